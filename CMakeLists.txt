@@ -1,0 +1,25 @@
+cmake_minimum_required(VERSION 3.25)
+project(Tenon VERSION 0.1.0 LANGUAGES C CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+
+option(TENON_WERROR "Treat warnings as errors" OFF)
+option(TENON_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+
+include(cmake/dependencies.cmake)
+include(cmake/targets.cmake)
+
+add_subdirectory(contracts)
+add_subdirectory(tools)
+if(TENON_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

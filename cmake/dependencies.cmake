@@ -1,0 +1,21 @@
+# Finds the libraries that Tenon builds on.
+
+set(TENON_LLVM_ROOT /usr/lib/llvm-22 CACHE PATH "The prefix of LLVM and MLIR 22")
+find_package(Threads REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(CLI11 REQUIRED)
+find_library(TENON_YAML_CPP NAMES libyaml-cpp.a yaml-cpp REQUIRED)
+find_program(TENON_TBLGEN mlir-tblgen PATHS ${TENON_LLVM_ROOT}/bin NO_DEFAULT_PATH REQUIRED)
+
+# The archives are named here, not through MLIR's CMake package: Debian's targets pull in the shared libLLVM, which
+# makes a program forty times as large and thirty times as slow to start. lld resolves archives in any order.
+function(tenon_llvm_archives target)
+  add_library(${target} INTERFACE)
+  target_include_directories(${target} SYSTEM INTERFACE ${TENON_LLVM_ROOT}/include)
+  foreach(name IN LISTS ARGN)
+    target_link_libraries(${target} INTERFACE ${TENON_LLVM_ROOT}/lib/lib${name}.a)
+  endforeach()
+  target_link_libraries(${target} INTERFACE Threads::Threads)
+endfunction()
+
+tenon_llvm_archives(tenon_llvm LLVMSupport LLVMDemangle)

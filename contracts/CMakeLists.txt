@@ -1,0 +1,1 @@
+tenon_library(tenon_contracts SOURCES diagnostic.cpp element.cpp)

@@ -1,0 +1,29 @@
+// Builds the text of messages.
+#pragma once
+
+#include <functional>
+#include <sstream>
+#include <string>
+#include <string_view>
+
+namespace tenon {
+
+template <class... Parts>
+std::string concat(const Parts&... parts) {
+  std::ostringstream text;
+  (text << ... << parts);
+  return text.str();
+}
+
+template <class Items, class Project = std::identity>
+std::string join(const Items& items, std::string_view separator = ", ", Project project = {}) {
+  std::ostringstream text;
+  std::string_view gap;
+  for (const auto& item : items) {
+    text << gap << std::invoke(project, item);
+    gap = separator;
+  }
+  return text.str();
+}
+
+}  // namespace tenon
