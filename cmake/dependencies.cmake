@@ -19,3 +19,6 @@ function(tenon_llvm_archives target)
 endfunction()
 
 tenon_llvm_archives(tenon_llvm LLVMSupport LLVMDemangle)
+file(GLOB mlir_archives ${TENON_LLVM_ROOT}/lib/libMLIR*.a)
+tenon_llvm_archives(tenon_mlir)
+target_link_libraries(tenon_mlir INTERFACE ${mlir_archives} tenon_llvm)

@@ -13,3 +13,23 @@ function(tenon_library name)
   add_library(${name} STATIC ${arg_SOURCES})
   target_link_libraries(${name} PUBLIC tenon_flags ${arg_USES})
 endfunction()
+
+# A library whose files include dialect/dialect.h; they share its precompiled form.
+function(tenon_mlir_library name)
+  tenon_library(${name} ${ARGN})
+  target_link_libraries(${name} PUBLIC tenon_dialect)
+  target_precompile_headers(${name} REUSE_FROM tenon_dialect)
+endfunction()
+
+# Generates generated/FOLDER/OUTPUT from an ODS file of this folder, and appends it to the list `generated`.
+function(tenon_tablegen input output)
+  cmake_path(GET CMAKE_CURRENT_SOURCE_DIR FILENAME folder)
+  set(path ${PROJECT_BINARY_DIR}/generated/${folder}/${output})
+  file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/generated/${folder})
+  add_custom_command(
+    OUTPUT ${path}
+    COMMAND ${TENON_TBLGEN} ${ARGN} -I ${TENON_LLVM_ROOT}/include -I ${CMAKE_CURRENT_SOURCE_DIR}
+            ${CMAKE_CURRENT_SOURCE_DIR}/${input} -o ${path} -d ${path}.d --write-if-changed
+    DEPFILE ${path}.d)
+  set(generated ${generated} ${path} PARENT_SCOPE)
+endfunction()

@@ -1,1 +1,1 @@
-tenon_library(tenon_contracts SOURCES diagnostic.cpp element.cpp)
+tenon_library(tenon_contracts SOURCES diagnostic.cpp element.cpp expr.cpp lexer.cpp predicate.cpp term.cpp)

@@ -1,0 +1,88 @@
+// The verifiers and canonicalizers of the dialect's ops.
+#include <mlir/IR/Matchers.h>
+#include <mlir/IR/TypeUtilities.h>
+
+#include "dialect/dialect.h"
+#include "dialect/queries.h"
+
+#define GET_OP_CLASSES
+#include "dialect/ops.cpp.inc"
+
+namespace tenon::ir {
+namespace {
+
+template <class Op>
+mlir::LogicalResult verifyShape(Op op) {
+  const unsigned rank = op.getType().getRank();
+  if (op.getExtents().size() == rank && op.getStrides().size() == rank - 1) return mlir::success();
+  return op.emitOpError() << "needs " << rank << " extents and " << rank - 1 << " strides";
+}
+
+mlir::LogicalResult verifyAccess(mlir::Operation* op, ViewType view, mlir::Type packet) {
+  if (view.getRank() != 1) return op->emitOpError("needs a view with one axis");
+  if (mlir::getElementTypeOrSelf(packet) != view.getElement()) return op->emitOpError("mixes element types");
+  const int64_t bytes = bytesOf(packet);
+  if (bytes > 16 || !llvm::isPowerOf2_64(bytes)) return op->emitOpError() << "cannot access " << bytes << " bytes";
+  return mlir::success();
+}
+
+// A view that a motif was given has no root until the motif is inlined.
+bool isReadOnly(mlir::Operation* root) {
+  auto operand = mlir::dyn_cast<OperandOp>(root);
+  return operand && !operand.isWritten();
+}
+
+}  // namespace
+
+mlir::LogicalResult RequireOp::verify() {
+  if (!findRule(getRule())) return emitOpError() << "names the unknown rule '" << getRule() << "'";
+  if (getValues().size() != getPredicate().getVariables().size()) return emitOpError("needs one value per variable");
+  return mlir::success();
+}
+
+mlir::LogicalResult OperandOp::verify() {
+  if (!llvm::is_contained({"in", "out", "inout"}, getAccess())) return emitOpError("must be in, out or inout");
+  return verifyShape(*this);
+}
+
+mlir::LogicalResult SharedOp::verify() { return verifyShape(*this); }
+
+mlir::LogicalResult SubviewOp::verify() {
+  const ViewType from = getView().getType();
+  if (from.getElement() == getType().getElement() && from.getRank() == getType().getRank() + 1) return mlir::success();
+  return emitOpError("must drop exactly one axis");
+}
+
+mlir::LogicalResult LoadOp::verify() { return verifyAccess(*this, getView().getType(), getType()); }
+
+mlir::LogicalResult StoreOp::verify() {
+  mlir::Operation* root = shapeOf(getView()).root;
+  if (root != nullptr && isReadOnly(root)) return emitOpError("writes a read-only view");
+  return verifyAccess(*this, getView().getType(), getValue().getType());
+}
+
+mlir::LogicalResult CopyAsyncOp::verify() {
+  const ViewType type = getTarget().getType();
+  if (type != getSource().getType() || type.getRank() != 1) return emitOpError("needs two rows of one element type");
+  const int64_t bytes = getCount() * bytesOf(type.getElement());
+  if (bytes != 4 && bytes != 8 && bytes != 16) return emitOpError() << "cannot copy " << bytes << " bytes";
+  mlir::Operation* target = shapeOf(getTarget()).root;
+  mlir::Operation* source = shapeOf(getSource()).root;
+  if ((target != nullptr && !mlir::isa<SharedOp>(target)) || (source != nullptr && !isReadOnly(source))) {
+    return emitOpError("copies from a read-only operand to shared memory");
+  }
+  return mlir::success();
+}
+
+bool StopIfOp::stopsLoop() {
+  auto carried = mlir::dyn_cast<mlir::BlockArgument>(getCondition());
+  return carried && carried.getOwner() == (*this)->getBlock() && mlir::isa<mlir::scf::ForOp>((*this)->getParentOp());
+}
+
+mlir::LogicalResult StopIfOp::canonicalize(StopIfOp op, mlir::PatternRewriter& rewriter) {
+  if (op.stopsLoop()) return mlir::failure();
+  rewriter.eraseOp(op);
+  return mlir::success();
+}
+
+}  // namespace tenon::ir

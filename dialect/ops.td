@@ -1,0 +1,282 @@
+// The operations of the `tenon` dialect.
+#ifndef TENON_OPS
+#define TENON_OPS
+
+include "dialect.td"
+include "mlir/Interfaces/InferTypeOpInterface.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+class TenonOp<string mnemonic, list<Trait> traits = []> : Op<TenonDialect, mnemonic, traits>;
+
+def Int : AnyTypeOf<[Index, I32, I64], "int">;
+def Element : AnyTypeOf<[F32, F16, BF16, I8, I16, I32], "element">;
+def Packet : AnyTypeOf<[Element, FixedVectorOfRankAndType<[1], [Element]>], "element or vector">;
+
+// An op that can fault or that orders memory counts as a write, so that no pass drops, merges or moves it: the
+// simulator must meet every access that the source has.
+def Ordered : MemoryEffects<[MemRead, MemWrite]>;
+
+// Contracts and the launch.
+
+def RequireOp : TenonOp<"require", [Ordered]> {
+  let summary = "a predicate that must hold here";
+  let description = [{
+    `owner` is the kernel or motif whose contract states the predicate; without one it is a rule of the language,
+    such as `overflow`. One that depends on shapes alone is checked by the dispatcher, any other by the simulator.
+    The code after it may take it as a fact. It emits nothing.
+
+    ```mlir
+    tenon.require "contract-mismatch" of "read_packet" <"multiple_of(K, 4)", ["K"]> (%K : index)
+    ```
+  }];
+  let arguments = (ins StrAttr:$rule, OptionalAttr<StrAttr>:$owner, PredicateAttr:$predicate, Variadic<Int>:$values);
+  let assemblyFormat = "$rule (`of` $owner^)? $predicate (` ` `(` $values^ `:` type($values) `)`)? attr-dict";
+  let hasVerifier = 1;
+}
+
+def LaunchOp : TenonOp<"launch", [Ordered]> {
+  let summary = "the kernel's grid and block";
+  let description = [{
+    It follows the kernel's own predicates and precedes its body. `tenon-lay-out` replaces it with attributes.
+
+    ```mlir
+    tenon.launch grid(%N, %T, %c1) block(%c128)
+    ```
+  }];
+  let arguments = (ins Int:$x, Int:$y, Int:$z, Int:$threads);
+  let assemblyFormat = "`grid` `(` $x `,` $y `,` $z `)` `block` `(` $threads `)` attr-dict `:` type(operands)";
+}
+
+def ArgumentOp : TenonOp<"argument", [Pure]> {
+  let summary = "a number that the request gives";
+  let description = [{
+    A dimension, a scalar parameter, `extent(v, axis)`, `stride(v, axis)` or `arch`, by name. `tenon-bind` turns the
+    specialized ones into constants; those that stay in use are parameters of the CUDA kernel.
+
+    ```mlir
+    %K = tenon.argument "K" : index
+    ```
+  }];
+  let arguments = (ins StrAttr:$name);
+  let results = (outs AnyTypeOf<[Int, Element, I1]>:$result);
+  let assemblyFormat = "$name attr-dict `:` type($result)";
+}
+
+def ThreadOp : TenonOp<"thread", [Pure]> {
+  let summary = "the thread's index in its block";
+  let results = (outs Int:$result);
+  let assemblyFormat = "attr-dict `:` type($result)";
+}
+
+def BlockIndexOp : TenonOp<"block_index", [Pure]> {
+  let summary = "the block's index on one axis of the grid";
+  let arguments = (ins ConfinedAttr<I32Attr, [IntMinValue<0>, IntMaxValue<2>]>:$axis);
+  let results = (outs Int:$result);
+  let assemblyFormat = "$axis attr-dict `:` type($result)";
+}
+
+// Views.
+
+class RootViewOp<string mnemonic, list<Trait> traits> : TenonOp<mnemonic, traits # [AttrSizedOperandSegments]> {
+  defvar shape = "`[` $extents `]` (`strides` `[` $strides^ `:` type($strides) `]`)?";
+  string shapeFormat = shape # " attr-dict `:` type($extents) `->` qualified(type($result))";
+  let hasVerifier = 1;
+}
+
+def OperandOp : RootViewOp<"operand", [Ordered]> {
+  let summary = "a view in global memory that the request gives";
+  let description = [{
+    `access` is "in", "out" or "inout". Each axis but the last has a stride, in elements.
+
+    ```mlir
+    %w = tenon.operand "in" "w" [%N, %K] strides [%s : index] : index, index -> !tenon.view<f16, 2>
+    ```
+  }];
+  let arguments = (ins StrAttr:$access, StrAttr:$name, Variadic<Int>:$extents, Variadic<Int>:$strides);
+  let results = (outs ViewType:$result);
+  let assemblyFormat = "$access $name " # shapeFormat;
+  let extraClassDeclaration = [{ bool isWritten() { return getAccess() != "in"; } }];
+}
+
+def SharedOp : RootViewOp<"shared", []> {
+  let summary = "a dense array in the block's shared memory";
+  let description = [{
+    Each op is one array, however often it runs. `tenon-lay-out` gives it its `offset` in bytes in the block's arena.
+
+    ```mlir
+    %partial = tenon.shared "partial" [%c4] : index -> !tenon.view<f32, 1>
+    ```
+  }];
+  let arguments = (ins StrAttr:$name, Variadic<Int>:$extents, Variadic<Int>:$strides, OptionalAttr<I64Attr>:$offset);
+  let results = (outs Res<ViewType, "", [MemAlloc]>:$result);
+  let assemblyFormat = "$name " # shapeFormat;
+}
+
+def SubviewOp : TenonOp<"subview", [Ordered]> {
+  let summary = "drops a view's first axis";
+  let description = [{
+    The index must be inside that axis.
+
+    ```mlir
+    %row = tenon.subview %w[%n] : !tenon.view<f16, 2>, index -> !tenon.view<f16, 1>
+    ```
+  }];
+  let arguments = (ins ViewType:$view, Int:$index);
+  let results = (outs ViewType:$result);
+  let assemblyFormat =
+      "$view `[` $index `]` attr-dict `:` qualified(type($view)) `,` type($index) `->` qualified(type($result))";
+  let hasVerifier = 1;
+}
+
+def AlignmentOp : TenonOp<"alignment", [Pure]> {
+  let summary = "the largest number of bytes that divides the address of each row";
+  let description = [{
+    That is the greatest common divisor of the view's address and of the strides, in bytes, of its outer axes that are
+    longer than 1; it is 0 if one of them is empty. A shared array's own address counts as 16.
+  }];
+  let arguments = (ins ViewType:$view);
+  let results = (outs Int:$result);
+  let assemblyFormat = "$view attr-dict `:` qualified(type($view)) `->` type($result)";
+}
+
+def LoadOp : TenonOp<"load", [Ordered]> {
+  let summary = "reads an element or a packet of a row";
+  let description = [{
+    One access of at most 16 bytes. It must lie inside the row, at an address that is a multiple of its size.
+
+    ```mlir
+    %packet = tenon.load %row[%k] : !tenon.view<f16, 1>, index -> vector<4xf16>
+    ```
+  }];
+  let arguments = (ins ViewType:$view, Int:$index);
+  let results = (outs Packet:$result);
+  let assemblyFormat = "$view `[` $index `]` attr-dict `:` qualified(type($view)) `,` type($index) `->` type($result)";
+  let hasVerifier = 1;
+}
+
+def StoreOp : TenonOp<"store", [Ordered]> {
+  let summary = "writes an element or a packet of a row, under the rules of `tenon.load`";
+  let arguments = (ins Packet:$value, ViewType:$view, Int:$index);
+  let assemblyFormat =
+      "$value `,` $view `[` $index `]` attr-dict `:` type($value) `,` qualified(type($view)) `,` type($index)";
+  let hasVerifier = 1;
+}
+
+// Copies that run beside the thread.
+
+def CopyAsyncOp : TenonOp<"copy_async", [Ordered]> {
+  let summary = "starts a copy of `count` elements from a read-only operand to shared memory (cp.async)";
+  let description = [{
+    The copy has 4, 8 or 16 bytes, and both ends follow the rules of `tenon.load`. It owns its destination until a
+    `tenon.wait_copies` of the same thread covers it: any access in between is a race. It then counts as a write of
+    that thread.
+
+    ```mlir
+    tenon.copy_async 8 %tile[%i], %row[%k] : !tenon.view<f16, 1>, index, !tenon.view<f16, 1>, index
+    ```
+  }];
+  let arguments = (ins I32Attr:$count, ViewType:$target, Int:$targetIndex, ViewType:$source, Int:$sourceIndex);
+  let assemblyFormat = [{
+    $count $target `[` $targetIndex `]` `,` $source `[` $sourceIndex `]` attr-dict `:`
+    qualified(type($target)) `,` type($targetIndex) `,` qualified(type($source)) `,` type($sourceIndex)
+  }];
+  let hasVerifier = 1;
+}
+
+def CommitCopiesOp : TenonOp<"commit_copies", [Ordered]> {
+  let summary = "closes the thread's current group of copies, which may be empty (cp.async.commit_group)";
+  let assemblyFormat = "attr-dict";
+}
+
+def WaitCopiesOp : TenonOp<"wait_copies", [Ordered]> {
+  let summary = "waits for all but the thread's newest `pending` closed groups (cp.async.wait_group)";
+  let arguments = (ins ConfinedAttr<I32Attr, [IntMinValue<0>]>:$pending);
+  let assemblyFormat = "$pending attr-dict";
+}
+
+// Collectives. All threads of the scope reach the same op together, in the same round of each loop.
+
+def BarrierOp : TenonOp<"barrier", [Ordered]> {
+  let summary = "orders memory among the block's threads";
+  let assemblyFormat = "attr-dict";
+}
+
+def WarpBarrierOp : TenonOp<"warp_barrier", [Ordered]> {
+  let summary = "orders memory among the 32 lanes of a warp";
+  let assemblyFormat = "attr-dict";
+}
+
+def ShuffleXorOp : TenonOp<"shuffle_xor", [Ordered, AllTypesMatch<["value", "result"]>]> {
+  let summary = "the `value` of lane `lane ^ mask`; orders no memory";
+  let arguments = (ins AnyTypeOf<[Int, Packet, I1]>:$value, Int:$mask);
+  let results = (outs AnyType:$result);
+  let assemblyFormat = "$value `,` $mask attr-dict `:` type($value) `,` type($mask)";
+}
+
+def MmaOp : TenonOp<"mma", [Ordered, AllElementTypesMatch<["a", "b"]>, AllTypesMatch<["c", "result"]>]> {
+  let summary = "a warp's 16 x 16 by 16 x 8 matrix product, added to c (mma.sync.m16n8k16)";
+  let description = [{
+    With `g = lane / 4` and `p = 2 * (lane % 4)`, element i of a lane's vectors is
+
+    | | row | column |
+    | --- | --- | --- |
+    | a | `g + 8 * (i / 2 % 2)` | `p + i % 2 + 8 * (i / 4)` |
+    | b | `p + i % 2 + 8 * (i / 2)` | `g` |
+    | c, result | `g + 8 * (i / 2)` | `p + i % 2` |
+
+    Products are exact and sums have at least f32's precision; their order and rounding are the hardware's.
+  }];
+  let arguments = (ins FixedVectorOfLengthAndType<[8], [F16, BF16]>:$a, FixedVectorOfLengthAndType<[4], [F16, BF16]>:$b,
+                       FixedVectorOfLengthAndType<[4], [F32]>:$c);
+  let results = (outs AnyType:$result);
+  let assemblyFormat = "$a `,` $b `,` $c attr-dict `:` type($a) `,` type($b) `,` type($c)";
+}
+
+// Arithmetic and control.
+
+def ModOp : TenonOp<"mod", [NoMemoryEffect]> {
+  let summary = "the remainder of a division that rounds down, by a positive divisor; gone after `tenon-lower-ints`";
+  let arguments = (ins Index:$lhs, Index:$rhs);
+  let results = (outs Index:$result);
+  let assemblyFormat = "$lhs `,` $rhs attr-dict";
+}
+
+def SaturateOp : TenonOp<"saturate", [Pure]> {
+  let summary = "an f32 as an integer: truncates, saturates, and gives 0 for NaN";
+  let arguments = (ins F32:$value, UnitAttr:$isUnsigned);
+  let results = (outs AnyTypeOf<[Index, I8, I16, I32, I64]>:$result);
+  let assemblyFormat = "(`unsigned` $isUnsigned^)? $value attr-dict `:` type($result)";
+}
+
+def PermuteBytesOp : TenonOp<"permute_bytes", [Pure]> {
+  let summary = "picks four bytes of eight (prmt)";
+  let description = [{
+    `low` holds bytes 0 to 3 and `high` bytes 4 to 7. Byte i of the result is the one that the three low bits of the
+    selector's nibble i name; if the nibble's top bit is set, it is eight copies of that byte's sign bit instead.
+  }];
+  let arguments = (ins I32:$low, I32:$high, I32:$selector);
+  let results = (outs I32:$result);
+  let assemblyFormat = "$low `,` $high `,` $selector attr-dict";
+}
+
+def SelectBitsOp : TenonOp<"select_bits", [Pure]> {
+  let summary = "`(ones & mask) | (zeros & ~mask)` in one instruction (lop3)";
+  let arguments = (ins I32:$mask, I32:$ones, I32:$zeros);
+  let results = (outs I32:$result);
+  let assemblyFormat = "$mask `,` $ones `,` $zeros attr-dict";
+}
+
+def StopIfOp : TenonOp<"stop_if", [Ordered]> {
+  let summary = "says that the loop's remaining rounds do nothing";
+  let description = [{
+    `scf.for` has no early exit, so a `return` inside a loop sets a carried flag that guards the body. Where the
+    condition is a carried value of the loop that holds this op, and is true, the loop may end at once with its carried
+    values as its results. Anywhere else the op does nothing.
+  }];
+  let arguments = (ins I1:$condition);
+  let assemblyFormat = "$condition attr-dict";
+  let extraClassDeclaration = [{ bool stopsLoop(); }];
+  let hasCanonicalizeMethod = 1;
+}
+
+#endif

@@ -1,0 +1,50 @@
+// Questions that the passes, the emitter and the simulator all ask of a kernel's IR.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "contracts/diagnostic.h"
+#include "dialect/dialect.h"
+
+namespace tenon::ir {
+
+// Attributes that `tenon-lay-out` leaves on a kernel.
+inline constexpr llvm::StringLiteral kThreadsAttr = "tenon.threads";
+inline constexpr llvm::StringLiteral kSharedBytesAttr = "tenon.shared_bytes";
+
+// The module's public function.
+mlir::func::FuncOp kernelOf(mlir::ModuleOp module);
+
+int64_t threadsOf(mlir::func::FuncOp kernel);
+int64_t sharedBytesOf(mlir::func::FuncOp kernel);
+
+// The `tenon.argument` and `tenon.operand` ops, in the order in which a launch passes their values.
+std::vector<mlir::Operation*> parametersOf(mlir::func::FuncOp kernel);
+
+// The size of a scalar or a vector in memory.
+int64_t bytesOf(mlir::Type type);
+
+struct ViewShape {
+  mlir::Operation* root = nullptr;  // a `tenon.operand` or `tenon.shared`; null for a motif's parameter
+  mlir::StringAttr name = {};
+  mlir::ValueRange extents = {};
+  mlir::ValueRange strides = {};  // of each axis but the last, in elements
+};
+
+ViewShape shapeOf(mlir::Value view);
+
+// An op's location is its range in the source, inside a name if it defines a variable, inside the calls that were
+// inlined.
+mlir::Location toMlir(mlir::MLIRContext* context, const Location& location);
+// The op's own place, then each call that led there, innermost first. Never empty.
+std::vector<Location> traceOf(mlir::Location location);
+// The variable that holds the op's result in the source; empty if there is none.
+std::string variableOf(mlir::Location location);
+
+// A finding at the op's own place, with a note for each call that led there.
+Diagnostic diagnose(Rule rule, mlir::Location location, std::string message);
+// The finding of a `tenon.require` that fails for these values. A motif's predicate is reported at the call.
+Diagnostic diagnose(RequireOp op, llvm::ArrayRef<int64_t> values);
+
+}  // namespace tenon::ir
