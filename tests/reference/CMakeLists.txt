@@ -1,0 +1,1 @@
+tenon_test(reference SOURCES mul_mat_test.cpp USES tenon_reference)

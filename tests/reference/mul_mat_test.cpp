@@ -1,0 +1,147 @@
+// The check of mul_mat accepts right results and, above all, rejects wrong ones.
+#include "tools/reference/mul_mat.h"
+
+#include <cmath>
+
+#include "tests/data/support.h"
+#include "tools/reference/reference.h"
+
+namespace tenon {
+namespace {
+
+using Catch::Contains;
+using Values = std::vector<double>;
+
+// Random operands with their exact product, which a test may then spoil.
+struct Product {
+  Product(std::string_view wType, std::string_view xType, int64_t tokens, int64_t rows, int64_t depth)
+      : w(randomTensor(format(wType), {rows, depth}, 1)), x(randomTensor(format(xType), {tokens, depth}, 2)) {
+    const Values weights = decodeTensor(w);
+    const Values activations = decodeTensor(x);
+    for (int64_t i = 0; i < tokens * rows; ++i) {
+      double sum = 0;
+      double squares = 0;
+      for (int64_t k = 0; k < depth; ++k) {
+        const double term = weights[(i % rows * depth) + k] * activations[(i / rows * depth) + k];
+        sum += term;
+        squares += term * term;
+      }
+      y.push_back(sum);
+      scales.push_back(std::sqrt(squares));
+    }
+  }
+
+  Comparison check(std::string_view yType = "f32") const {
+    return checkMulMat(w, x, encodeTensor(format(yType), {x.shape[0], w.shape[0]}, y));
+  }
+
+  HostTensor w;
+  HostTensor x;
+  Values y;
+  Values scales;
+};
+
+// Whether `value` passes for the product of two f32 numbers.
+bool passes(std::string_view yType, double w, double x, double value) {
+  const auto single = [](std::string_view type, double only) {
+    return encodeTensor(format(type), {1, 1}, Values{only});
+  };
+  return checkMulMat(single("f32", w), single("f32", x), single(yType, value)).passed;
+}
+
+TEST_CASE("the rounded exact product passes in every type") {
+  const Product product(GENERATE("f32", "f16", "bf16", "q4_0", "q8_0"), GENERATE("f32", "bf16"), 33, 67, 1056);
+  for (const auto* yType : {"f32", "f16", "bf16"}) {
+    const Comparison result = product.check(yType);
+    INFO(result.message);
+    CHECK(result.passed);
+    CHECK(result.outputs == int64_t{33} * 67);
+  }
+}
+
+TEST_CASE("one output beyond its limit fails, and is named") {
+  const auto [wType, xType, limit] = GENERATE(
+      table<std::string, std::string, double>({{"f32", "f32", 1e-4}, {"f32", "f16", 2e-2}, {"q4_0", "f32", 2e-2}}));
+  const int64_t index = GENERATE(0, 64, (33 * 67) - 1);
+  Product product(wType, xType, 33, 67, wType == "f32" ? 67 : 64);
+  product.y[index] += 0.98 * limit * product.scales[index];
+  CHECK(product.check().passed);
+  product.y[index] += 0.04 * limit * product.scales[index];
+  const Comparison result = product.check();
+  CHECK_FALSE(result.passed);
+  CHECK(result.worst.index == Shape{index / 67, index % 67});
+  CHECK(result.worst.share == Approx(1.02).margin(0.005));
+  CHECK_THAT(result.message, Contains("1 of 2211 outputs") && Contains("y[" + std::to_string(index / 67) + ", "));
+}
+
+TEST_CASE("a small error everywhere fails the norm, from 256 outputs on") {
+  const auto [wType, limit] = GENERATE(table<std::string, double>({{"f32", 1e-5}, {"q8_0", 4e-3}}));
+  const int64_t rows = GENERATE(255, 256);
+  const double share = GENERATE(0.95, 1.05);
+  Product product(wType, "f32", 1, rows, 64);
+  for (double& value : product.y) value *= 1 + (share * limit);
+  const Comparison result = product.check();
+  CHECK(result.failedOutputs == 0);
+  CHECK(result.relativeError == Approx(share * limit).epsilon(0.01));
+  CHECK(result.passed == (share < 1 || rows < 256));
+}
+
+TEST_CASE("a narrow output adds its rounding and no more") {
+  CHECK(passes("bf16", 1.003, 1, 1));
+  CHECK_FALSE(passes("bf16", 1.003, 1, 1 + 0x1p-7));
+  CHECK(passes("f16", 1.4, 0x1p-24, 0x1p-24));
+  CHECK_FALSE(passes("f16", 1.4, 0x1p-24, 0x1p-23));
+  CHECK(passes("f16", 1, 0x1p-100, 0));
+  CHECK(passes("f32", 0x1p-100, 0x1p-100, 0));
+  CHECK_FALSE(passes("f32", 1, 0x1p-100, 0));
+}
+
+TEST_CASE("NaN passes only for NaN") {
+  CHECK_FALSE(passes("f32", 1, 1, NAN));
+  CHECK_FALSE(passes("f32", 1, INFINITY, NAN));
+  CHECK_FALSE(passes("f32", 1, NAN, 1));
+  CHECK(passes("f32", 1, NAN, NAN));
+}
+
+TEST_CASE("a reference out of range needs its infinity") {
+  CHECK(passes("f16", -1, 1e5, -INFINITY));
+  CHECK_FALSE(passes("f16", -1, 1e5, INFINITY));
+  CHECK_FALSE(passes("f16", -1, 1e5, -65504));
+  CHECK_FALSE(passes("f16", 1, 65000, INFINITY));
+  CHECK(passes("f16", 1, 65521, 65504));
+  CHECK(passes("f16", 1, 65519, INFINITY));
+  CHECK(passes("f32", 0x1p100, 0x1p100, INFINITY));
+  CHECK(passes("bf16", 1, INFINITY, INFINITY));
+}
+
+TEST_CASE("empty products pass, and K = 0 needs zeros") {
+  CHECK(Product("q4_0", "f32", 0, 5, 32).check().passed);
+  CHECK(Product("q4_0", "f32", 5, 0, 32).check().passed);
+  Product product("f16", "f32", 16, 16, 0);
+  CHECK(product.check("f16").passed);
+  product.y[7] = 0x1p-24;
+  CHECK_FALSE(product.check("f16").passed);
+}
+
+TEST_CASE("operands that are no product are refused") {
+  const Product product("f32", "f32", 2, 3, 4);
+  CHECK_THROWS_WITH(checkMulMat(product.w, product.x, product.x), Contains("not w[3, 4], x[2, 4] and y[2, 4]"));
+  CHECK_THROWS_WITH(product.check("i32"), Contains("not i32"));
+  const HostTensor opaque =
+      makeTensor(format("i64"), {3, 4}, [](auto bytes) { std::ranges::fill(bytes, std::byte{}); });
+  CHECK_THROWS_WITH(checkMulMat(opaque, product.x, randomTensor(format("f32"), {2, 3}, 1)), Contains("no decoder"));
+}
+
+TEST_CASE("references are found by op, and take operands by name") {
+  CHECK(findReference("mat_vec") == nullptr);
+  const Reference reference = findReference("mul_mat");
+  REQUIRE(reference != nullptr);
+  const Product product("q4_0", "f16", 2, 3, 32);
+  NamedTensors operands = {{"w", product.w}, {"x", product.x}};
+  CHECK_THROWS_WITH(reference(operands), Contains("'y'"));
+  operands["y"] = encodeTensor(format("f32"), {2, 3}, product.y);
+  CHECK(reference(operands).passed);
+}
+
+}  // namespace
+}  // namespace tenon

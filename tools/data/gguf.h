@@ -1,0 +1,50 @@
+// The tensors of a GGUF file.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tools/data/file.h"
+#include "tools/data/tensor.h"
+
+namespace tenon {
+
+struct GgufTensor {
+  std::string name;
+  Shape shape;  // row-major: the reverse of the file's order
+  uint32_t type = 0;
+  const Format* format = nullptr;  // null if `type` is unknown
+  uint64_t offset = 0;             // from the start of the data section
+};
+
+// Reads little-endian files of versions 2 and 3. Opening checks the header, and that each tensor lies inside the file;
+// it touches no tensor's data.
+class GgufFile {
+ public:
+  static constexpr int kMaxNesting = 8;  // of arrays in metadata
+  static constexpr uint32_t kMaxRank = 4;
+  static constexpr uint64_t kMaxNameBytes = 1024;
+
+  // Maps the file. Tensors keep the mapping alive.
+  explicit GgufFile(const std::string& path);
+  // `bytes` must outlive this and its tensors. `name` stands for a path in messages.
+  GgufFile(std::span<const std::byte> bytes, std::string name);
+
+  // In the file's order.
+  const std::vector<GgufTensor>& tensors() const { return tensors_; }
+
+  // Fails on a missing name, listing the nearest ones, and on a tensor of an unknown type.
+  HostTensor tensor(std::string_view name) const;
+
+ private:
+  void parse();
+
+  std::string name_;
+  MappedFile file_;
+  std::span<const std::byte> data_;
+  std::vector<GgufTensor> tensors_;
+};
+
+}  // namespace tenon

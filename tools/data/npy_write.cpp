@@ -1,0 +1,30 @@
+// Writes .npy files, in version 1.0.
+#include "tools/data/file.h"
+#include "tools/data/npy.h"
+
+namespace tenon {
+namespace {
+
+std::string headerOf(Element element, const Shape& shape) {
+  constexpr size_t kPreambleSize = kNpyMagic.size() + 4;
+  constexpr size_t kDataAlignment = 64;
+  const char integerKind = isSigned(element) ? 'i' : 'u';
+  std::string text =
+      concat("{'descr': '", sizeOf(element) == 1 ? '|' : '<', isFloat(element) ? 'f' : integerKind, sizeOf(element),
+             "', 'fortran_order': False, 'shape': (", join(shape), shape.size() == 1 ? "," : "", "), }");
+  while ((kPreambleSize + text.size() + 1) % kDataAlignment != 0) text += ' ';
+  text += '\n';
+  return concat(kNpyMagic, '\1', '\0', static_cast<char>(text.size()), static_cast<char>(text.size() >> 8), text);
+}
+
+}  // namespace
+
+void writeNpy(const std::string& path, const HostTensor& tensor) {
+  Element element = tensor.format->element.value_or(Element::F32);
+  if (element == Element::BF16) element = Element::F32;
+  const HostTensor saved = convert(tensor, formatOf(element));
+  const std::string header = headerOf(element, saved.shape);
+  writeFile(path, {std::as_bytes(std::span(header)), saved.bytes});
+}
+
+}  // namespace tenon

@@ -1,0 +1,100 @@
+// Moves rows between dense tensors and poisoned storage.
+#include "tools/data/placed.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "contracts/diagnostic.h"
+
+namespace tenon {
+namespace {
+
+constexpr std::byte kPoison{0xff};
+constexpr int64_t kGuardBytes = kBufferAlignment;
+
+}  // namespace
+
+Layout layoutOf(const Format& format, const Shape& shape, const Placement& placement) {
+  const auto multiplyAdd = [&](int64_t a, int64_t b, int64_t c) {
+    int64_t result = 0;
+    if (__builtin_mul_overflow(a, b, &result) || __builtin_add_overflow(result, c, &result)) {
+      failUsage(describe(format, shape), " with this stride and offset is too large: its span overflows 63 bits");
+    }
+    return result;
+  };
+  const auto toBytes = [&](std::string_view what, int64_t values) {
+    if (values < 0) failUsage("the ", what, " of ", describe(format, shape), " is negative: ", values);
+    if (values % format.blockValues != 0) {
+      failUsage("the ", what, " of ", describe(format, shape), ", ", values, ", is no multiple of the block of ",
+                format.blockValues, " values");
+    }
+    return multiplyAdd(values / format.blockValues, format.blockBytes, 0);
+  };
+
+  const bool empty = byteSize(format, shape) == 0;
+  if (placement.stride && shape.size() < 2) {
+    failUsage(describe(format, shape), " takes no stride: it has no second-last axis");
+  }
+  Layout layout = {.strides = std::vector<int64_t>(shape.size(), format.blockBytes),
+                   .baseOffset = multiplyAdd(toBytes("offset", placement.offset), 1, kGuardBytes)};
+  int64_t span = empty ? 0 : format.bytesOf(rowLength(shape));
+  const int64_t secondLast = std::ssize(shape) - 2;
+  for (int64_t axis = secondLast; axis >= 0; --axis) {
+    layout.strides[axis] = axis == secondLast ? toBytes("stride", placement.stride.value_or(shape.back()))
+                                              : multiplyAdd(layout.strides[axis + 1], shape[axis + 1], 0);
+    if (!empty) span = multiplyAdd(shape[axis] - 1, layout.strides[axis], span);
+  }
+  layout.storageSize = multiplyAdd(multiplyAdd(span, 1, layout.baseOffset), 1, kGuardBytes);
+  return layout;
+}
+
+template <class Visit>
+void PlacedTensor::forEachRow(Visit visit) const {
+  const int64_t count = valueCount(shape_);
+  if (count == 0) return;
+  const int64_t rows = count / rowLength(shape_);
+  const int64_t size = format_->bytesOf(rowLength(shape_));
+  const int64_t stride = shape_.size() < 2 ? 0 : layout_.strides[shape_.size() - 2];
+  for (int64_t row = 0; row < rows; ++row) visit(layout_.baseOffset + (row * stride), row * size, size);
+}
+
+PlacedTensor::PlacedTensor(const Format& format, const Shape& shape, const Placement& placement)
+    : format_(&format),
+      shape_(shape),
+      layout_(layoutOf(format, shape, placement)),
+      storage_(allocateBytes(layout_.storageSize, describe(format, shape))) {
+  std::ranges::fill(storage(), kPoison);
+}
+
+PlacedTensor::PlacedTensor(const HostTensor& tensor, const Placement& placement)
+    : PlacedTensor(*tensor.format, tensor.shape, placement) {
+  forEachRow([&](int64_t placed, int64_t dense, int64_t size) {
+    std::memcpy(storage_.get() + placed, tensor.bytes.data() + dense, size);
+  });
+}
+
+HostTensor PlacedTensor::gather() const {
+  return makeTensor(*format_, shape_, [&](std::span<std::byte> bytes) {
+    forEachRow([&](int64_t placed, int64_t dense, int64_t size) {
+      std::memcpy(bytes.data() + dense, storage_.get() + placed, size);
+    });
+  });
+}
+
+std::optional<int64_t> PlacedTensor::firstTouchedGap() const {
+  std::optional<int64_t> touched;
+  int64_t gapStart = 0;
+  const auto scanUpTo = [&](int64_t gapEnd) {
+    for (int64_t at = gapStart; at < gapEnd && !touched; ++at) {
+      if (storage()[at] != kPoison) touched = at - layout_.baseOffset;
+    }
+  };
+  forEachRow([&](int64_t placed, int64_t /*dense*/, int64_t size) {
+    scanUpTo(placed);
+    gapStart = placed + size;
+  });
+  scanUpTo(layout_.storageSize);
+  return touched;
+}
+
+}  // namespace tenon

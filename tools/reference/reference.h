@@ -1,0 +1,20 @@
+// Finds the check of a built-in op by the op's name.
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "tools/data/tensor.h"
+#include "tools/reference/comparison.h"
+
+namespace tenon {
+
+// An op's inputs and the outputs to be judged, under the op's names for them.
+using NamedTensors = std::map<std::string, HostTensor>;
+using Reference = Comparison (*)(const NamedTensors& operands);
+
+// Null if the op has none.
+Reference findReference(std::string_view op);
+
+}  // namespace tenon
