@@ -1,0 +1,76 @@
+# Installs what is missing, and drives CMake.
+#
+#   make          build everything; the program is build/bin/tenon
+#   make test     build, and run the tests
+#   make demo     build the program, and run the demo
+#   make lint     check the C++, the scripts and the kernels
+#   make format   format the C++ and the Python
+#
+# BUILD=dir names the build folder, JOBS=n limits parallel jobs, CMAKE_FLAGS=... goes to CMake, CUDA_ROOT=prefix names
+# NVRTC's prefix, and SETUP=true installs no system packages.
+
+BUILD ?= build
+JOBS ?= $(shell nproc)
+CMAKE_FLAGS ?=
+SETUP ?= scripts/setup.sh
+
+NVRTC_VERSION := 13.0.88
+NVRTC_WHEEL := $(abspath $(BUILD))/nvrtc-$(NVRTC_VERSION)
+NVRTC_WHEEL_ROOT := $(NVRTC_WHEEL)/nvidia/cu13
+CUDA_ROOT := $(or $(shell scripts/find_cuda.sh),$(NVRTC_WHEEL_ROOT))
+
+VENV := $(BUILD)/venv
+CXX_SOURCES = $(shell git ls-files '*.cpp')
+CXX_FILES = $(shell git ls-files '*.cpp' '*.h' '*.cu')
+PYTHON_FILES = $(shell git ls-files '*.py')
+SHELL_FILES = $(shell git ls-files '*.sh' .ci/run)
+
+.PHONY: all test demo lint format configure tenon lint-tools
+.NOTPARALLEL:
+
+all: configure
+	cmake --build $(BUILD) --parallel $(JOBS)
+
+tenon: configure
+	cmake --build $(BUILD) --parallel $(JOBS) --target tenon
+
+test: all
+	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure
+
+demo: tenon
+	TENON=$(abspath $(BUILD))/bin/tenon examples/demo.sh
+
+# clang-tidy needs the headers that the build generates.
+lint: tenon lint-tools
+	clang-format-22 --dry-run --Werror $(CXX_FILES)
+	$(VENV)/bin/ruff format --no-cache --check $(PYTHON_FILES)
+	$(VENV)/bin/ruff check --no-cache $(PYTHON_FILES)
+	$(VENV)/bin/mypy --cache-dir $(BUILD)/mypy $(PYTHON_FILES)
+	shellcheck $(SHELL_FILES)
+	$(BUILD)/bin/tenon lint motifs kernels
+	printf '%s\n' $(CXX_SOURCES) | xargs -P $(JOBS) -n 1 clang-tidy-22 --quiet -p $(BUILD)
+
+format: lint-tools
+	clang-format-22 -i $(CXX_FILES)
+	$(VENV)/bin/ruff format --no-cache $(PYTHON_FILES)
+
+configure: | $(CUDA_ROOT)/include/nvrtc.h
+	@$(SETUP) build
+	cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING -DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_COMPILER=clang++-22 \
+	  -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DTENON_CUDA_ROOT=$(CUDA_ROOT) $(CMAKE_FLAGS)
+
+lint-tools: $(VENV)/lint-installed
+	@$(SETUP) lint
+
+$(VENV)/bin/pip:
+	@$(SETUP) venv
+	python3 -m venv $(VENV)
+
+$(VENV)/lint-installed: scripts/requirements.txt scripts/requirements-lint.txt | $(VENV)/bin/pip
+	$(VENV)/bin/pip install --quiet --disable-pip-version-check -r scripts/requirements-lint.txt
+	touch $@
+
+$(NVRTC_WHEEL_ROOT)/include/nvrtc.h: | $(VENV)/bin/pip
+	@echo "No CUDA toolkit with NVRTC 12.8 or newer was found. Installing: nvidia-cuda-nvrtc $(NVRTC_VERSION)"
+	$(VENV)/bin/pip install --quiet --disable-pip-version-check --upgrade --target $(NVRTC_WHEEL) \
+	  nvidia-cuda-nvrtc==$(NVRTC_VERSION)
