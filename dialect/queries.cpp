@@ -90,20 +90,27 @@ Diagnostic diagnose(Rule rule, mlir::Location location, std::string message) {
   return diagnoseAt(rule, traceOf(location), std::move(message));
 }
 
-Diagnostic diagnose(RequireOp op, llvm::ArrayRef<int64_t> values) {
+Diagnostic diagnose(RequireOp op, llvm::ArrayRef<int64_t> values) { return diagnose(wordingOf(op), values); }
+
+RequireWording wordingOf(RequireOp op) {
+  std::vector<std::string> variables;
+  for (const mlir::StringAttr name : op.getPredicate().getVariables()) variables.push_back(name.str());
+  return {.rule = findRule(op.getRule()).value_or(Rule::Assertion),
+          .owner = std::optional<std::string>(op.getOwner()),
+          .text = op.getPredicate().getText().str(),
+          .variables = std::move(variables),
+          .trace = traceOf(op.getLoc())};
+}
+
+Diagnostic diagnose(const RequireWording& wording, llvm::ArrayRef<int64_t> values) {
+  const auto& [rule, owner, text, variables, trace] = wording;
   std::vector<std::string> bindings;
-  for (const auto& [name, value] : llvm::zip(op.getPredicate().getVariables(), values)) {
-    bindings.push_back(concat(name.str(), " = ", value));
-  }
-  const std::string text = op.getPredicate().getText().str();
+  for (const auto& [name, value] : llvm::zip(variables, values)) bindings.push_back(concat(name, " = ", value));
   const std::string suffix = bindings.empty() ? "" : " (" + join(bindings) + ")";
-  const Rule rule = findRule(op.getRule()).value_or(Rule::Assertion);
-  const std::vector<Location> trace = traceOf(op.getLoc());
-  const std::optional<llvm::StringRef> owner = op.getOwner();
   // The text of a rule of the language is its message.
   if (!owner) return diagnoseAt(rule, trace, text + suffix);
 
-  const std::string requirement = concat(owner->str(), " requires ", text);
+  const std::string requirement = concat(*owner, " requires ", text);
   if (trace.size() == 1) return diagnoseAt(rule, trace, requirement + suffix);
   Diagnostic diagnostic =
       diagnoseAt(rule, llvm::ArrayRef(trace).drop_front(), concat("this call breaks ", text, suffix));

@@ -9,6 +9,12 @@
 
 namespace tenon::ir {
 
+// On a kernel: a description of its instance, and a mark if it runs a motif alone.
+inline constexpr llvm::StringLiteral kInstanceAttr = "tenon.instance";
+inline constexpr llvm::StringLiteral kAloneAttr = "tenon.alone";
+// On a `tenon.argument`: marks of a dimension, and of one that the kernel is specialized on.
+inline constexpr llvm::StringLiteral kDimensionAttr = "tenon.dimension";
+inline constexpr llvm::StringLiteral kSpecializedAttr = "tenon.specialized";
 // Attributes that `tenon-lay-out` leaves on a kernel.
 inline constexpr llvm::StringLiteral kThreadsAttr = "tenon.threads";
 inline constexpr llvm::StringLiteral kSharedBytesAttr = "tenon.shared_bytes";
@@ -46,5 +52,17 @@ std::string variableOf(mlir::Location location);
 Diagnostic diagnose(Rule rule, mlir::Location location, std::string message);
 // The finding of a `tenon.require` that fails for these values. A motif's predicate is reported at the call.
 Diagnostic diagnose(RequireOp op, llvm::ArrayRef<int64_t> values);
+
+// What the finding of a `tenon.require` needs, in a form that outlives the IR.
+struct RequireWording {
+  Rule rule;
+  std::optional<std::string> owner;
+  std::string text;
+  std::vector<std::string> variables;
+  std::vector<Location> trace;
+};
+
+RequireWording wordingOf(RequireOp op);
+Diagnostic diagnose(const RequireWording& wording, llvm::ArrayRef<int64_t> values);
 
 }  // namespace tenon::ir

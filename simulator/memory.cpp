@@ -1,0 +1,190 @@
+// Checks and performs loads, stores and async copies.
+#include "simulator/memory.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <numeric>
+
+namespace tenon::simulator {
+namespace {
+
+constexpr uint64_t kSharedAlignment = 16;
+
+static_assert(std::endian::native == std::endian::little, "an element is the first bytes of its register");
+
+template <class Bits>
+void unpack(const std::byte* address, int count, int64_t* registers) {
+  for (int i = 0; i < count; ++i) {
+    Bits bits = 0;
+    std::memcpy(&bits, address + i * sizeof bits, sizeof bits);
+    registers[i] = int64_t{bits};
+  }
+}
+
+}  // namespace
+
+Memory::Memory(const Program& program, const Clock& clock, const BlockIndex& grid)
+    : program_(program), clock_(clock), grid_(grid), arena_(program.sharedBytes) {
+  shadows_.reserve(program.buffers.size());
+  for (const Buffer& buffer : program.buffers) shadows_.emplace_back(clock, buffer.kind == Buffer::Kind::Shared);
+}
+
+bool Memory::stop(Diagnostic fault) {
+  if (!fault_) fault_ = std::move(fault);
+  return false;
+}
+
+bool Memory::checkBounds(const Access& access, const Thread& thread) {
+  const Buffer& buffer = program_.buffers[access.buffer];
+  const int64_t index = thread.registers[access.index];
+  const int64_t extent = thread.registers[buffer.extents[access.axis]];
+  return (index >= 0 && index < extent && access.count <= extent - index) || stop(outOfBounds(buffer, access, thread));
+}
+
+bool Memory::subview(const Instruction& instruction, Thread& thread) {
+  const Access& access = program_.accesses[instruction.detail];
+  if (!checkBounds(access, thread)) return false;
+  const Buffer& buffer = program_.buffers[access.buffer];
+  // The strides and extents of an empty view are not bounded by its span, so these may wrap.
+  const auto word = [&](Register source) { return static_cast<uint64_t>(thread.registers[source]); };
+  thread.registers[instruction.result] = word(access.view) + word(access.index) * word(buffer.strides[access.axis]);
+  thread.registers[instruction.result + 1] =
+      word(access.view + 1) * word(buffer.extents[access.axis]) + word(access.index);
+  return true;
+}
+
+uint64_t Memory::alignment(const Instruction& instruction, const Thread& thread) const {
+  const Access& access = program_.accesses[instruction.detail];
+  const Buffer& buffer = program_.buffers[access.buffer];
+  const auto word = [&](Register source) { return static_cast<uint64_t>(thread.registers[source]); };
+  const uint64_t offset = word(access.view) * buffer.elementBytes;
+  uint64_t divisor =
+      buffer.kind == Buffer::Kind::Shared ? std::gcd(kSharedAlignment, offset) : word(buffer.base) + offset;
+  for (size_t axis = access.axis; axis < buffer.strides.size(); ++axis) {
+    const uint64_t extent = word(buffer.extents[axis]);
+    if (extent == 0) return 0;
+    if (extent > 1) divisor = std::gcd(divisor, word(buffer.strides[axis]) * buffer.elementBytes);
+  }
+  return divisor;
+}
+
+Memory::Packet Memory::locate(const Access& access, const Thread& thread) {
+  if (!checkBounds(access, thread)) return {};
+  const Buffer& buffer = program_.buffers[access.buffer];
+  const auto word = [&](Register source) { return static_cast<uint64_t>(thread.registers[source]); };
+  const uint64_t address = word(buffer.base) + (word(access.view) + word(access.index)) * buffer.elementBytes;
+  const auto position = static_cast<int64_t>(word(access.view + 1) * word(buffer.extents.back()) + word(access.index));
+  if (const uint64_t excess = address & (access.count * buffer.elementBytes - 1); excess != 0) {
+    stop(misaligned(buffer, access, thread, position, excess));
+    return {};
+  }
+  return {buffer.kind == Buffer::Kind::Shared ? arena_.data() + address : reinterpret_cast<std::byte*>(address),
+          position};
+}
+
+// While an uninitialized read is held back, a race on another element does not end the search for one on its own.
+bool Memory::survivesRace(const Cell& cell, Race race, const Access& access, const Thread& thread, int64_t position,
+                          Touch touch) {
+  if (unsetCell_ != nullptr && unsetCell_ != &cell) return true;
+  const int64_t number = clock_.blockOf(race.other);
+  const Party earlier{.access = program_.accesses[race.other.access],
+                      .touch = race.other.inFlight ? Touch::Copy
+                               : race.otherWrites  ? Touch::Write
+                                                   : Touch::Read,
+                      .thread = static_cast<int>(race.other.thread),
+                      .block = {number % grid_[0], number / grid_[0] % grid_[1], number / grid_[0] / grid_[1]}};
+  fault_ = dataRace(program_.buffers[access.buffer], thread, position, {access, touch, thread.index(), thread.block()},
+                    earlier);
+  return false;
+}
+
+bool Memory::load(const Instruction& instruction, Thread& thread) {
+  const Access& access = program_.accesses[instruction.detail];
+  const auto [address, position] = locate(access, thread);
+  if (address == nullptr) return false;
+  const Buffer& buffer = program_.buffers[access.buffer];
+  int64_t* values = &thread.registers[instruction.result];
+  if (buffer.elementBytes == 4) {
+    unpack<int32_t>(address, access.count, values);
+  } else if (buffer.elementBytes == 2) {
+    unpack<int16_t>(address, access.count, values);
+  } else {
+    unpack<int8_t>(address, access.count, values);
+  }
+  if (buffer.kind == Buffer::Kind::In) return true;
+
+  Shadow& shadow = shadows_[access.buffer];
+  const Stamp stamp = clock_.stamp(thread.index(), instruction.detail);
+  for (int i = 0; i < access.count; ++i) {
+    Cell& cell = shadow[position + i];
+    const std::optional<Race> race = shadow.read(cell, stamp);
+    if (race && !survivesRace(cell, *race, access, thread, position + i, Touch::Read)) return false;
+    if (buffer.kind == Buffer::Kind::InOut || shadow.isWritten(cell)) continue;
+    values[i] = 0;  // what follows must not depend on what the host left there
+    if (unsetCell_ != nullptr) continue;
+    unsetCell_ = &cell;
+    unsetIsShared_ = buffer.kind == Buffer::Kind::Shared;
+    fault_ = uninitialized(buffer, access, thread, position + i);
+  }
+  return true;
+}
+
+bool Memory::recordWrite(int32_t accessIndex, const Thread& thread, int64_t position, Touch touch) {
+  const Access& access = program_.accesses[accessIndex];
+  Shadow& shadow = shadows_[access.buffer];
+  Stamp stamp = clock_.stamp(thread.index(), accessIndex);
+  stamp.inFlight = touch == Touch::Copy;
+  for (int i = 0; i < access.count; ++i) {
+    Cell& cell = shadow[position + i];
+    const std::optional<Race> race = shadow.write(cell, stamp);
+    if (race && !survivesRace(cell, *race, access, thread, position + i, touch)) return false;
+  }
+  return true;
+}
+
+bool Memory::store(const Instruction& instruction, const Thread& thread) {
+  const Access& access = program_.accesses[instruction.detail];
+  const auto [address, position] = locate(access, thread);
+  if (address == nullptr || !recordWrite(instruction.detail, thread, position, Touch::Write)) return false;
+  const int bytes = program_.buffers[access.buffer].elementBytes;
+  for (int i = 0; i < access.count; ++i) std::memcpy(address + i * bytes, &thread.registers[instruction.a + i], bytes);
+  return true;
+}
+
+// The bytes move at once: the source is read-only, and nothing may look at the target before the wait.
+bool Memory::copyAsync(const Instruction& instruction, Thread& thread) {
+  const Access& access = program_.accesses[instruction.detail];
+  const Packet target = locate(access, thread);
+  if (target.address == nullptr) return false;
+  const Packet source = locate(program_.accesses[instruction.detail + 1], thread);
+  if (source.address == nullptr || !recordWrite(instruction.detail, thread, target.position, Touch::Copy)) return false;
+  std::copy_n(source.address, access.count * program_.buffers[access.buffer].elementBytes, target.address);
+  thread.copies.push_back({instruction.detail, target.position, thread.closedGroups});
+  return true;
+}
+
+void Memory::waitCopies(const Instruction& instruction, Thread& thread) {
+  auto copy = thread.copies.begin();
+  for (; copy != thread.copies.end() && copy->group < thread.closedGroups - instruction.detail; ++copy) {
+    const Access& access = program_.accesses[copy->access];
+    const Stamp stamp = clock_.stamp(thread.index(), copy->access);
+    for (int i = 0; i < access.count; ++i) shadows_[access.buffer][copy->position + i].write = stamp;
+  }
+  thread.copies.erase(thread.copies.begin(), copy);
+}
+
+std::optional<Diagnostic> Memory::findUnwrittenOutput(const Thread& thread) {
+  for (size_t i = 0; i < shadows_.size(); ++i) {
+    const Buffer& buffer = program_.buffers[i];
+    if (buffer.kind != Buffer::Kind::Out) continue;
+    uint64_t size = 1;
+    for (const Register extent : buffer.extents) size *= thread.registers[extent];
+    for (int64_t position = 0; std::cmp_less(position, size); ++position) {
+      if (!shadows_[i].isWritten(shadows_[i][position])) return unwrittenOutput(buffer, thread, position);
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace tenon::simulator

@@ -1,0 +1,59 @@
+// The operands and shared arrays of one launch, behind the checks of every access.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "simulator/messages.h"
+#include "simulator/program.h"
+#include "simulator/shadow.h"
+#include "simulator/thread.h"
+
+namespace tenon::simulator {
+
+class Memory {
+ public:
+  Memory(const Program& program, const Clock& clock, const BlockIndex& grid);
+
+  // Each runs the instruction of its name. False means that the launch must stop, and `fault` says why.
+  bool subview(const Instruction& instruction, Thread& thread);
+  bool load(const Instruction& instruction, Thread& thread);
+  bool store(const Instruction& instruction, const Thread& thread);
+  bool copyAsync(const Instruction& instruction, Thread& thread);
+  void waitCopies(const Instruction& instruction, Thread& thread);
+  uint64_t alignment(const Instruction& instruction, const Thread& thread) const;
+
+  // The launch goes on after an uninitialized read, which is the fault unless its element turns out to be in a race.
+  const std::optional<Diagnostic>& fault() const { return fault_; }
+  // Whether a later block could still turn that read into a race.
+  bool awaitsLaterBlocks() const { return unsetCell_ != nullptr && !unsetIsShared_; }
+
+  // The thread only gives the operands' shapes.
+  std::optional<Diagnostic> findUnwrittenOutput(const Thread& thread);
+
+ private:
+  struct Packet {
+    std::byte* address = nullptr;  // null after a fault
+    int64_t position = 0;
+  };
+
+  bool checkBounds(const Access& access, const Thread& thread);
+  Packet locate(const Access& access, const Thread& thread);
+  bool recordWrite(int32_t accessIndex, const Thread& thread, int64_t position, Touch touch);
+  bool survivesRace(const Cell& cell, Race race, const Access& access, const Thread& thread, int64_t position,
+                    Touch touch);
+  bool stop(Diagnostic fault);
+
+  const Program& program_;
+  const Clock& clock_;
+  BlockIndex grid_;
+  std::vector<std::byte> arena_;
+  std::vector<Shadow> shadows_;  // of each buffer; a read-only one's stays empty
+  std::optional<Diagnostic> fault_;
+  const Cell* unsetCell_ = nullptr;  // of the first uninitialized read
+  bool unsetIsShared_ = false;
+};
+
+}  // namespace tenon::simulator

@@ -1,0 +1,134 @@
+// Words each fault, with its numbers and its thread.
+#include "simulator/messages.h"
+
+#include <algorithm>
+#include <string>
+
+namespace tenon::simulator {
+namespace {
+
+template <class... Parts>
+Diagnostic faultAt(Site site, Rule rule, const Parts&... parts) {
+  site.rule = rule;
+  site.message = concat(parts...);
+  return site;
+}
+
+template <class... Parts>
+void addNote(Diagnostic& fault, const Site& site, const Parts&... parts) {
+  fault.notes.push_back({site.location, concat(parts...)});
+  fault.notes.insert(fault.notes.end(), site.notes.begin(), site.notes.end());
+}
+
+std::string describe(int thread, const BlockIndex& block) {
+  return concat("thread ", thread, " of block (", join(block), ")");
+}
+
+std::string describe(const Thread& thread) { return describe(thread.index(), thread.block()); }
+
+std::string describe(const Party& party) {
+  constexpr std::array kVerbs{" reads ", " writes ", " starts a copy to "};
+  return describe(party.thread, party.block) + kVerbs[static_cast<size_t>(party.touch)];
+}
+
+std::string describeElement(const Buffer& buffer, const Thread& thread, int64_t position) {
+  std::vector<int64_t> indices(buffer.extents.size());
+  for (size_t axis = indices.size(); axis-- > 0;) {
+    const int64_t extent = thread.registers[buffer.extents[axis]];
+    indices[axis] = position % extent;
+    position /= extent;
+  }
+  return concat(buffer.name, "[", join(indices), "]");
+}
+
+std::string_view nameOfCollective(Opcode opcode) {
+  if (opcode == Opcode::Barrier) return "barrier";
+  if (opcode == Opcode::WarpBarrier) return "warp barrier";
+  return opcode == Opcode::Shuffle ? "shuffle" : "mma";
+}
+
+}  // namespace
+
+Diagnostic outOfBounds(const Buffer& buffer, const Access& access, const Thread& thread) {
+  const int64_t index = thread.registers[access.index];
+  const std::string what = access.count == 1 ? concat("index ", index, " is outside")
+                                             : concat("a packet of ", access.count, " at index ", index, " leaves");
+  return faultAt(access.site, Rule::OutOfBounds, what, " axis ", access.axis, " of '", buffer.name,
+                 "', whose extent is ", thread.registers[buffer.extents[access.axis]], ", in ", describe(thread));
+}
+
+Diagnostic misaligned(const Buffer& buffer, const Access& access, const Thread& thread, int64_t position,
+                      uint64_t excess) {
+  const int bytes = access.count * buffer.elementBytes;
+  return faultAt(access.site, Rule::Misaligned, "an access of ", bytes, " bytes starts at ",
+                 describeElement(buffer, thread, position), ", whose address is ", excess, " past a multiple of ",
+                 bytes, ", in ", describe(thread));
+}
+
+Diagnostic dataRace(const Buffer& buffer, const Thread& thread, int64_t position, const Party& later,
+                    const Party& earlier) {
+  const std::string element = describeElement(buffer, thread, position);
+  std::string reason = ", and no barrier orders that with another thread's ";
+  if (earlier.block != later.block) reason = ", and nothing orders that with another block's ";
+  reason += earlier.touch == Touch::Read ? "read" : "write";
+  if (earlier.touch == Touch::Copy) reason = ", which an async copy owns until its thread waits for it";
+  Diagnostic fault = faultAt(later.access.site, Rule::DataRace, describe(later), element, reason);
+  addNote(fault, earlier.access.site, describe(earlier), element, " here");
+  return fault;
+}
+
+Diagnostic uninitialized(const Buffer& buffer, const Access& access, const Thread& thread, int64_t position) {
+  return faultAt(access.site, Rule::Uninitialized, describe(thread), " reads ",
+                 describeElement(buffer, thread, position), " before anything writes it");
+}
+
+Diagnostic unwrittenOutput(const Buffer& buffer, const Thread& thread, int64_t position) {
+  return faultAt(buffer.site, Rule::UnwrittenOutput, "'", buffer.name, "' is an output, but no thread writes ",
+                 describeElement(buffer, thread, position));
+}
+
+Diagnostic brokenRequirement(const Requirement& requirement, const Thread& thread, std::span<const int64_t> values) {
+  Diagnostic fault = requirement.diagnose(values);
+  fault.message += ", in " + describe(thread);
+  return fault;
+}
+
+Diagnostic badStep(const Loop& loop, const Thread& thread) {
+  return faultAt(loop.site, Rule::BadDivisor, "the loop's step is ", thread.registers[loop.step],
+                 ", and must be positive, in ", describe(thread));
+}
+
+Diagnostic overflowingLoop(const Loop& loop, const Thread& thread) {
+  return faultAt(loop.site, Rule::Overflow, "the loop's next value, ", thread.registers[loop.induction], " + ",
+                 thread.registers[loop.step], ", does not fit 64 bits, in ", describe(thread));
+}
+
+Diagnostic divergence(const Program& program, const Thread& waiting, const Thread& absent) {
+  const Instruction& here = program.code[waiting.next];
+  const Instruction& there = program.code[absent.next];
+  const Meeting& meeting = program.meetings[here.detail];
+  Diagnostic fault =
+      faultAt(meeting.site, Rule::DivergentBarrier, describe(waiting), " reaches this ", nameOfCollective(here.opcode));
+  if (there.opcode == Opcode::End) {
+    fault.message += concat(", but thread ", absent.index(), " finishes without it");
+  } else if (waiting.next != absent.next) {
+    fault.message += concat(", but thread ", absent.index(), " goes past it");
+    addNote(fault, program.meetings[there.detail].site, "thread ", absent.index(), " waits at this ",
+            nameOfCollective(there.opcode));
+  } else {
+    const Register round =
+        *std::ranges::find_if(meeting.rounds, [&](Register r) { return waiting.registers[r] != absent.registers[r]; });
+    fault.message += concat(" in round ", waiting.registers[round], " of a loop, but thread ", absent.index(),
+                            " in round ", absent.registers[round]);
+  }
+  return fault;
+}
+
+Diagnostic partialWarp(const Program& program, const Thread& waiting) {
+  const Instruction& here = program.code[waiting.next];
+  return faultAt(program.meetings[here.detail].site, Rule::DivergentBarrier, describe(waiting), " reaches this ",
+                 nameOfCollective(here.opcode), ", which needs ", kWarpSize, " lanes, but its warp has ",
+                 program.threads % kWarpSize);
+}
+
+}  // namespace tenon::simulator

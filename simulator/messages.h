@@ -1,0 +1,39 @@
+// The wording of the simulator's faults.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "simulator/program.h"
+#include "simulator/thread.h"
+
+namespace tenon::simulator {
+
+enum class Touch : uint8_t { Read, Write, Copy };
+
+// One side of a race.
+struct Party {
+  const Access& access;
+  Touch touch;
+  int thread;
+  BlockIndex block;
+};
+
+// A position is an element's row-major number in its buffer; the thread's registers give the buffer's shape.
+Diagnostic outOfBounds(const Buffer& buffer, const Access& access, const Thread& thread);
+Diagnostic misaligned(const Buffer& buffer, const Access& access, const Thread& thread, int64_t position,
+                      uint64_t excess);
+Diagnostic dataRace(const Buffer& buffer, const Thread& thread, int64_t position, const Party& later,
+                    const Party& earlier);
+Diagnostic uninitialized(const Buffer& buffer, const Access& access, const Thread& thread, int64_t position);
+Diagnostic unwrittenOutput(const Buffer& buffer, const Thread& thread, int64_t position);
+
+Diagnostic brokenRequirement(const Requirement& requirement, const Thread& thread, std::span<const int64_t> values);
+Diagnostic badStep(const Loop& loop, const Thread& thread);
+Diagnostic overflowingLoop(const Loop& loop, const Thread& thread);
+
+// `waiting` is at a collective that `absent` has gone past.
+Diagnostic divergence(const Program& program, const Thread& waiting, const Thread& absent);
+Diagnostic partialWarp(const Program& program, const Thread& waiting);
+
+}  // namespace tenon::simulator

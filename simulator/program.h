@@ -1,0 +1,199 @@
+// A kernel as register bytecode.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "contracts/diagnostic.h"
+#include "contracts/element.h"
+#include "contracts/term.h"
+
+namespace tenon::simulator {
+
+inline constexpr int kWarpSize = 32;
+inline constexpr int kMaxThreads = 1024;
+inline constexpr int kMaxAccesses = 1 << 18;
+
+// A register holds a scalar's bits, sign-extended to 64: a true i1 is -1. A vector takes consecutive registers. A view
+// takes two: its offset from its buffer's base in elements, and its row-major position among the views of its rank.
+// No two values share a register unless they are equal, so a value outlives its last use.
+using Register = int32_t;
+
+inline constexpr Register kThreadRegister = 0;
+inline constexpr Register kBlockRegisters = 1;  // x, y and z
+inline constexpr Register kFirstFreeRegister = 4;
+
+enum class Opcode : uint8_t {
+  // These compute one scalar from the registers a, b and c.
+  Move,
+  Select,
+  Add,
+  Sub,
+  Mul,
+  DivSigned,
+  DivUnsigned,
+  RemSigned,
+  RemUnsigned,
+  FloorDiv,
+  CeilDiv,
+  MinSigned,
+  MinUnsigned,
+  MaxSigned,
+  MaxUnsigned,
+  And,
+  Or,
+  Xor,
+  ShiftLeft,
+  ShiftRightSigned,
+  ShiftRightUnsigned,
+  ZeroExtend,
+  Concatenate,  // the low c bits of a, and b above them
+  CompareSigned,
+  CompareUnsigned,
+  CompareFloat,
+  FloatAdd,
+  FloatSub,
+  FloatMul,
+  FloatDiv,
+  FloatMin,
+  FloatMax,
+  FloatNegate,
+  FloatAbs,
+  Exp,
+  Sqrt,
+  Fma,
+  ConvertFloat,
+  SignedToFloat,
+  UnsignedToFloat,
+  SaturateSigned,
+  SaturateUnsigned,
+  PermuteBytes,
+  SelectBits,
+
+  // These go to the instruction `detail`.
+  Jump,
+  JumpIf,      // a
+  JumpUnless,  // a
+
+  // `detail` is a loop.
+  EnterLoop,
+  RepeatLoop,
+
+  Require,  // `detail` is a requirement
+
+  // `detail` is an access. A store's value is a; a copy's source is the access after its target.
+  Subview,
+  Alignment,
+  Load,
+  Store,
+  CopyAsync,
+
+  CommitCopies,
+  WaitCopies,  // for all but `detail` groups
+
+  // A thread stops at these, and `detail` is a meeting.
+  Barrier,
+  WarpBarrier,
+  Shuffle,
+  Mma,
+  End,
+};
+
+// The outcomes of a comparison. Its `detail` is the set of those that make it true.
+inline constexpr int kLess = 1;
+inline constexpr int kEqual = 2;
+inline constexpr int kGreater = 4;
+inline constexpr int kUnordered = 8;
+
+struct Scalar {
+  uint8_t unusedBits = 0;         // of a register's 64
+  Element format = Element::F32;  // of a float
+};
+
+struct Instruction {
+  Opcode opcode = Opcode::End;
+  Scalar from = {};  // the type of a
+  Scalar to = {};    // the type of the result
+  Register result = 0;
+  Register a = 0;
+  Register b = 0;
+  Register c = 0;
+  int32_t detail = 0;
+};
+
+// An op's place in the source, as a diagnostic that lacks only its rule and its message.
+using Site = Diagnostic;
+
+// An operand or a shared array.
+struct Buffer {
+  enum class Kind : uint8_t { In, Out, InOut, Shared };
+
+  Kind kind;
+  std::string name;
+  int elementBytes;
+  Register base;  // holds an operand's address, or a shared array's offset in the arena
+  std::vector<Register> extents;
+  std::vector<Register> strides;
+  Site site;
+};
+
+// The use of `count` indices of a view's first axis, which is the axis `axis` of its buffer.
+struct Access {
+  int32_t buffer;
+  int32_t axis;
+  Register view;
+  Register index;
+  int32_t count;
+  Site site;
+};
+
+struct Loop {
+  Register induction;
+  Register round;
+  Register lower;
+  Register upper;
+  Register step;
+  int32_t body;
+  int32_t exit;
+  Site site;
+};
+
+struct Requirement {
+  Formula formula;
+  std::vector<Register> values;
+  std::function<Diagnostic(std::span<const int64_t>)> diagnose;
+};
+
+// A collective, or the kernel's end.
+struct Meeting {
+  std::vector<Register> rounds;  // of the loops around it, outermost first
+  int32_t count;                 // the registers of a shuffle's value
+  Site site;
+};
+
+struct Parameter {
+  Register target;
+  Scalar type;
+};
+
+struct Program {
+  int threads = 0;
+  int64_t sharedBytes = 0;
+  Register registers = kFirstFreeRegister;
+  std::vector<std::pair<Register, int64_t>> constants;
+  std::vector<Parameter> parameters;
+  std::vector<Instruction> code;
+  // The start of `code`, as far as it takes to know every operand's shape. It touches no memory.
+  std::vector<Instruction> prologue;
+  std::vector<Buffer> buffers;
+  std::vector<Access> accesses;
+  std::vector<Loop> loops;
+  std::vector<Requirement> requirements;
+  std::vector<Meeting> meetings;
+};
+
+}  // namespace tenon::simulator

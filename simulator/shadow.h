@@ -1,0 +1,109 @@
+// Remembers who touched each element, and decides by happens-before whether another access races with that.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "simulator/program.h"
+
+namespace tenon::simulator {
+
+// One access to one element. No access has the time 0.
+struct Stamp {
+  uint64_t time : 35 = 0;
+  uint64_t thread : 10 = 0;
+  uint64_t access : 18 = 0;
+  uint64_t inFlight : 1 = 0;  // the write of a copy that its thread has not waited for
+};
+static_assert(sizeof(Stamp) == 8 && kMaxThreads == 1 << 10 && kMaxAccesses == 1 << 18);
+
+// Ticks at the start of each block and at each barrier. Blocks run one after another.
+class Clock {
+ public:
+  void startBlock();
+  void passBarrier() { barrier_ = tick(); }
+  void passWarpBarrier(int warp) { warpBarriers_[warp] = tick(); }
+
+  Stamp stamp(int thread, int32_t access) const {
+    return {.time = now_, .thread = static_cast<uint64_t>(thread), .access = static_cast<uint64_t>(access)};
+  }
+
+  // Whether an earlier access happens before what `thread` of the running block does now.
+  bool orders(Stamp earlier, uint64_t thread) const {
+    if (earlier.time < blockStart_ || earlier.inFlight) return false;
+    if (earlier.time < barrier_ || earlier.thread == thread) return true;
+    return earlier.thread / kWarpSize == thread / kWarpSize && earlier.time < warpBarriers_[thread / kWarpSize];
+  }
+
+  uint64_t blockStart() const { return blockStart_; }
+  // How many blocks ran before the one that made the stamp.
+  int64_t blockOf(Stamp stamp) const;
+
+ private:
+  uint64_t tick();
+
+  uint64_t now_ = 0;
+  uint64_t blockStart_ = 0;
+  uint64_t barrier_ = 0;
+  std::array<uint64_t, kMaxThreads / kWarpSize> warpBarriers_ = {};
+  std::vector<uint64_t> blockStarts_;
+};
+
+// Two reads are enough. A read that happens before a later one may go, as whatever races with it races with the later
+// one too. Of three unordered reads the two farthest apart stay (by block, then warp, then thread): whatever orders a
+// write after both of them orders it after the third.
+struct Cell {
+  Stamp write;
+  std::array<Stamp, 2> reads;
+};
+
+struct Race {
+  Stamp other;
+  bool otherWrites;
+};
+
+// The cells of one buffer, by row-major position, so that strides cost nothing.
+class Shadow {
+ public:
+  // A shared array starts each block afresh: stamps from before the block's start count as none.
+  Shadow(const Clock& clock, bool isShared) : clock_(clock), isShared_(isShared) {}
+
+  Cell& operator[](int64_t position) {
+    if (position >> kPageBits != pageNumber_) turnTo(position >> kPageBits);
+    return page_[position & ((1 << kPageBits) - 1)];
+  }
+
+  bool isWritten(const Cell& cell) const { return exists(cell.write); }
+
+  // These record an access, and give an earlier one that it races with.
+  std::optional<Race> read(Cell& cell, Stamp stamp) const {
+    auto& [first, second] = cell.reads;
+    const auto warpOf = [](Stamp read) { return read.thread / kWarpSize; };
+    if (!conflicts(first, stamp)) {
+      first = stamp;
+    } else if (!conflicts(second, stamp) || (warpOf(first) == warpOf(second) && warpOf(first) != warpOf(stamp))) {
+      second = stamp;
+    }
+    if (conflicts(cell.write, stamp)) return Race{cell.write, true};
+    return std::nullopt;
+  }
+  std::optional<Race> write(Cell& cell, Stamp stamp) const;
+
+ private:
+  static constexpr int kPageBits = 10;
+
+  bool exists(Stamp stamp) const { return stamp.time >= (isShared_ ? clock_.blockStart() : 1); }
+  bool conflicts(Stamp earlier, Stamp now) const { return exists(earlier) && !clock_.orders(earlier, now.thread); }
+  void turnTo(int64_t pageNumber);
+
+  const Clock& clock_;
+  bool isShared_;
+  std::unordered_map<int64_t, std::array<Cell, 1 << kPageBits>> pages_;
+  int64_t pageNumber_ = INT64_MIN;
+  Cell* page_ = nullptr;
+};
+
+}  // namespace tenon::simulator

@@ -1,0 +1,36 @@
+// Runs a specialized kernel on the CPU, and checks every access and every collective.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "contracts/diagnostic.h"
+
+namespace mlir {
+class ModuleOp;
+}
+
+namespace tenon {
+
+namespace simulator {
+struct Program;
+}
+
+class Simulation {
+ public:
+  // Translates the module's kernel, and keeps nothing of the IR or its context.
+  explicit Simulation(mlir::ModuleOp module);
+  ~Simulation();
+
+  // Takes one word for each of `ir::parametersOf(kernel)`: an operand's host address, an integer, or a float's bits.
+  // Gives the first fault. Several threads may call it at once.
+  std::optional<Diagnostic> run(std::array<int64_t, 3> grid, std::span<const uint64_t> arguments) const;
+
+ private:
+  std::unique_ptr<const simulator::Program> program_;
+};
+
+}  // namespace tenon
