@@ -1,0 +1,21 @@
+// Prints a specialized kernel as header-free CUDA C++.
+#pragma once
+
+#include <string>
+
+namespace mlir {
+class ModuleOp;
+}  // namespace mlir
+
+namespace tenon {
+
+struct CudaSource {
+  std::string text;
+  std::string entry;  // the name of the extern "C" kernel
+};
+
+// The module has been through all passes. The kernel's parameters are those of `ir::parametersOf`, in that order, and
+// its shared arrays live in dynamic shared memory. Throws `Error` for an op or a type that has no CUDA form.
+CudaSource emitCuda(mlir::ModuleOp module, int arch);
+
+}  // namespace tenon

@@ -1,0 +1,174 @@
+// Defines each helper once, and picks those that a kernel names.
+#include "compiler/cuda/prelude.h"
+
+#include <vector>
+
+#include <llvm/ADT/STLExtras.h>
+
+#include "compiler/cuda/names.h"
+#include "contracts/text.h"
+
+namespace tenon::cuda {
+namespace {
+
+struct Definition {
+  std::string name;
+  std::string text;
+};
+
+// A definition may use those before it.
+class Prelude {
+ public:
+  explicit Prelude(int arch) {
+    addTypes();
+    addIntegers();
+    addSaturations();
+    addConversions();
+    addNarrowFloat("f16", true);
+    addNarrowFloat("bf16", arch >= 90);
+    addCopies();
+  }
+
+  const std::vector<Definition>& definitions() const { return definitions_; }
+
+ private:
+  void function(const std::string& result, const std::string& name, const std::string& parameters,
+                const std::vector<std::string>& lines) {
+    definitions_.push_back({name, concat("\n__device__ __forceinline__ ", result, " ", name, "(", parameters, ") {\n  ",
+                                         join(lines, "\n  "), "\n}\n")});
+  }
+
+  static std::string constraintOf(const std::string& type) {
+    if (type == "float") return "f";
+    if (type.ends_with("long long")) return "l";
+    return type.ends_with("16") ? "h" : "r";
+  }
+
+  // A function that is pure PTX. Its result is %0, and its parameters, which have one type, follow.
+  void instruction(const std::string& result, const std::string& name, const std::string& type,
+                   const std::vector<std::string>& parameters, const std::string& ptx) {
+    const auto declare = [&](const std::string& parameter) { return type + " " + parameter; };
+    const auto bind = [&](const std::string& parameter) { return "\"" + constraintOf(type) + "\"(" + parameter + ")"; };
+    const std::string statement =
+        concat("asm(\"", ptx, ";\" : \"=", constraintOf(result), "\"(d) : ", join(parameters, ", ", bind), ");");
+    function(result, name, join(parameters, ", ", declare), {result + " d;", statement, "return d;"});
+  }
+
+  void addTypes() {
+    definitions_ = {
+        {"i8", "using i8 = signed char;\n"},
+        {"u8", "using u8 = unsigned char;\n"},
+        {"i16", "using i16 = short;\n"},
+        {"u16", "using u16 = unsigned short;\n"},
+        {"f16", "using f16 = unsigned short;  // its bits; an `unsigned` holds two\n"},
+        {"bf16", "using bf16 = unsigned short;  // its bits; an `unsigned` holds two\n"},
+        {"arena", "extern __shared__ __align__(16) unsigned char arena[];\n"},
+    };
+  }
+
+  void addIntegers() {
+    for (const auto& [type, suffix] : {std::pair{"int", ""}, {"long long", "64"}}) {
+      const std::string parameters = concat(type, " a, ", type, " b");
+      function(type, concat("floor_div", suffix), parameters, {"return a / b - (a % b < 0);"});
+      function(type, concat("ceil_div", suffix), parameters, {"return a / b + (a % b > 0);"});
+    }
+    instruction("unsigned", "pack_halves", "u16", {"low", "high"}, "mov.b32 %0, {%1, %2}");
+    function("unsigned", "pack_bytes", "u8 a, u8 b, u8 c, u8 d", {"return a | b << 8 | c << 16 | unsigned(d) << 24;"});
+    instruction("unsigned", "permute_bytes", "unsigned", {"low", "high", "selector"}, "prmt.b32 %0, %1, %2, %3");
+    // The table is (0xf0 & 0xcc) | (~0xf0 & 0xaa).
+    instruction("unsigned", "select_bits", "unsigned", {"mask", "ones", "zeros"}, "lop3.b32 %0, %1, %2, %3, 0xca");
+  }
+
+  void addSaturations() {
+    instruction("int", "saturate_i32", "float", {"a"}, "cvt.rzi.s32.f32 %0, %1");
+    instruction("unsigned", "saturate_u32", "float", {"a"}, "cvt.rzi.u32.f32 %0, %1");
+    function("u8", "saturate_i8", "float a", {"return min(max(saturate_i32(a), -128), 127);"});
+    function("u8", "saturate_u8", "float a", {"return min(saturate_u32(a), 255u);"});
+    function("u16", "saturate_i16", "float a", {"return min(max(saturate_i32(a), -32768), 32767);"});
+    function("u16", "saturate_u16", "float a", {"return min(saturate_u32(a), 65535u);"});
+    // At 64 bits cvt gives 1 << 63 for NaN.
+    instruction("long long", "truncate_i64", "float", {"a"}, "cvt.rzi.s64.f32 %0, %1");
+    instruction("unsigned long long", "truncate_u64", "float", {"a"}, "cvt.rzi.u64.f32 %0, %1");
+    function("long long", "saturate_i64", "float a", {"return a == a ? truncate_i64(a) : 0;"});
+    function("unsigned long long", "saturate_u64", "float a", {"return a == a ? truncate_u64(a) : 0;"});
+  }
+
+  void addConversions() {
+    function("bool", "is_ordered", "float a, float b", {"return a == a && b == b;"});
+    function("bool", "is_less_or_greater", "float a, float b", {"return a < b || a > b;"});
+    instruction("float", "from_f16", "f16", {"a"}, "cvt.f32.f16 %0, %1");
+    function("float", "from_bf16", "bf16 a", {"return __uint_as_float(unsigned(a) << 16);"});
+    function("float", "from_low_bf16", "unsigned pair", {"return __uint_as_float(pair << 16);"});
+    function("float", "from_high_bf16", "unsigned pair", {"return __uint_as_float(pair & 0xffff0000);"});
+    // The last bit remembers that something was dropped, so that a second rounding gives what one alone would.
+    const std::string sticky = "return __uint_as_float(__float_as_uint(d) | (decltype(a)(d) != a));";
+    function("float", "round_to_odd_i64", "long long a", {"const float d = __ll2float_rz(a);", sticky});
+    function("float", "round_to_odd_u64", "unsigned long long a", {"const float d = __ull2float_rz(a);", sticky});
+  }
+
+  void addNarrowFloat(const std::string& type, bool hasArithmetic) {
+    const std::string pair = type + "x2";
+    instruction(type, "to_" + type, "float", {"a"}, "cvt.rn." + type + ".f32 %0, %1");
+    instruction("unsigned", "to_" + pair, "float", {"low", "high"}, "cvt.rn." + pair + ".f32 %0, %2, %1");
+    instruction(type, "fma_" + type, type, {"a", "b", "c"}, "fma.rn." + type + " %0, %1, %2, %3");
+    instruction("unsigned", "fma_" + pair, "unsigned", {"a", "b", "c"}, "fma.rn." + pair + " %0, %1, %2, %3");
+    instruction("unsigned", "neg_" + pair, "unsigned", {"a"}, "neg." + pair + " %0, %1");
+    for (const std::string name : {"min", "max"}) {
+      instruction("unsigned", name + "_" + pair, "unsigned", {"a", "b"}, name + "." + pair + " %0, %1, %2");
+    }
+    // Without the instructions: a * 1 + b, b * -1 + a, and a * b + -0, all in bf16.
+    for (const auto& [name, asFma] :
+         {std::pair{"add", "a, 0x3f803f80, b"}, {"sub", "b, 0xbf80bf80, a"}, {"mul", "a, b, 0x80008000"}}) {
+      const std::string helper = concat(name, "_", pair);
+      if (hasArithmetic) {
+        instruction("unsigned", helper, "unsigned", {"a", "b"}, concat(name, ".rn.", pair, " %0, %1, %2"));
+      } else {
+        function("unsigned", helper, "unsigned a, unsigned b", {concat("return fma_", pair, "(", asFma, ");")});
+      }
+    }
+    function("float4", "mma_" + type,
+             "\n    unsigned a0, unsigned a1, unsigned a2, unsigned a3, unsigned b0, unsigned b1,"
+             "\n    float c0, float c1, float c2, float c3",
+             {"float4 d;", concat("asm volatile(\"mma.sync.aligned.m16n8k16.row.col.f32.", type, ".", type, ".f32 \""),
+              R"(             "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%10, %11, %12, %13};")",
+              R"(             : "=f"(d.x), "=f"(d.y), "=f"(d.z), "=f"(d.w))",
+              R"(             : "r"(a0), "r"(a1), "r"(a2), "r"(a3), "r"(b0), "r"(b1),)",
+              R"(               "f"(c0), "f"(c1), "f"(c2), "f"(c3));)", "return d;"});
+  }
+
+  void addCopies() {
+    for (const int bytes : {4, 8, 16}) {
+      const char* form = bytes == 16 ? "cg.shared.global.L2::128B" : "ca.shared.global";
+      function("void", concat("copy_async_", bytes), "void* target, const void* source",
+               {concat("asm volatile(\"cp.async.", form, " [%0], [%1], ", bytes, ";\""),
+                R"(             :: "r"(unsigned(__cvta_generic_to_shared(target))), "l"(source) : "memory");)"});
+    }
+  }
+
+  std::vector<Definition> definitions_;
+};
+
+const std::vector<Definition>& definitionsFor(int arch) {
+  static const Prelude kBeforeHopper(80);
+  static const Prelude kFromHopper(90);
+  return (arch >= 90 ? kFromHopper : kBeforeHopper).definitions();
+}
+
+}  // namespace
+
+bool isPreludeName(std::string_view name) {
+  return llvm::any_of(definitionsFor(80), [&](const Definition& definition) { return definition.name == name; });
+}
+
+std::string preludeFor(std::string_view kernel, int arch) {
+  llvm::StringSet<> used = identifiersIn(kernel);
+  std::string text;
+  for (const Definition& definition : llvm::reverse(definitionsFor(arch))) {
+    if (!used.contains(definition.name)) continue;
+    text.insert(0, definition.text);
+    for (const auto& identifier : identifiersIn(definition.text)) used.insert(identifier.getKey());
+  }
+  return text;
+}
+
+}  // namespace tenon::cuda

@@ -1,0 +1,14 @@
+// The types and small functions that stand in for CUDA's headers, which would cost NVRTC more than a kernel does.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace tenon::cuda {
+
+bool isPreludeName(std::string_view name);
+
+// The definitions that `kernel` uses, and no others.
+std::string preludeFor(std::string_view kernel, int arch);
+
+}  // namespace tenon::cuda

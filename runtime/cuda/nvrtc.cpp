@@ -1,0 +1,114 @@
+// Loads NVRTC and runs it with the options that Tenon's numerics depend on.
+#include "runtime/cuda/nvrtc.h"
+
+#include <filesystem>
+#include <vector>
+
+#include <nvrtc.h>
+
+#include "contracts/diagnostic.h"
+#include "runtime/cuda/library.h"
+
+namespace tenon {
+namespace {
+
+// The library of the build, or wherever the loader finds one of the same major version.
+std::filesystem::path libraryPath() {
+  const std::filesystem::path configured = TENON_NVRTC_PATH;
+  std::error_code ignored;
+  return std::filesystem::exists(configured, ignored) ? configured : configured.filename();
+}
+
+struct Nvrtc {
+  Nvrtc() {
+    int major = 0;
+    int minor = 0;
+    check(library.find<decltype(nvrtcVersion)>("nvrtcVersion")(&major, &minor), "nvrtcVersion");
+    version = 100 * major + minor;
+    // NVRTC opens its built-ins by name and does not look beside itself, but it gets a library that is already open.
+    const std::filesystem::path builtins = path.parent_path() / concat("libnvrtc-builtins.so.", major, ".", minor);
+    std::error_code ignored;
+    if (path.has_parent_path() && std::filesystem::exists(builtins, ignored)) {
+      const SharedLibrary opened(builtins, "NVRTC's built-ins cannot be loaded");
+    }
+  }
+
+  void check(nvrtcResult result, const char* call) const {
+    if (result != NVRTC_SUCCESS) failUsage(call, " failed: ", getErrorString(result));
+  }
+
+  std::filesystem::path path = libraryPath();
+  SharedLibrary library{path, "NVRTC was not found"};
+  int version = 0;  // 1209 for 12.9
+  decltype(nvrtcGetErrorString)* getErrorString = library.find<decltype(nvrtcGetErrorString)>("nvrtcGetErrorString");
+  decltype(nvrtcCreateProgram)* create = library.find<decltype(nvrtcCreateProgram)>("nvrtcCreateProgram");
+  decltype(nvrtcDestroyProgram)* destroy = library.find<decltype(nvrtcDestroyProgram)>("nvrtcDestroyProgram");
+  decltype(nvrtcCompileProgram)* compile = library.find<decltype(nvrtcCompileProgram)>("nvrtcCompileProgram");
+};
+
+const Nvrtc& nvrtc() {
+  static const Nvrtc kNvrtc;
+  return kNvrtc;
+}
+
+class Program {
+ public:
+  explicit Program(const std::string& source) {
+    nvrtc_.check(nvrtc_.create(&program_, source.c_str(), "kernel.cu", 0, nullptr, nullptr), "nvrtcCreateProgram");
+  }
+  Program(const Program&) = delete;
+  Program& operator=(const Program&) = delete;
+  ~Program() { nvrtc_.destroy(&program_); }
+
+  void compile(const std::vector<const char*>& options) {
+    const nvrtcResult result = nvrtc_.compile(program_, static_cast<int>(options.size()), options.data());
+    if (result != NVRTC_SUCCESS) failUsage("nvrtcCompileProgram failed: ", nvrtc_.getErrorString(result), "\n", log());
+  }
+
+  std::string log() const { return readText("nvrtcGetProgramLog"); }
+  std::string ptx() const { return readText("nvrtcGetPTX"); }
+  std::string cubin() const { return read("nvrtcGetCUBIN"); }
+
+ private:
+  // Each result has two functions of the same types: NAMESize and NAME.
+  std::string read(const std::string& name) const {
+    const std::string sizeName = name + "Size";
+    size_t size = 0;
+    nvrtc_.check(nvrtc_.library.find<decltype(nvrtcGetPTXSize)>(sizeName.c_str())(program_, &size), sizeName.c_str());
+    std::string bytes(size, '\0');
+    nvrtc_.check(nvrtc_.library.find<decltype(nvrtcGetPTX)>(name.c_str())(program_, bytes.data()), name.c_str());
+    return bytes;
+  }
+
+  std::string readText(const std::string& name) const {
+    std::string text = read(name);
+    if (text.ends_with('\0')) text.pop_back();
+    return text;
+  }
+
+  const Nvrtc& nvrtc_ = nvrtc();
+  nvrtcProgram program_ = nullptr;
+};
+
+}  // namespace
+
+CudaBinary compileCuda(const std::string& source, int arch, CudaOutput output) {
+  // A virtual architecture stops before ptxas.
+  const std::string target = concat("--gpu-architecture=", output == CudaOutput::Ptx ? "compute_" : "sm_", arch);
+  std::vector<const char*> options = {
+      target.c_str(),
+      "--std=c++17",
+      "--fmad=false",  // contraction is explicit in the source
+      "--no-source-include",
+      "--diag-suppress=68,177,550",  // a negative literal as bits; a register of a vector that nothing reads
+  };
+  if (nvrtc().version >= 1204) options.push_back("--minimal");
+  // Tenon has its own cache. NVRTC's would start the driver, and make a compilation's time depend on earlier runs.
+  if (nvrtc().version >= 1209) options.push_back("--no-cache");
+
+  Program program(source);
+  program.compile(options);
+  return {output == CudaOutput::Ptx ? program.ptx() : program.cubin(), program.log()};
+}
+
+}  // namespace tenon

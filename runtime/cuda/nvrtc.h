@@ -1,0 +1,20 @@
+// Compiles CUDA C++ with NVRTC, which is loaded at first use and needs no GPU.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace tenon {
+
+enum class CudaOutput : uint8_t { Ptx, Cubin };
+
+struct CudaBinary {
+  std::string bytes;
+  std::string log;  // the compiler's warnings
+};
+
+// `arch` is 80, 86, 89, 90, 100 or 120. Floats are IEEE: nothing is contracted, approximated or flushed to zero.
+// Throws `Error` if NVRTC is missing or rejects the source. Any number of threads may call it at once.
+CudaBinary compileCuda(const std::string& source, int arch, CudaOutput output);
+
+}  // namespace tenon
