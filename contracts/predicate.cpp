@@ -53,8 +53,8 @@ class Resolver {
  public:
   Resolver(const PredicateScope& scope, Budget& budget) : scope_(scope), budget_(budget) {}
 
-  Predicate resolve(const Expr& expr) {
-    const Term root = boolean(expr);
+  Predicate resolve(const Expr& expr, bool isBool = true) {
+    const Term root = expect(expr, isBool);
     return {print(expr), startOf(expr), std::move(variables_), terms_.extract(root)};
   }
 
@@ -256,6 +256,11 @@ std::vector<Predicate> resolveContract(std::span<const Expr> contract, const Pre
   Budget budget;
   resolveInto(predicates, contract, scope, budget);
   return predicates;
+}
+
+Predicate resolveInteger(const Expr& expr, const PredicateScope& scope) {
+  Budget budget;
+  return Resolver(scope, budget).resolve(expr, /*isBool=*/false);
 }
 
 Predicate parsePredicate(std::string_view text, std::span<const std::string> variables) {

@@ -59,6 +59,9 @@ inline constexpr int kMaxContractSize = 4096;
 // The predicates of a contract. A named contract gives each of its own, at the line that states it.
 std::vector<Predicate> resolveContract(std::span<const Expr> contract, const PredicateScope& scope);
 
+// An integer expression, such as an extent, in a predicate's form.
+Predicate resolveInteger(const Expr& expr, const PredicateScope& scope);
+
 // The predicates that a call of a named contract stands for, with the call's arguments for its parameters.
 std::vector<Expr> substitute(const NamedContract& contract, const Expr& call);
 

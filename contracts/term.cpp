@@ -22,6 +22,8 @@ std::optional<int64_t> evaluateNode(const TermNode& node, std::span<const std::o
   return result;
 }
 
+std::array<Term*, 3> operandsOf(TermNode& node) { return {&node.a, &node.b, &node.c}; }
+
 constexpr auto kSpellings =
     std::to_array<std::string_view>({"",  "",   "+",  "-", "*",  "/",  "ceil_div", "%",  "min", "max",  "&", "|",
                                      "^", "<<", ">>", "<", "<=", "==", "&&",       "||", "!",   "fits", "?"});
@@ -142,9 +144,13 @@ Term Terms::make(TermOp op, Term a, Term b, Term c) {
 }
 
 Term Terms::import(std::span<const TermNode> formula, std::span<const Term> arguments) {
+  return importAll(formula, arguments).back();
+}
+
+std::vector<Term> Terms::importAll(std::span<const TermNode> nodes, std::span<const Term> arguments) {
   std::vector<Term> copies;
-  copies.reserve(formula.size());
-  for (const TermNode& node : formula) {
+  copies.reserve(nodes.size());
+  for (const TermNode& node : nodes) {
     if (node.op == TermOp::Constant) {
       copies.push_back(constant(node.value));
     } else if (node.op == TermOp::Symbol) {
@@ -153,17 +159,21 @@ Term Terms::import(std::span<const TermNode> formula, std::span<const Term> argu
       copies.push_back(make(node.op, copies[node.a], copies[node.b], copies[node.c]));
     }
   }
-  return copies.back();
+  return copies;
 }
 
-Formula Terms::extract(Term root) const {
-  const auto operandsOf = [](TermNode& node) { return std::array{&node.a, &node.b, &node.c}; };
-  std::vector<bool> needed(root + 1);
-  needed[root] = true;
-  for (Term term = root; term >= 0; --term) {
+std::vector<bool> Terms::neededBy(std::span<const Term> roots) const {
+  std::vector<bool> needed(nodes_.size());
+  for (const Term root : roots) needed[root] = true;
+  for (size_t term = nodes_.size(); term-- > 0;) {
     TermNode node = nodes_[term];
     for (int i = 0; needed[term] && i < arityOf(node.op); ++i) needed[*operandsOf(node)[i]] = true;
   }
+  return needed;
+}
+
+Formula Terms::extract(Term root) const {
+  const std::vector<bool> needed = neededBy({&root, 1});
   Formula formula;
   std::vector<Term> renumbered(root + 1);
   for (Term term = 0; term <= root; ++term) {

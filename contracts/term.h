@@ -138,6 +138,10 @@ class Terms {
 
   // Copies a formula in, with `arguments` for its symbols.
   Term import(std::span<const TermNode> formula, std::span<const Term> arguments);
+  // Likewise, and gives the copy of each node.
+  std::vector<Term> importAll(std::span<const TermNode> nodes, std::span<const Term> arguments);
+  // For each term, whether one of the roots needs it.
+  std::vector<bool> neededBy(std::span<const Term> roots) const;
   // The nodes that `root` needs.
   Formula extract(Term root) const;
 

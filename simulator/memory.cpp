@@ -86,7 +86,7 @@ Memory::Packet Memory::locate(const Access& access, const Thread& thread) {
 // While an uninitialized read is held back, a race on another element does not end the search for one on its own.
 bool Memory::survivesRace(const Cell& cell, Race race, const Access& access, const Thread& thread, int64_t position,
                           Touch touch) {
-  if (unsetCell_ != nullptr && unsetCell_ != &cell) return true;
+  if (!program_.judgesRaces || (unsetCell_ != nullptr && unsetCell_ != &cell)) return true;
   const int64_t number = clock_.blockOf(race.other);
   const Party earlier{.access = program_.accesses[race.other.access],
                       .touch = race.other.inFlight ? Touch::Copy

@@ -183,6 +183,7 @@ struct Parameter {
 struct Program {
   int threads = 0;
   int64_t sharedBytes = 0;
+  bool judgesRaces = true;  // not of a motif that runs alone: its callers decide which thread touches what
   Register registers = kFirstFreeRegister;
   std::vector<std::pair<Register, int64_t>> constants;
   std::vector<Parameter> parameters;

@@ -104,7 +104,7 @@ class Launch {
 }  // namespace
 }  // namespace simulator
 
-Simulation::Simulation(mlir::ModuleOp module)
+Simulation::Simulation(const mlir::ModuleOp& module)
     : program_(std::make_unique<const simulator::Program>(simulator::translate(module))) {}
 
 Simulation::~Simulation() = default;

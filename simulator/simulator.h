@@ -22,7 +22,7 @@ struct Program;
 class Simulation {
  public:
   // Translates the module's kernel, and keeps nothing of the IR or its context.
-  explicit Simulation(mlir::ModuleOp module);
+  explicit Simulation(const mlir::ModuleOp& module);
   ~Simulation();
 
   // Takes one word for each of `ir::parametersOf(kernel)`: an operand's host address, an integer, or a float's bits.

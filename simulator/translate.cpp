@@ -24,6 +24,7 @@ class Translator {
 
   void translateKernel(mlir::func::FuncOp kernel) {
     program_.threads = static_cast<int>(ir::threadsOf(kernel));
+    program_.judgesRaces = !kernel->hasAttr(ir::kAloneAttr);
     program_.sharedBytes = ir::sharedBytesOf(kernel);
     if (ir::threadsOf(kernel) < 1 || ir::threadsOf(kernel) > kMaxThreads) {
       reject(kernel.getLoc(), "a block of ", ir::threadsOf(kernel), " threads");

@@ -5,13 +5,11 @@
 namespace tenon {
 namespace {
 
-std::string headerOf(Element element, const Shape& shape) {
+std::string headerOf(char kind, int size, const Shape& shape) {
   constexpr size_t kPreambleSize = kNpyMagic.size() + 4;
   constexpr size_t kDataAlignment = 64;
-  const char integerKind = isSigned(element) ? 'i' : 'u';
-  std::string text =
-      concat("{'descr': '", sizeOf(element) == 1 ? '|' : '<', isFloat(element) ? 'f' : integerKind, sizeOf(element),
-             "', 'fortran_order': False, 'shape': (", join(shape), shape.size() == 1 ? "," : "", "), }");
+  std::string text = concat("{'descr': '", size == 1 ? '|' : '<', kind, size, "', 'fortran_order': False, 'shape': (",
+                            join(shape), shape.size() == 1 ? "," : "", "), }");
   while ((kPreambleSize + text.size() + 1) % kDataAlignment != 0) text += ' ';
   text += '\n';
   return concat(kNpyMagic, '\1', '\0', static_cast<char>(text.size()), static_cast<char>(text.size() >> 8), text);
@@ -22,8 +20,11 @@ std::string headerOf(Element element, const Shape& shape) {
 void writeNpy(const std::string& path, const HostTensor& tensor) {
   Element element = tensor.format->element.value_or(Element::F32);
   if (element == Element::BF16) element = Element::F32;
-  const HostTensor saved = convert(tensor, formatOf(element));
-  const std::string header = headerOf(element, saved.shape);
+  const bool isWide = tensor.format->name == "i64";  // the language's `int`
+  const HostTensor saved = isWide ? tensor : convert(tensor, formatOf(element));
+  const char integerKind = isWide || isSigned(element) ? 'i' : 'u';
+  const std::string header =
+      headerOf(!isWide && isFloat(element) ? 'f' : integerKind, saved.format->blockBytes, saved.shape);
   writeFile(path, {std::as_bytes(std::span(header)), saved.bytes});
 }
 

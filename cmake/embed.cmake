@@ -1,0 +1,9 @@
+# Writes OUTPUT, the definition of builtinLibrary(), from FILES, which are relative to ROOT.
+
+set(text "#include \"runtime/library.h\"\n\nstd::span<const tenon::EmbeddedFile> tenon::builtinLibrary() {\n")
+string(APPEND text "  static constexpr EmbeddedFile kFiles[] = {\n")
+foreach(file IN LISTS FILES)
+  file(READ ${ROOT}/${file} content)
+  string(APPEND text "      {\"${file}\", R\"embedded(${content})embedded\"},\n")
+endforeach()
+file(WRITE ${OUTPUT} "${text}  };\n  return kFiles;\n}\n")

@@ -1,0 +1,89 @@
+// Checks each declaration of a file in each of its instances, used or not.
+#include "compiler/check.h"
+
+#include <algorithm>
+
+#include "compiler/frontend/entry.h"
+
+namespace tenon {
+namespace {
+
+class Checker {
+ public:
+  Checker(mlir::MLIRContext& context, const Program& program, const std::function<void(const Instance&)>& checkKernel)
+      : context_(context), program_(program), checkKernel_(checkKernel) {}
+
+  template <class Declaration>
+  void attempt(const Declaration& declaration, const std::string& prefix = {}) {
+    try {
+      std::visit([&](const auto& each) { check(each, prefix + each.name); }, declaration);
+    } catch (const Error& error) {
+      // A motif's error shows again in each of its callers.
+      if (std::ranges::count(found, error.diagnostic().location, &Diagnostic::location) == 0)
+        found.push_back(error.diagnostic());
+    }
+  }
+
+  std::vector<Diagnostic> found;
+
+ private:
+  void check(const ast::Use&, const std::string&) {}
+  void check(const ast::TypeSet& set, const std::string&) { program_.expand(set.members); }
+  void check(const ast::Constant& each, const std::string& name) {
+    checkConstant(context_, program_, name, each.location);
+  }
+  void check(const ast::Struct& each, const std::string& name) {
+    checkConstant(context_, program_, name, each.location);
+  }
+
+  void check(const NamedContract& contract, const std::string&) {
+    PredicateScope scope = scopeOf(context_, program_, {});
+    // A parameter may stand for a type, which only a use can tell.
+    scope.findConstant = [inner = scope.findConstant](const Expr& expr) { return expr.isName() ? inner(expr) : 1; };
+    for (const Predicate& predicate : resolveContract(contract.predicates, scope)) {
+      for (const Variable& variable : predicate.variables) {
+        if (variable.name == "arch" || std::ranges::count(contract.parameters, variable.name) > 0) continue;
+        fail(Rule::Type, variable.location, "'", variable.name, "' is no parameter of ", contract.name);
+      }
+    }
+  }
+
+  void check(const ast::Codec& codec, const std::string& name) {
+    for (const std::string& type : codec.plane ? std::vector{name} : program_.expand(codec.extended)) {
+      for (const ast::Member& member : codec.members) attempt(member, type + ".");
+    }
+  }
+
+  void check(const ast::Function& function, const std::string& name) {
+    if (!function.isKernel) {
+      checkMotif(context_, program_, name);
+      return;
+    }
+    const Signature signature = signatureOf(program_, function);
+    const std::vector<TypeNames> types = signature.listTypes();
+    const std::vector<Values> tunings = signature.listTunings();
+    if (types.size() * tunings.size() > kMaxCombinations) {
+      fail(Rule::Type, function.location, name, " has more than the limit of ", kMaxCombinations, " instances");
+    }
+    for (const TypeNames& chosen : types) {
+      for (const Values& tuning : tunings) checkKernel_({name, chosen, tuning});
+    }
+  }
+
+  mlir::MLIRContext& context_;
+  const Program& program_;
+  const std::function<void(const Instance&)>& checkKernel_;
+};
+
+}  // namespace
+
+std::vector<Diagnostic> checkFile(mlir::MLIRContext& context, const Program& program, const std::string& path,
+                                  const std::function<void(const Instance&)>& checkKernel) {
+  Checker checker(context, program, checkKernel);
+  for (const ast::Declaration& declaration : program.declarations()) {
+    if (ast::locationOf(declaration).file == path) checker.attempt(declaration);
+  }
+  return std::move(checker.found);
+}
+
+}  // namespace tenon

@@ -1,0 +1,114 @@
+// The language's values, and the operations on them that need no names: each checks its types and builds its IR.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "compiler/frontend/types.h"
+#include "dialect/dialect.h"
+
+namespace tenon::frontend {
+
+struct Value {
+  const Type* type = nullptr;
+  mlir::Value ir = {};                   // none for constants, aggregates and types
+  std::optional<int64_t> constant = {};  // of an int or a bool
+  std::vector<Value> parts = {};         // an aggregate's members; a view's extents, then its strides
+  bool isType = false;                   // it is `type` itself
+  bool isWritable = false;               // of a view
+
+  bool is(Type::Kind kind) const { return !isType && type->is(kind); }
+  bool isPacket() const { return !isType && type->isPacket(); }
+  bool isData() const { return !isType && type->isData(); }
+  const Value& extent(int axis) const { return parts[axis]; }
+  const Value& stride(int axis) const { return parts[type->count + axis]; }
+};
+
+// What a message calls the value: `f16`, `the type f16`.
+std::string describe(const Value& value);
+
+// Builds the ops of one function. Every op is placed at the location last given to `at`.
+class Builder {
+ public:
+  Builder(mlir::MLIRContext& context, Types& types, mlir::Block& entry);
+
+  Builder& at(const Location& location);
+  const Location& location() const { return location_; }
+  mlir::OpBuilder& ops() { return ops_; }
+  Types& types() { return types_; }
+  int64_t opCount() const { return opCount_; }
+
+  template <class Op, class... Arguments>
+  Op create(Arguments&&... arguments) {
+    ++opCount_;
+    return Op::create(ops_, mlirLocation(), std::forward<Arguments>(arguments)...);
+  }
+
+  // values.cpp: constants, and values as lists of SSA values.
+  Value integer(int64_t value) const { return {.type = types_.integer(), .constant = value}; }
+  Value boolean(bool value) const { return {.type = types_.boolean(), .constant = value}; }
+  Value none() { return {.type = types_.none()}; }
+  // Of a scalar or a vector type.
+  Value number(const Type* type, double value);
+  Value zeros(const Type* type);
+  mlir::Type typeOf(const Type* type);
+  mlir::Value materialize(const Value& value);
+  void flatten(const Value& value, llvm::SmallVectorImpl<mlir::Value>& into);
+  void flatten(const Type* type, llvm::SmallVectorImpl<mlir::Type>& into);
+  // Takes its SSA values off the front of `from`.
+  Value unflatten(const Type* type, mlir::ValueRange& from);
+  Value extract(const Value& vector, int index);
+  Value pack(llvm::ArrayRef<Value> scalars);
+  // Records the variable that holds the value, for the emitter's sake.
+  void name(const Value& value, const std::string& variable);
+  [[noreturn]] void failType(const std::string& message) const { fail(Rule::Type, location(), message); }
+  void expect(const Value& value, const Type* type, std::string_view role) const;
+
+  // A rule of the language: `formula` must hold of the values, which it knows by their names.
+  void require(Rule rule, const char* message, const char* formula,
+               std::initializer_list<std::pair<const char*, Value>> values);
+  // While set, integer arithmetic is not checked: the dispatcher has already computed the same expression.
+  bool unchecked = false;
+
+  // arithmetic.cpp. `op` is an operator, or `min`, `max`, `ceil_div`.
+  Value binary(std::string_view op, Value a, Value b);
+  Value unary(std::string_view op, const Value& a);
+  Value select(const Value& condition, const Value& a, const Value& b);
+  Value cast(const Value& value, const Type* target);
+  Value bitcast(const Value& value, const Type* target);
+
+  // views.cpp
+  Value subview(const Value& view, const Value& index);
+  Value load(const Value& row, const Value& index, const Type* packet);
+  void store(const Value& row, const Value& index, const Value& packet);
+  Value alignment(const Value& view);
+  // A view of a format as a view of its units; any other view as it is.
+  Value plane(const Value& view);
+  // The IR's extents for a view of `elements`.
+  llvm::SmallVector<mlir::Value> unitExtents(const Type* elements, llvm::ArrayRef<Value> extents);
+  Value shared(const std::string& name, const Type* elements, std::vector<Value> extents);
+
+ private:
+  mlir::Location mlirLocation();
+  template <class Op>
+  Value apply(const Value& a, const Value& b);
+  Value compare(std::string_view op, const Value& a, const Value& b);
+  Value integerBinary(std::string_view op, const Value& a, const Value& b);
+  Value wrappingBinary(std::string_view op, const Value& a, const Value& b);
+  Value wrappingShift(std::string_view op, const Value& a, Value count);
+  Value floatBinary(std::string_view op, const Value& a, const Value& b);
+  Value castScalars(const Value& value, const Type* target);
+  Value broadcast(const Value& scalar, const Type* vector);
+
+  mlir::OpBuilder ops_;
+  Types& types_;
+  mlir::Block& entry_;
+  Location location_;
+  mlir::LocationAttr cachedLocation_;
+  std::map<std::pair<const Type*, int64_t>, mlir::Value> constants_;
+  std::map<std::pair<const char*, const char*>, ir::PredicateAttr> rules_;
+  int64_t opCount_ = 0;
+};
+
+}  // namespace tenon::frontend

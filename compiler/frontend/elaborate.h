@@ -1,0 +1,33 @@
+// The front end's entry: checks the types of one instance of a kernel, and builds its IR.
+#pragma once
+
+#include <memory>
+
+#include "compiler/frontend/program.h"
+
+namespace mlir {
+class MLIRContext;
+class ModuleOp;
+template <class>
+class OwningOpRef;
+}  // namespace mlir
+
+namespace tenon {
+
+// How large an instance may be once its loops are unrolled and its motifs inlined.
+inline constexpr int64_t kMaxOps = 200'000;
+
+// A module with the kernel as its public function, and the instances of motifs that it calls. Throws at a type error.
+mlir::OwningOpRef<mlir::ModuleOp> elaborate(mlir::MLIRContext& context, const Program& program,
+                                            const Instance& instance);
+
+// Checks every instance of a motif by itself. One with constant parameters is checked only through its callers.
+void checkMotif(mlir::MLIRContext& context, const Program& program, const std::string& name);
+// Checks a constant or a struct, by its name with its codec's in front.
+void checkConstant(mlir::MLIRContext& context, const Program& program, const std::string& name,
+                   const Location& location);
+
+// What names mean in a predicate about `instance`. The context and the program must outlive the result.
+PredicateScope scopeOf(mlir::MLIRContext& context, const Program& program, const Instance& instance);
+
+}  // namespace tenon

@@ -1,0 +1,180 @@
+// Walks one function's syntax tree with its types and constants bound. Only the front end's own files include this.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <unordered_map>
+
+#include "compiler/frontend/builder.h"
+#include "compiler/frontend/elaborate.h"
+
+namespace tenon::frontend {
+
+struct MotifInstance {
+  std::vector<const Type*> parameters;
+  const Type* result = nullptr;
+  mlir::func::FuncOp function;  // null until a live call needs the body
+  int64_t size = 0;             // in ops, with its own calls inlined
+};
+
+// What the functions of one module share.
+struct Unit {
+  Unit(mlir::MLIRContext& context, const Program& program);
+
+  mlir::MLIRContext& context;
+  const Program& program;
+  Types types;
+  mlir::OwningOpRef<mlir::ModuleOp> module;
+  std::map<std::string, MotifInstance> motifs;
+  std::map<std::pair<const void*, const Type*>, Value> constants;  // by declaration and codec
+  std::vector<const ast::Function*> callers;
+  int depth = 0;
+  int64_t steps = 0;
+};
+
+// A motif, and the type whose codec it belongs to, if any.
+struct Callee {
+  const ast::Function* motif = nullptr;
+  const Type* self = nullptr;
+};
+
+class Elaborator {
+ public:
+  // `self` is the type whose codec's members are in scope.
+  Elaborator(Unit& unit, const Type* self);
+
+  // functions.cpp
+  void bind(const Instance& instance);
+  void kernel(const ast::Function& entry, const Instance& instance);
+  void checkMotif(const ast::Function& motif, const TypeNames& types);
+  PredicateScope predicateScope();
+
+  // expressions.cpp
+  Value eval(const Expr& expr);
+  const Type* evalType(const Expr& expr);
+  Value evalAs(const Expr& expr, const Type* type, std::string_view role);
+  int64_t evalConstant(const Expr& expr, std::string_view role, int64_t least, int64_t most);
+  // A mistake that depends on a constant's value: an error, unless that constant also makes this code dead.
+  [[noreturn]] void failIfLive(const Location& location, const std::string& message) const;
+  const Type* typeNamed(const std::string& name);
+  Value lazily(const Value& condition, const std::function<Value()>& whenTrue, const std::function<Value()>& whenFalse);
+
+  Builder& builder() { return builder_; }
+  Types& types() { return unit_.types; }
+
+ private:
+  struct Binding {
+    std::string name;
+    Value value;
+    bool isMutable = false;
+  };
+  // Thrown to give up checking dead code.
+  struct DeadEnd {};
+  // Counts work and recursion against their limits.
+  class Step {
+   public:
+    Step(Elaborator& elaborator, const Location& location);
+    Step(const Step&) = delete;
+    Step& operator=(const Step&) = delete;
+    ~Step() { --unit_.depth; }
+
+   private:
+    Unit& unit_;
+  };
+  // Ends the names that are declared during its life.
+  class Scope {
+   public:
+    explicit Scope(Elaborator& elaborator);
+    Scope(const Scope&) = delete;
+    Scope& operator=(const Scope&) = delete;
+    ~Scope();
+
+   private:
+    Elaborator& elaborator_;
+    size_t outerStart_;
+  };
+
+  // names.cpp
+  void declare(const std::string& name, const Location& location, Value value, bool isMutable = false);
+  Binding* findBinding(const std::string& name);
+  const ast::Codec* codecOf(const Type* type) const;
+  const ast::Member* findMember(const Type* type, const std::string& name) const;
+  std::optional<Value> findGlobal(const std::string& name);
+  Value valueOf(const ast::Constant& constant, const Type* self);
+  Value valueOf(const ast::Struct& record, const Type* self);
+  Value name(const Expr& expr);
+  Value threadName(const Expr& expr);
+  Value typeMember(const Type* type, const Expr& expr);
+  [[noreturn]] void failLacks(const Type* type, const Expr& member) const;
+
+  // expressions.cpp
+  const Value& evalInPlace(const Expr& expr, Value& storage);
+  const Value& member(const Expr& expr, Value& storage);
+  const Value& index(const Expr& expr, Value& storage);
+  int registerIndex(const Value& base, const Expr& index);
+  Value binary(const Expr& expr);
+  Value list(const Expr& expr);
+  const Type* arrayOf(const Type* elements, int64_t count, const Location& location);
+
+  // calls.cpp
+  Value call(const Expr& expr);
+  Value construct(const Type* type, const Expr& expr);
+  Value callMotif(const Callee& callee, const Expr& expr);
+  Value invoke(const Callee& callee, const TypeNames& types, const std::vector<Value>& arguments,
+               const Location& location);
+
+  // functions.cpp
+  const Type* parameterType(const Expr& type);
+  MotifInstance motifSignature(const ast::Function& motif);
+  void motifBody(const ast::Function& motif, MotifInstance& instance, const std::string& symbol);
+  void requireContract(const ast::Function& function, const std::vector<Expr>& predicates);
+  std::vector<Expr> shapePredicates(const std::string& view, const Type* elements, std::span<const Expr> shape,
+                                    const std::function<bool(int)>& declares);
+  Value variable(const Variable& variable);
+  Value argument(const std::string& name, const Type* type);
+  Value operand(const Parameter& parameter, bool isAlone);
+  void runAlone(const ast::Function& motif, const Instance& instance);
+  void functionBody(const ast::Function& function, const Type* result);
+
+  // statements.cpp
+  void statements(std::span<const ast::Stmt> list);
+  void block(const std::vector<ast::Stmt>& list);
+  void statement(const ast::Stmt& stmt);
+  void declareShared(const ast::Stmt& stmt);
+  void assign(const ast::Stmt& stmt);
+  void assignRegister(const ast::Stmt& stmt, const Value& value);
+  void returnFrom(const ast::Stmt& stmt);
+
+  // control.cpp
+  std::vector<size_t> assignedIn(std::span<const ast::Stmt> first, std::span<const ast::Stmt> second = {});
+  void branch(const Value& condition, const std::vector<size_t>& assigned, const std::function<void()>& whenTrue,
+              const std::function<void()>& whenFalse);
+  void unlessReturned(std::span<const ast::Stmt> rest);
+  void checkDead(const std::function<void()>& code);
+  void ifStatement(const ast::Stmt& stmt);
+  void forStatement(const ast::Stmt& stmt);
+  void unrollStatement(const ast::Stmt& stmt);
+
+  // The first two bindings are variables that no source can name: whether the function has returned, and what.
+  static constexpr size_t kReturned = 0;
+  static constexpr size_t kResult = 1;
+
+  Unit& unit_;
+  const Type* self_;
+  std::unique_ptr<mlir::Block> entry_ = std::make_unique<mlir::Block>();
+  Builder builder_;
+  std::deque<Binding> bindings_;
+  std::unordered_map<std::string, std::vector<size_t>> positions_;
+  size_t scopeStart_ = 0;
+  const ast::Function* function_ = nullptr;
+  const Type* resultType_ = nullptr;
+  int64_t inlinedOps_ = 0;
+  bool isDead_ = false;
+};
+
+// builtins.cpp: the value of a call of a built-in function; none if there is no such built-in.
+std::optional<Value> callBuiltin(Elaborator& elaborator, const Expr& call);
+
+inline Value typeValue(const Type* type) { return {.type = type, .isType = true}; }
+
+}  // namespace tenon::frontend

@@ -1,0 +1,109 @@
+// Reads the signature off a kernel's or a motif's declaration.
+#include "compiler/frontend/entry.h"
+
+#include <algorithm>
+#include <set>
+
+namespace tenon {
+namespace {
+
+// A vector enters and leaves a launch as a view of its elements.
+Parameter parameterOf(const std::string& name, const Location& location, Access access, const Expr& type) {
+  Parameter parameter{name, location, access};
+  const Expr* element = &type;
+  if (const Expr* head = viewHeadOf(type)) {
+    element = head->generics.data();
+    parameter.shape.assign(type.operands.begin() + 1, type.operands.end());
+  } else if (type.kind == Expr::Kind::Name && type.text == "vec" && type.generics.size() == 2) {
+    element = type.generics.data();
+    parameter.shape = {type.generics[1]};
+  }
+  if (!element->isName()) fail(Rule::Type, type.location, "a launch cannot pass ", print(type), " as '", name, "'");
+  parameter.type = element->text;
+  return parameter;
+}
+
+Parameter resultOf(const ast::Function& motif, const Expr& type) {
+  if (viewHeadOf(type) != nullptr) failUsage(motif.name, " returns a view, so it cannot run alone");
+  Parameter result = parameterOf(std::string(kResultName), type.location, Access::Out, type);
+  if (result.type == "bool") result.type = "u8";
+  if (result.shape.empty())
+    result.shape.push_back({.kind = Expr::Kind::Integer, .location = type.location, .text = "1", .integer = 1});
+  return result;
+}
+
+class Names {
+ public:
+  void add(const std::string& name, const Location& location) {
+    if (name == "arch" || !names_.insert(name).second) fail(Rule::Type, location, "'", name, "' is already declared");
+  }
+  bool contains(const std::string& name) const { return name == "arch" || names_.contains(name); }
+
+ private:
+  std::set<std::string> names_;
+};
+
+}  // namespace
+
+const Expr* viewHeadOf(const Expr& type) {
+  const Expr& head = type.kind == Expr::Kind::Index ? type.operands[0] : type;
+  if (head.kind != Expr::Kind::Name || head.text != "view") return nullptr;
+  if (&head == &type || head.generics.size() != 1) fail(Rule::Type, type.location, "a view's type is view<E>[extents]");
+  if (type.operands.size() > kMaxRank + 1) fail(Rule::Type, type.location, "a view has at most ", kMaxRank, " axes");
+  return &head;
+}
+
+std::vector<TypeParameter> typeParametersOf(const Program& program, const ast::Function& function) {
+  std::vector<TypeParameter> parameters;
+  parameters.reserve(function.typeParameters.size());
+  for (const ast::TypeSet& set : function.typeParameters) {
+    parameters.push_back({set.name, set.location, program.expand(set.members)});
+  }
+  return parameters;
+}
+
+Signature signatureOf(const Program& program, const ast::Function& entry, const Values& constants) {
+  Signature signature{entry.name, entry.location, typeParametersOf(program, entry)};
+  signature.tunings = entry.tunings;
+  for (const ast::Field& field : entry.parameters) {
+    if (!field.isConstant) {
+      signature.parameters.push_back(parameterOf(field.name, field.location, field.access, field.type));
+    } else if (entry.isKernel) {
+      fail(Rule::Type, field.location, "a kernel's constants are its tuning values; declare '", field.name,
+           "' with 'tune'");
+    } else if (constants.contains(field.name)) {
+      signature.tunings.push_back({field.location, {field.name}, {{constants.at(field.name)}}});
+    } else {
+      failUsage(entry.name, " needs a value for its constant parameter ", field.name);
+    }
+  }
+  if (entry.result) signature.parameters.push_back(resultOf(entry, *entry.result));
+  if (signature.parameters.size() > kMaxParameters) {
+    fail(Rule::Type, entry.location, "a kernel has at most ", kMaxParameters, " parameters");
+  }
+
+  Names names;
+  for (const TypeParameter& parameter : signature.typeParameters) names.add(parameter.name, parameter.location);
+  for (const Parameter& parameter : signature.parameters) names.add(parameter.name, parameter.location);
+  for (const Tuning& tuning : signature.tunings) {
+    for (const std::string& name : tuning.names) names.add(name, tuning.location);
+  }
+  for (size_t index = 0; index < signature.parameters.size(); ++index) {
+    const std::vector<Expr>& shape = signature.parameters[index].shape;
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      const std::string& name = shape[axis].text;
+      if (!shape[axis].isName() || names.contains(name) || program.find<ast::Constant>(name) != nullptr) continue;
+      names.add(name, shape[axis].location);
+      signature.dimensions.push_back({name, static_cast<int>(index), static_cast<int>(axis)});
+      if (!entry.isKernel) signature.specialized.push_back(name);
+    }
+  }
+  for (const Expr& name : entry.specialized) {
+    if (!signature.hasDimension(name.text))
+      fail(Rule::Type, name.location, "'", name.text, "' is no dimension of ", entry.name);
+    signature.specialized.push_back(name.text);
+  }
+  return signature;
+}
+
+}  // namespace tenon

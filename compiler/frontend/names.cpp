@@ -1,0 +1,170 @@
+// What a name means. The nearest wins: a variable, a member of the codec, a declaration of the program, a built-in.
+#include "compiler/frontend/elaborator.h"
+
+namespace tenon::frontend {
+
+using Kind = Type::Kind;
+
+namespace {
+
+// Together these bound the time and the stack that any source can take.
+constexpr int64_t kMaxSteps = 10 * kMaxOps;
+constexpr int kMaxDepth = 2 * kMaxNesting;
+
+}  // namespace
+
+Unit::Unit(mlir::MLIRContext& context, const Program& program)
+    : context(context), program(program), module(mlir::ModuleOp::create(mlir::UnknownLoc::get(&context))) {}
+
+Elaborator::Elaborator(Unit& unit, const Type* self)
+    : unit_(unit), self_(self), builder_(unit.context, unit.types, *entry_) {
+  bindings_.push_back({"", builder_.boolean(false), true});
+  bindings_.push_back({"", builder_.none(), true});
+}
+
+Elaborator::Step::Step(Elaborator& elaborator, const Location& location) : unit_(elaborator.unit_) {
+  if (unit_.depth == kMaxDepth) {
+    fail(Rule::Type, location, "calls, constants, statements and early returns nest deeper than the limit of ",
+         kMaxDepth, " levels here, or a declaration depends on itself");
+  }
+  if (++unit_.steps > kMaxSteps || elaborator.builder_.opCount() + elaborator.inlinedOps_ > kMaxOps) {
+    fail(Rule::Type, location, "unrolled and inlined, this code passes the limit of ", kMaxOps, " operations");
+  }
+  ++unit_.depth;
+}
+
+Elaborator::Scope::Scope(Elaborator& elaborator)
+    : elaborator_(elaborator), outerStart_(std::exchange(elaborator.scopeStart_, elaborator.bindings_.size())) {}
+
+Elaborator::Scope::~Scope() {
+  for (; elaborator_.bindings_.size() > elaborator_.scopeStart_; elaborator_.bindings_.pop_back()) {
+    elaborator_.positions_[elaborator_.bindings_.back().name].pop_back();
+  }
+  elaborator_.scopeStart_ = outerStart_;
+}
+
+void Elaborator::declare(const std::string& name, const Location& location, Value value, bool isMutable) {
+  std::vector<size_t>& positions = positions_[name];
+  if (!positions.empty() && positions.back() >= scopeStart_)
+    fail(Rule::Type, location, "'", name, "' is already declared");
+  builder_.name(value, name);
+  positions.push_back(bindings_.size());
+  bindings_.push_back({name, std::move(value), isMutable});
+}
+
+Elaborator::Binding* Elaborator::findBinding(const std::string& name) {
+  const auto found = positions_.find(name);
+  return found == positions_.end() || found->second.empty() ? nullptr : &bindings_[found->second.back()];
+}
+
+const ast::Codec* Elaborator::codecOf(const Type* type) const {
+  return type != nullptr ? unit_.program.findCodec(type->name) : nullptr;
+}
+
+const ast::Member* Elaborator::findMember(const Type* type, const std::string& name) const {
+  const ast::Codec* codec = codecOf(type);
+  if (codec == nullptr) return nullptr;
+  const auto found = llvm::find_if(codec->members, [&](const ast::Member& each) { return ast::nameOf(each) == name; });
+  return found == codec->members.end() ? nullptr : &*found;
+}
+
+const Type* Elaborator::typeNamed(const std::string& name) {
+  if (name == "int") return types().integer();
+  if (name == "bool") return types().boolean();
+  if (const std::optional<Element> element = findElement(name)) return types().scalar(*element);
+  const auto* codec = unit_.program.find<ast::Codec>(name);
+  return codec != nullptr && codec->plane ? types().format(name, *codec->plane) : nullptr;
+}
+
+Value Elaborator::valueOf(const ast::Constant& constant, const Type* self) {
+  if (const auto known = unit_.constants.find({&constant, self}); known != unit_.constants.end()) return known->second;
+  Elaborator inner(unit_, self);
+  const Value value = inner.eval(constant.value);
+  if (!value.isType && !value.constant) {
+    fail(Rule::Type, constant.location, "'", constant.name, "' must be a constant int or bool, or a type");
+  }
+  return unit_.constants[{&constant, self}] = value;
+}
+
+Value Elaborator::valueOf(const ast::Struct& record, const Type* self) {
+  if (const auto known = unit_.constants.find({&record, self}); known != unit_.constants.end()) return known->second;
+  Elaborator inner(unit_, self);
+  std::vector<std::pair<std::string, const Type*>> fields;
+  int64_t registers = 0;
+  for (const ast::Field& field : record.fields) {
+    const Type* type = inner.evalType(field.type);
+    if (!type->isData()) fail(Rule::Type, field.location, "a struct cannot hold ", type);
+    if (llvm::is_contained(llvm::make_first_range(fields), field.name)) {
+      fail(Rule::Type, field.location, "'", field.name, "' is already declared");
+    }
+    registers += type->registers;
+    if (registers > kMaxRegisters)
+      fail(Rule::Type, field.location, "a struct holds at most ", kMaxRegisters, " values");
+    fields.emplace_back(field.name, type);
+  }
+  const std::string name = self != nullptr ? self->name + "." + record.name : record.name;
+  return unit_.constants[{&record, self}] = typeValue(types().record(name, std::move(fields)));
+}
+
+std::optional<Value> Elaborator::findGlobal(const std::string& name) {
+  if (const ast::Codec* codec = codecOf(self_); codec != nullptr && codec->name == name) return typeValue(self_);
+  const ast::Member* member = findMember(self_, name);
+  if (const auto* constant = std::get_if<ast::Constant>(member)) return valueOf(*constant, self_);
+  if (const auto* record = std::get_if<ast::Struct>(member)) return valueOf(*record, self_);
+  if (const auto* constant = unit_.program.find<ast::Constant>(name)) return valueOf(*constant, nullptr);
+  if (const auto* record = unit_.program.find<ast::Struct>(name)) return valueOf(*record, nullptr);
+  if (const Type* type = typeNamed(name)) return typeValue(type);
+  return std::nullopt;
+}
+
+Value Elaborator::name(const Expr& expr) {
+  if (expr.text == "vec" && expr.generics.size() == 2) {
+    const Type* element = evalType(expr.generics[0]);
+    if (!element->is(Kind::Scalar)) fail(Rule::Type, expr.generics[0].location, "a vector cannot hold ", element);
+    const int64_t length = evalConstant(expr.generics[1], "a vector's length", 1, kMaxVectorLength);
+    return typeValue(types().vector(element->element, static_cast<int>(length)));
+  }
+  if (!expr.generics.empty()) fail(Rule::Type, expr.location, "'", print(expr), "' is no type that can stand here");
+  if (std::optional<Value> global = findGlobal(expr.text)) return std::move(*global);
+  if (expr.text == "true" || expr.text == "false") return builder_.boolean(expr.text == "true");
+  return threadName(expr);
+}
+
+Value Elaborator::threadName(const Expr& expr) {
+  const std::string& name = expr.text;
+  if (!llvm::is_contained({"thread", "warp", "lane", "arch"}, name)) {
+    fail(Rule::Type, expr.location, "there is no value or type named '", name, "'");
+  }
+  builder_.at(expr.location);
+  if (name == "arch") return argument(name, types().integer());
+  const Value thread{types().integer(), builder_.create<ir::ThreadOp>(builder_.ops().getIndexType())};
+  builder_.name(thread, "thread");
+  const Value result =
+      name == "thread" ? thread : builder_.binary(name == "warp" ? "/" : "%", thread, builder_.integer(32));
+  builder_.name(result, name);
+  return result;
+}
+
+Value Elaborator::typeMember(const Type* type, const Expr& expr) {
+  const ast::Member* member = findMember(type, expr.text);
+  if (const auto* constant = std::get_if<ast::Constant>(member)) return valueOf(*constant, type);
+  if (const auto* record = std::get_if<ast::Struct>(member)) return valueOf(*record, type);
+  if (member != nullptr) fail(Rule::Type, expr.location, "'", expr.text, "' is a motif; call it");
+  if (type->is(Kind::Scalar) || type->is(Kind::Format)) {
+    if (expr.text == "BLOCK") return builder_.integer(type->storage().blockValues);
+    if (expr.text == "UNITS") return builder_.integer(type->storage().blockUnits);
+    if (expr.text == "Unit") return typeValue(types().scalar(type->element));
+  }
+  failLacks(type, expr);
+}
+
+void Elaborator::failLacks(const Type* type, const Expr& member) const {
+  const ast::Codec* codec = codecOf(type);
+  if (codec == nullptr) fail(Rule::Type, member.location, type, " has no codec, so it lacks '", member.text, "'");
+  throw Error({Rule::Type,
+               member.location,
+               concat("the codec of ", type, " lacks '", member.text, "'"),
+               {{codec->location, "the codec is here"}}});
+}
+
+}  // namespace tenon::frontend

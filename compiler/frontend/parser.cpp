@@ -1,0 +1,316 @@
+// Parses declarations and statements. docs/language.md has the grammar.
+#include <type_traits>
+
+#include "compiler/frontend/ast.h"
+
+namespace tenon::ast {
+namespace {
+
+class Parser {
+ public:
+  Parser(std::string_view text, const std::string& path) : tokens_(text, {path, 1, 1}) {}
+
+  std::vector<Declaration> file() {
+    std::vector<Declaration> declarations;
+    while (!tokens_.atEnd()) declarations.push_back(declaration());
+    return declarations;
+  }
+
+ private:
+  // Items with commas between them, and perhaps one after the last.
+  template <class Parse>
+  std::vector<std::invoke_result_t<Parse>> listUntil(std::string_view close, Parse parse, bool mayBeEmpty = false) {
+    std::vector<std::invoke_result_t<Parse>> items;
+    while ((items.empty() && !mayBeEmpty) || !tokens_.at(close)) {
+      items.push_back(parse());
+      if (!tokens_.accept(",") && !tokens_.at(close)) tokens_.failExpected(concat("',' or '", close, "'"));
+    }
+    tokens_.take();
+    return items;
+  }
+
+  // A node whose first two members are its name and the name's location.
+  template <class Node>
+  Node named(std::string_view what) {
+    Node node{};
+    node.location = tokens_.here();
+    node.name = tokens_.expectName(what);
+    return node;
+  }
+
+  Expr name(std::string_view what) {
+    const Location location = tokens_.here();
+    return {.kind = Expr::Kind::Name, .location = location, .text = tokens_.expectName(what)};
+  }
+
+  int64_t integer() {
+    const Expr expr = parseExpr(tokens_);
+    const bool negative = expr.kind == Expr::Kind::Unary && expr.text == "-";
+    const Expr& literal = negative ? expr.operands[0] : expr;
+    if (literal.kind != Expr::Kind::Integer || literal.integer < 0) {
+      fail(Rule::Syntax, startOf(expr), "expected an integer literal");
+    }
+    return negative ? -literal.integer : literal.integer;
+  }
+
+  Declaration declaration() {
+    if (tokens_.accept("use")) return use();
+    if (tokens_.accept("contract")) return contract();
+    if (tokens_.accept("types")) return typeSet();
+    if (tokens_.accept("codec")) return codec();
+    if (tokens_.accept("kernel")) return function(/*isKernel=*/true);
+    return std::visit([](auto each) -> Declaration { return each; },
+                      member("'use', 'contract', 'motif', 'kernel', 'codec', 'types', 'struct' or 'const'"));
+  }
+
+  Member member(std::string_view expected) {
+    if (tokens_.accept("motif")) return function(/*isKernel=*/false);
+    if (tokens_.accept("struct")) {
+      auto record = named<Struct>("the struct's name");
+      tokens_.expect("{");
+      record.fields = listUntil("}", [&] { return field(); });
+      return record;
+    }
+    if (!tokens_.accept("const")) tokens_.failExpected(expected);
+    auto constant = named<Constant>("the constant's name");
+    tokens_.expect("=");
+    constant.value = tokens_.at("vec") ? parseType(tokens_) : parseExpr(tokens_);
+    tokens_.expect(";");
+    return constant;
+  }
+
+  Use use() {
+    if (tokens_.peek().kind != TokenKind::String) tokens_.failExpected("a file name in quotes");
+    const Location location = tokens_.here();
+    const std::string_view quoted = tokens_.take().text;
+    tokens_.expect(";");
+    return {std::string(quoted.substr(1, quoted.size() - 2)), location};
+  }
+
+  NamedContract contract() {
+    auto result = named<NamedContract>("the contract's name");
+    tokens_.expect("(");
+    result.parameters = listUntil(")", [&] { return tokens_.expectName("a parameter's name"); }, true);
+    tokens_.expect("=");
+    result.predicates = parseExprs(tokens_);
+    tokens_.expect(";");
+    return result;
+  }
+
+  std::vector<Expr> typeList() {
+    if (!tokens_.accept("{")) return {name("'{' or the name of a set of types")};
+    return listUntil("}", [&] { return name("a type"); });
+  }
+
+  TypeSet typeSet() {
+    auto set = named<TypeSet>("the set's name");
+    tokens_.expect("=");
+    set.members = typeList();
+    tokens_.expect(";");
+    return set;
+  }
+
+  Plane plane() {
+    Plane result{.location = tokens_.here()};
+    tokens_.expect("plane");
+    const std::optional<Element> unit = findElement(tokens_.peek().text);
+    if (!unit) tokens_.failExpected("an element type");
+    tokens_.take();
+    tokens_.expect("[");
+    const int64_t units = integer();
+    tokens_.expect("]");
+    tokens_.expect("per");
+    const int64_t values = integer();
+    result.location = tokens_.since(result.location);
+    tokens_.expect(";");
+    if (units < 1 || values < units || values > 65536) {
+      fail(Rule::Type, result.location, "a block has at most 65536 values, and from 1 unit to one per value");
+    }
+    return {result.location, *unit, static_cast<int>(units), static_cast<int>(values)};
+  }
+
+  Codec codec() {
+    auto result = named<Codec>("the format's name");
+    if (tokens_.accept("in")) result.extended = typeList();
+    tokens_.expect("{");
+    if (result.extended.empty()) result.plane = plane();
+    while (!tokens_.accept("}")) result.members.push_back(member("'motif', 'struct', 'const' or '}'"));
+    return result;
+  }
+
+  Field field() {
+    auto result = named<Field>("a name");
+    tokens_.expect(":");
+    result.type = parseType(tokens_);
+    return result;
+  }
+
+  Field parameter() {
+    const bool modified = tokens_.peek(1).kind == TokenKind::Name;
+    const bool isConstant = modified && tokens_.accept("const");
+    Access access = Access::In;
+    if (modified && !isConstant && (tokens_.at("out") || tokens_.at("inout"))) {
+      access = tokens_.take().text == "out" ? Access::Out : Access::InOut;
+    }
+    Field result = field();
+    result.access = access;
+    result.isConstant = isConstant;
+    return result;
+  }
+
+  Tuning tuning() {
+    Tuning result{.location = tokens_.here(), .names = {}, .rows = {}};
+    const auto nextName = [&] { return tokens_.expectName("a tuning value's name"); };
+    const bool isTuple = tokens_.accept("(");
+    result.names = isTuple ? listUntil(")", nextName) : std::vector{nextName()};
+    tokens_.expect("in");
+    tokens_.expect("{");
+    result.rows = listUntil("}", [&] {
+      if (!isTuple) return std::vector{integer()};
+      const Location start = tokens_.here();
+      tokens_.expect("(");
+      std::vector<int64_t> row = listUntil(")", [&] { return integer(); });
+      if (row.size() != result.names.size()) fail(Rule::Syntax, start, "expected ", result.names.size(), " values");
+      return row;
+    });
+    return result;
+  }
+
+  void launch(Function& kernel) {
+    if (tokens_.accept("specialize")) {
+      do {
+        kernel.specialized.push_back(name("a dimension"));
+      } while (tokens_.accept(","));
+    }
+    while (tokens_.accept("tune")) kernel.tunings.push_back(tuning());
+    kernel.launch = tokens_.here();
+    for (const char* word : {"launch", "grid", "("}) tokens_.expect(word);
+    kernel.grid = listUntil(")", [&] { return parseExpr(tokens_); });
+    if (kernel.grid.size() > 3) fail(Rule::Syntax, startOf(kernel.grid[3]), "a grid has at most three axes");
+    for (const char* word : {"block", "("}) tokens_.expect(word);
+    kernel.threads = parseExpr(tokens_);
+    tokens_.expect(")");
+  }
+
+  Function function(bool isKernel) {
+    auto result = named<Function>(isKernel ? "the kernel's name" : "the motif's name");
+    result.isKernel = isKernel;
+    if (tokens_.accept("<")) {
+      result.typeParameters = listUntil(">", [&] {
+        auto set = named<TypeSet>("a type parameter");
+        tokens_.expect("in");
+        set.members = typeList();
+        return set;
+      });
+    }
+    tokens_.expect("(");
+    result.parameters = listUntil(")", [&] { return parameter(); }, true);
+    if (!isKernel && tokens_.accept("->")) result.result = parseType(tokens_);
+    if (tokens_.accept("where")) result.contract = parseExprs(tokens_);
+    if (isKernel) launch(result);
+    result.body = body();
+    return result;
+  }
+
+  std::vector<Stmt> body() {
+    tokens_.expect("{");
+    std::vector<Stmt> statements;
+    while (!tokens_.accept("}")) {
+      if (tokens_.atEnd()) tokens_.failExpected("'}'");
+      statements.push_back(statement());
+    }
+    return statements;
+  }
+
+  Stmt statement(bool afterConstIf = false) {
+    if (++nesting_ > kMaxNesting) {
+      fail(Rule::Syntax, tokens_.here(), "statements nest deeper than the limit of ", kMaxNesting, " levels");
+    }
+    const bool twoWords = tokens_.peek(1).kind == TokenKind::Name;
+    Stmt result;
+    if (tokens_.at("if") || (tokens_.at("const") && tokens_.at("if", 1))) {
+      result = branch(afterConstIf);
+    } else if (tokens_.at("for") || (tokens_.at("unroll") && twoWords)) {
+      result = loop();
+    } else {
+      const bool declares = tokens_.at("let") || tokens_.at("var") || (tokens_.at("shared") && twoWords);
+      result = declares ? variable() : simple();
+      tokens_.expect(";");
+    }
+    --nesting_;
+    return result;
+  }
+
+  // An `else if` after a `const if` is decided at compile time too.
+  Stmt branch(bool compileTime) {
+    Stmt result{.kind = Stmt::Kind::If, .location = tokens_.here()};
+    result.compileTime = tokens_.accept("const") || compileTime;
+    tokens_.take();
+    result.exprs.push_back(parseExpr(tokens_));
+    result.body = body();
+    if (!tokens_.accept("else")) return result;
+    if (tokens_.at("if")) {
+      result.orElse.push_back(statement(result.compileTime));
+    } else {
+      result.orElse = body();
+    }
+    return result;
+  }
+
+  Stmt loop() {
+    Stmt result{.kind = Stmt::Kind::For, .location = tokens_.here()};
+    result.compileTime = tokens_.take().text == "unroll";
+    result.name = tokens_.expectName("the loop variable");
+    tokens_.expect("in");
+    result.exprs.push_back(parseExpr(tokens_));
+    tokens_.expect("..");
+    result.exprs.push_back(parseExpr(tokens_));
+    if (tokens_.accept("step")) result.exprs.push_back(parseExpr(tokens_));
+    result.body = body();
+    return result;
+  }
+
+  Stmt variable() {
+    const std::string_view keyword = tokens_.take().text;
+    auto result = named<Stmt>("a name");
+    if (keyword == "shared" || (keyword == "var" && tokens_.at(":"))) {
+      result.kind = keyword == "shared" ? Stmt::Kind::Shared : Stmt::Kind::Zeros;
+      tokens_.expect(":");
+      result.exprs.push_back(parseType(tokens_));
+    } else {
+      result.kind = keyword == "let" ? Stmt::Kind::Let : Stmt::Kind::Var;
+      tokens_.expect("=");
+      result.exprs.push_back(parseExpr(tokens_));
+    }
+    return result;
+  }
+
+  Stmt simple() {
+    Stmt result{.kind = Stmt::Kind::Call, .location = tokens_.here()};
+    if (tokens_.accept("return")) {
+      result.kind = Stmt::Kind::Return;
+      if (!tokens_.at(";")) result.exprs.push_back(parseExpr(tokens_));
+      return result;
+    }
+    if (tokens_.peek().kind != TokenKind::Name) tokens_.failExpected("a statement");
+    result.exprs.push_back(parseExpr(tokens_));
+    if (result.exprs[0].kind == Expr::Kind::Call) return result;
+    if (!tokens_.at("=") && !tokens_.at("+=") && !tokens_.at("-=") && !tokens_.at("*=")) {
+      tokens_.failExpected("'=', '+=', '-=' or '*='");
+    }
+    result.kind = Stmt::Kind::Assign;
+    result.location = tokens_.here();
+    result.name = tokens_.take().text;
+    result.exprs.push_back(parseExpr(tokens_));
+    return result;
+  }
+
+  Tokens tokens_;
+  int nesting_ = 0;
+};
+
+}  // namespace
+
+std::vector<Declaration> parse(std::string_view text, const std::string& path) { return Parser(text, path).file(); }
+
+}  // namespace tenon::ast

@@ -1,0 +1,115 @@
+// Loads files, follows `use`, and enters each declaration under its name.
+#include "compiler/frontend/program.h"
+
+#include <filesystem>
+
+namespace tenon {
+namespace {
+
+constexpr int kMaxUseDepth = 64;
+
+[[noreturn]] void failTwice(const std::string& what, const Location& second, const Location& first) {
+  throw Error({Rule::Type, second, what + " is declared twice", {{first, "the first declaration is here"}}});
+}
+
+}  // namespace
+
+void Program::load(const std::string& path, int depth) {
+  std::error_code error;
+  const std::string canonical =
+      path.starts_with(kBuiltinPrefix) ? path : std::filesystem::canonical(path, error).string();
+  if (!loaded_.insert(error ? path : canonical).second) return;
+  for (ast::Declaration& declaration : ast::parse(sources_.read(path), path)) {
+    if (const auto* use = std::get_if<ast::Use>(&declaration)) {
+      if (depth == kMaxUseDepth) fail(Rule::Type, use->location, "'use' nests deeper than ", kMaxUseDepth, " files");
+      load(sources_.resolve(use->name, use->location), depth + 1);
+    } else {
+      declare(declarations_.emplace_back(std::move(declaration)));
+    }
+  }
+}
+
+void Program::declare(const ast::Declaration& declaration) {
+  const std::string& name = ast::nameOf(declaration);
+  const Location& location = ast::locationOf(declaration);
+  if (findElement(name) || name == "int" || name == "bool")
+    fail(Rule::Type, location, "'", name, "' is a built-in type");
+  if (const auto* codec = std::get_if<ast::Codec>(&declaration)) {
+    std::map<std::string, Location> members;
+    for (const ast::Member& member : codec->members) {
+      const auto [first, added] = members.try_emplace(ast::nameOf(member), ast::locationOf(member));
+      if (!added) failTwice("'" + first->first + "'", ast::locationOf(member), first->second);
+    }
+    for (const std::string& type : codec->plane ? std::vector{name} : expand(codec->extended)) {
+      const auto [first, added] = codecs_.try_emplace(type, codec);
+      if (!added) failTwice("the codec of " + type, location, first->second->location);
+    }
+    if (!codec->plane) return;
+  }
+  const auto [first, added] = names_.try_emplace(name, &declaration);
+  if (!added) failTwice("'" + name + "'", location, ast::locationOf(*first->second));
+}
+
+const ast::Codec* Program::findCodec(const std::string& type) const {
+  const auto found = codecs_.find(type);
+  return found == codecs_.end() ? nullptr : found->second;
+}
+
+const ast::Function& Program::entry(const std::string& name) const {
+  if (const auto* function = find<ast::Function>(name)) return *function;
+  const size_t dot = name.find('.');
+  if (const ast::Codec* codec = dot != std::string::npos ? findCodec(name.substr(0, dot)) : nullptr) {
+    for (const ast::Member& member : codec->members) {
+      const auto* motif = std::get_if<ast::Function>(&member);
+      if (motif != nullptr && motif->name == name.substr(dot + 1)) return *motif;
+    }
+  }
+  std::vector<std::string> known;
+  for (const auto& [each, declaration] : names_) {
+    if (std::holds_alternative<ast::Function>(*declaration)) known.push_back(each);
+  }
+  failUsage("there is no kernel or motif named '", name, "'; the sources have ", known.empty() ? "none" : join(known));
+}
+
+std::optional<Storage> Program::storageOf(const std::string& type) const {
+  if (type == "int") return Storage{.unitBytes = 4, .blockUnits = 2};
+  if (const std::optional<Element> element = findElement(type)) return Storage{.unitBytes = sizeOf(*element)};
+  const auto* codec = find<ast::Codec>(type);
+  if (codec == nullptr || !codec->plane) return std::nullopt;
+  return Storage{sizeOf(codec->plane->unit), codec->plane->values, codec->plane->units};
+}
+
+std::vector<std::string> Program::typeNames() const {
+  std::vector<std::string> names;
+  for (int i = 0; i <= static_cast<int>(Element::U32); ++i) names.emplace_back(nameOf(static_cast<Element>(i)));
+  for (const auto& [name, codec] : codecs_) {
+    if (codec->plane) names.push_back(name);
+  }
+  return names;
+}
+
+std::vector<std::string> Program::expand(const std::vector<Expr>& members) const {
+  std::vector<std::string> types;
+  std::set<std::string> seen;
+  std::vector<const Expr*> pending;
+  const auto schedule = [&pending](const std::vector<Expr>& list) {
+    for (size_t i = list.size(); i-- > 0;) pending.push_back(&list[i]);
+  };
+  schedule(members);
+  while (!pending.empty()) {
+    const Expr& member = *pending.back();
+    pending.pop_back();
+    if (!seen.insert(member.text).second) continue;
+    if (const auto* set = find<ast::TypeSet>(member.text)) {
+      schedule(set->members);
+    } else if (findElement(member.text) || find<ast::Codec>(member.text) != nullptr) {
+      types.push_back(member.text);
+    } else {
+      fail(Rule::Type, member.location, "'", member.text, "' is no element type, format or set of types");
+    }
+  }
+  if (types.empty()) fail(Rule::Type, members[0].location, "this set holds only itself");
+  return types;
+}
+
+}  // namespace tenon

@@ -1,0 +1,51 @@
+// The declarations of some source files and of all that they use, in one namespace.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "compiler/frontend/ast.h"
+#include "contracts/sources.h"
+
+namespace tenon {
+
+class Program {
+ public:
+  explicit Program(Sources& sources) : sources_(sources) {}
+
+  // A file that is already loaded is not read again.
+  void load(const std::string& path) { load(path, 0); }
+
+  template <class Kind>
+  const Kind* find(const std::string& name) const {
+    const auto found = names_.find(name);
+    return found == names_.end() ? nullptr : std::get_if<Kind>(found->second);
+  }
+  // The codec of a format, or the one that gives members to an element type.
+  const ast::Codec* findCodec(const std::string& type) const;
+  // A kernel or a motif, as `mat_vec` or `q4_0.value`.
+  const ast::Function& entry(const std::string& name) const;
+  // How an operand's type lies in memory; none for an unknown type. `int` is the result of a motif that runs alone.
+  std::optional<Storage> storageOf(const std::string& type) const;
+  // The element types and the formats.
+  std::vector<std::string> typeNames() const;
+  const std::deque<ast::Declaration>& declarations() const { return declarations_; }
+
+  // The element types and formats that a list names, with its sets written out.
+  std::vector<std::string> expand(const std::vector<Expr>& members) const;
+
+ private:
+  void load(const std::string& path, int depth);
+  void declare(const ast::Declaration& declaration);
+
+  Sources& sources_;
+  std::set<std::string> loaded_;
+  std::deque<ast::Declaration> declarations_;
+  std::map<std::string, const ast::Declaration*> names_;
+  std::map<std::string, const ast::Codec*> codecs_;
+};
+
+}  // namespace tenon

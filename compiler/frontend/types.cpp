@@ -1,0 +1,54 @@
+// Makes and names types.
+#include "compiler/frontend/types.h"
+
+namespace tenon::frontend {
+
+using Kind = Type::Kind;
+
+Storage Type::storage() const {
+  if (plane == nullptr) return {.unitBytes = sizeOf(element)};
+  return {.unitBytes = sizeOf(element), .blockValues = plane->values, .blockUnits = plane->units};
+}
+
+const Type* Types::intern(Type type) {
+  const std::string name = type.name;
+  return &types_.try_emplace(name, std::move(type)).first->second;
+}
+
+const Type* Types::scalar(Element element) {
+  return intern({.kind = Kind::Scalar, .name = std::string(nameOf(element)), .element = element});
+}
+
+const Type* Types::vector(Element element, int count) {
+  const Type* inner = scalar(element);
+  return intern({Kind::Vector, "vec<" + inner->name + ", " + std::to_string(count) + ">", element, count, inner});
+}
+
+const Type* Types::format(const std::string& name, const ast::Plane& plane) {
+  return intern({.kind = Kind::Format, .name = name, .element = plane.unit, .plane = &plane});
+}
+
+const Type* Types::view(const Type* elements, int rank) {
+  std::string name = "view<" + elements->name + ">[_";
+  for (int axis = 1; axis < rank; ++axis) name += ", _";
+  return intern({Kind::View, name + "]", elements->element, rank, elements});
+}
+
+const Type* Types::array(const Type* elements, int count) {
+  std::string name = elements->name;
+  if (elements->is(Kind::Array)) {
+    name.insert(name.rfind('[') + 1, std::to_string(count) + ", ");
+  } else {
+    name += "[" + std::to_string(count) + "]";
+  }
+  return intern(
+      {.kind = Kind::Array, .name = name, .count = count, .inner = elements, .registers = count * elements->registers});
+}
+
+const Type* Types::record(std::string name, std::vector<std::pair<std::string, const Type*>> fields) {
+  int registers = 0;
+  for (const auto& field : fields) registers += field.second->registers;
+  return intern({.kind = Kind::Struct, .name = std::move(name), .fields = std::move(fields), .registers = registers});
+}
+
+}  // namespace tenon::frontend

@@ -1,0 +1,64 @@
+// The language's types. Each exists once in its table, so that pointers compare them.
+#pragma once
+
+#include <map>
+#include <ostream>
+#include <string>
+#include <vector>
+
+#include "compiler/frontend/ast.h"
+
+namespace tenon::frontend {
+
+inline constexpr int kMaxVectorLength = 64;
+// How many scalars and vectors one array or struct may hold.
+inline constexpr int kMaxRegisters = 1024;
+
+struct Type {
+  enum class Kind : uint8_t { Void, Int, Bool, Scalar, Vector, Format, View, Array, Struct };
+
+  Kind kind = Kind::Void;
+  std::string name;
+  Element element = Element::F32;  // of a scalar or a vector; a format's unit
+  int count = 1;                   // a vector's or an array's length; a view's rank
+  const Type* inner = nullptr;     // the scalar of a vector; the elements of a view or an array
+  const ast::Plane* plane = nullptr;
+  std::vector<std::pair<std::string, const Type*>> fields = {};
+  int registers = 1;
+
+  bool is(Kind other) const { return kind == other; }
+  bool isPacket() const { return is(Kind::Scalar) || is(Kind::Vector); }
+  bool isFloat() const { return isPacket() && tenon::isFloat(element); }
+  bool isAggregate() const { return is(Kind::Array) || is(Kind::Struct); }
+  // Whether a variable can hold it in registers.
+  bool isData() const { return !is(Kind::Void) && !is(Kind::Format) && !is(Kind::View); }
+  // Of a scalar or a vector.
+  int bytes() const { return count * sizeOf(element); }
+  const Type* scalar() const { return is(Kind::Vector) ? inner : this; }
+  // Of an element type or a format.
+  Storage storage() const;
+};
+
+inline std::ostream& operator<<(std::ostream& out, const Type* type) { return out << type->name; }
+
+class Types {
+ public:
+  const Type* none() { return intern({.kind = Type::Kind::Void, .name = "no value"}); }
+  const Type* integer() const { return integer_; }
+  const Type* boolean() const { return boolean_; }
+  const Type* scalar(Element element);
+  const Type* vector(Element element, int count);
+  const Type* format(const std::string& name, const ast::Plane& plane);
+  const Type* view(const Type* elements, int rank);
+  const Type* array(const Type* elements, int count);
+  const Type* record(std::string name, std::vector<std::pair<std::string, const Type*>> fields);
+
+ private:
+  const Type* intern(Type type);
+
+  std::map<std::string, Type> types_;
+  const Type* integer_ = intern({.kind = Type::Kind::Int, .name = "int"});
+  const Type* boolean_ = intern({.kind = Type::Kind::Bool, .name = "bool"});
+};
+
+}  // namespace tenon::frontend

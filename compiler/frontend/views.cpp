@@ -1,0 +1,84 @@
+// Views: making, indexing, reading and writing them.
+#include <llvm/Support/SaveAndRestore.h>
+
+#include "compiler/frontend/builder.h"
+
+namespace tenon::frontend {
+
+using Kind = Type::Kind;
+
+namespace {
+
+void checkAccess(const Builder& builder, const Value& row, const Type* packet) {
+  const Type* elements = row.type->inner;
+  if (elements->is(Kind::Format)) {
+    builder.failType(concat("a view of ", elements, " has no elements to access; read it through its codec's motifs"));
+  }
+  if (packet->is(Kind::Vector) && !llvm::is_contained({2, 4, 8, 16}, packet->bytes())) {
+    builder.failType(concat("one access has 2, 4, 8 or 16 bytes, and ", packet, " has ", packet->bytes()));
+  }
+}
+
+}  // namespace
+
+Value Builder::subview(const Value& view, const Value& index) {
+  Value result = view;
+  result.type = types_.view(view.type->inner, view.type->count - 1);
+  result.parts.erase(result.parts.begin() + view.type->count);
+  result.parts.erase(result.parts.begin());
+  result.ir = create<ir::SubviewOp>(typeOf(result.type), view.ir, materialize(index));
+  return result;
+}
+
+Value Builder::load(const Value& row, const Value& index, const Type* packet) {
+  checkAccess(*this, row, packet);
+  return {packet, create<ir::LoadOp>(typeOf(packet), row.ir, materialize(index))};
+}
+
+void Builder::store(const Value& row, const Value& index, const Value& packet) {
+  checkAccess(*this, row, packet.type);
+  if (!row.isWritable) failType("this view is read-only; declare it 'out' or 'inout' to write it");
+  create<ir::StoreOp>(packet.ir, row.ir, materialize(index));
+}
+
+Value Builder::alignment(const Value& view) {
+  return {types_.integer(), create<ir::AlignmentOp>(ops_.getIndexType(), view.ir)};
+}
+
+Value Builder::plane(const Value& view) {
+  const ast::Plane* plane = view.type->inner->plane;
+  if (plane == nullptr) return view;
+  const llvm::SaveAndRestore fits(unchecked, true);  // a block has no more units than values
+  Value result = view;
+  result.type = types_.view(types_.scalar(plane->unit), view.type->count);
+  Value& last = result.parts[view.type->count - 1];
+  last = binary("*", binary("/", last, integer(plane->values)), integer(plane->units));
+  return result;
+}
+
+llvm::SmallVector<mlir::Value> Builder::unitExtents(const Type* elements, llvm::ArrayRef<Value> extents) {
+  const Value view = plane({.type = types_.view(elements, static_cast<int>(extents.size())), .parts = extents.vec()});
+  return llvm::map_to_vector(view.parts, [&](const Value& extent) { return materialize(extent); });
+}
+
+Value Builder::shared(const std::string& name, const Type* elements, std::vector<Value> extents) {
+  const int rank = static_cast<int>(extents.size());
+  if (elements->plane != nullptr && extents.back().constant.value_or(1) % elements->plane->values != 0) {
+    failType(concat("a row of ", elements, " needs a constant multiple of ", elements->plane->values, " values"));
+  }
+  Value result{.type = types_.view(elements, rank), .parts = std::move(extents), .isWritable = true};
+  const llvm::SmallVector<mlir::Value> units = unitExtents(elements, result.parts);
+  const Value dense = plane(result);
+  const llvm::SaveAndRestore bounded(unchecked, true);  // by the launch limits
+  llvm::SmallVector<mlir::Value> strides;
+  Value stride = integer(1);
+  for (int axis = rank - 1; axis > 0; --axis) {
+    stride = binary("*", stride, dense.extent(axis));
+    result.parts.insert(result.parts.begin() + rank, stride);
+    strides.insert(strides.begin(), materialize(stride));
+  }
+  result.ir = create<ir::SharedOp>(typeOf(result.type), ops_.getStringAttr(name), units, strides, mlir::IntegerAttr());
+  return result;
+}
+
+}  // namespace tenon::frontend

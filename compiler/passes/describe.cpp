@@ -1,0 +1,121 @@
+// Collects a kernel's predicates, its motifs' shape predicates under their guards, and its launch.
+#include "compiler/passes/describe.h"
+
+#include <set>
+
+#include "compiler/passes/symbols.h"
+#include "contracts/sources.h"
+#include "dialect/queries.h"
+
+namespace tenon {
+namespace {
+
+class Describer {
+ public:
+  explicit Describer(mlir::func::FuncOp kernel) : symbols_(kernel, contract_), name_(kernel.getName().str()) {
+    walk(kernel.getBody().front(), terms_.constant(1));
+  }
+
+  KernelContract take() { return std::move(contract_); }
+
+ private:
+  // A condition on shapes alone that holds whenever `condition` has the value `truth`.
+  Term shapePart(Term condition, bool truth, int depth = 0) {
+    if (symbols_.isShape(condition)) return truth ? condition : terms_.make(TermOp::Not, condition);
+    const TermNode node = terms_[condition];
+    const bool isLogical = node.op == TermOp::Not || node.op == TermOp::And || node.op == TermOp::Or;
+    if (!isLogical || depth > 4 * kMaxNesting) return terms_.constant(1);
+    if (node.op == TermOp::Not) return shapePart(node.a, !truth, depth + 1);
+    if (const auto known = shapeParts_.find({condition, truth}); known != shapeParts_.end()) return known->second;
+    const Term a = shapePart(node.a, truth, depth + 1);
+    const Term b = shapePart(node.b, truth, depth + 1);
+    return shapeParts_[{condition, truth}] =
+               terms_.make((node.op == TermOp::And) == truth ? TermOp::And : TermOp::Or, a, b);
+  }
+
+  Stated stated(mlir::Operation* op) const {
+    const std::vector<Location> trace = ir::traceOf(op->getLoc());
+    return {"", trace.front(), name_, {trace.begin() + 1, trace.end()}};
+  }
+
+  void require(ir::RequireOp op, Term guard) {
+    if (!op.getOwner()) return;
+    const Term condition = symbols_.conditionOf(op);
+    if (!symbols_.isShape(condition)) return;
+    const Term holds = terms_.make(TermOp::Or, terms_.make(TermOp::Not, guard), condition);
+    if (terms_.constantOf(holds) == 1) return;
+    Clause clause{stated(op), holds};
+    clause.predicate.text = op.getPredicate().getText();
+    clause.predicate.owner = op.getOwnerAttr().str();
+    if (!seen_.emplace(holds, describe(clause.predicate.location)).second) return;
+    for (const auto& [name, value] : llvm::zip(op.getPredicate().getVariables(), op.getValues())) {
+      clause.values.emplace_back(name.str(), symbols_[value]);
+    }
+    contract_.clauses.push_back(std::move(clause));
+  }
+
+  Term constantSize(mlir::Operation* op, mlir::Value size, const char* what) {
+    if (symbols_.isSpecialized(symbols_[size])) return symbols_[size];
+    throw Error(ir::diagnose(Rule::Type, op->getLoc(),
+                             concat(what,
+                                    " must be a constant: it may depend only on types, tuning values and the "
+                                    "dimensions named in 'specialize'")));
+  }
+
+  void launch(ir::LaunchOp op) {
+    for (int axis = 0; axis < 3; ++axis) {
+      contract_.grid[axis] = symbols_[op.getOperand(axis)];
+      if (symbols_.isShape(contract_.grid[axis])) continue;
+      throw Error(ir::diagnose(Rule::Type, op.getLoc(), "a grid may depend only on what a contract may read"));
+    }
+    contract_.limitLaunch(stated(op), constantSize(op, op.getThreads(), "a block's size"));
+  }
+
+  void shared(ir::SharedOp op) {
+    Term bytes = terms_.constant(ir::bytesOf(op.getType().getElement()));
+    for (const mlir::Value extent : op.getExtents()) {
+      const Term length = constantSize(op, extent, "the size of a shared array");
+      bytes = terms_.make(TermOp::Mul, bytes, terms_.make(TermOp::Max, length, terms_.constant(0)));
+    }
+    contract_.limitShared(stated(op), bytes);
+  }
+
+  static void checkCopy(ir::CopyAsyncOp op) {
+    auto source = mlir::dyn_cast<ir::OperandOp>(ir::shapeOf(op.getSource()).root);
+    if (source && !source.isWritten() && mlir::isa<ir::SharedOp>(ir::shapeOf(op.getTarget()).root)) return;
+    throw Error(ir::diagnose(Rule::Type, op.getLoc(), "copy_async copies from a read-only operand to a shared array"));
+  }
+
+  void walk(mlir::Block& block, Term guard) {
+    for (mlir::Operation& op : block) {
+      if (auto each = mlir::dyn_cast<ir::RequireOp>(op)) require(each, guard);
+      if (auto each = mlir::dyn_cast<ir::LaunchOp>(op)) launch(each);
+      if (auto each = mlir::dyn_cast<ir::SharedOp>(op)) shared(each);
+      if (auto each = mlir::dyn_cast<ir::CopyAsyncOp>(op)) checkCopy(each);
+      if (mlir::isa<ir::ThreadOp, ir::BlockIndexOp>(op) && !hasLaunch_) {
+        throw Error(ir::diagnose(Rule::Type, op.getLoc(), "there are no threads or blocks before the launch"));
+      }
+      hasLaunch_ = hasLaunch_ || mlir::isa<ir::LaunchOp>(op);
+      for (mlir::Region& region : op.getRegions()) {
+        if (region.empty()) continue;
+        auto branch = mlir::dyn_cast<mlir::scf::IfOp>(op);
+        const Term taken = branch ? shapePart(symbols_[branch.getCondition()], region.getRegionNumber() == 0) : guard;
+        walk(region.front(), branch ? terms_.make(TermOp::And, guard, taken) : guard);
+      }
+    }
+  }
+
+  KernelContract contract_;
+  Terms& terms_ = contract_.terms;
+  Symbols symbols_;
+  std::string name_;
+  bool hasLaunch_ = false;
+  std::map<std::pair<Term, bool>, Term> shapeParts_;
+  std::set<std::pair<Term, std::string>> seen_;
+};
+
+}  // namespace
+
+KernelContract describeKernel(mlir::func::FuncOp kernel) { return Describer(kernel).take(); }
+
+}  // namespace tenon

@@ -1,0 +1,22 @@
+// The order of the passes.
+#include <mlir/Pass/PassManager.h>
+#include <mlir/Transforms/Passes.h>
+
+#include "compiler/passes/passes.h"
+
+namespace tenon {
+
+// The inliner must not canonicalize: that would treat `int` as wrapping before its checks are placed.
+void addInlinePipeline(mlir::OpPassManager& passes) {
+  passes.addPass(mlir::createInlinerPass({}, nullptr));
+  passes.addPass(mlir::createSymbolDCEPass());
+}
+
+void addSpecializePipeline(mlir::OpPassManager& passes, const Values& constants) {
+  passes.addPass(createBindPass(constants));
+  passes.addPass(createLowerIntsPass());
+  passes.addPass(createSimplifyPass());
+  passes.addPass(createLayOutPass());
+}
+
+}  // namespace tenon

@@ -1,0 +1,90 @@
+// Explains a contract's failures, and states the launch limits as clauses.
+#include "contracts/contract.h"
+
+namespace tenon {
+
+std::string Failure::describeValues() const {
+  return join(values, ", ", [](const auto& entry) {
+    return std::visit([&](const auto& value) { return concat(entry.first, " = ", value); }, entry.second);
+  });
+}
+
+Term Contract::symbol(const std::string& spelling) {
+  auto found = std::ranges::find(symbols, spelling);
+  if (found == symbols.end()) found = symbols.insert(found, spelling);
+  return terms.symbol(found - symbols.begin());
+}
+
+void Contract::add(const Predicate& predicate, const std::string& owner) {
+  Clause clause{{predicate.text, predicate.location, owner}};
+  std::vector<Term> arguments;
+  for (const Variable& variable : predicate.variables) {
+    arguments.push_back(symbol(variable.spelling()));
+    clause.values.emplace_back(variable.spelling(), arguments.back());
+  }
+  clause.holds = terms.import(predicate.formula, arguments);
+  clauses.push_back(std::move(clause));
+}
+
+std::vector<std::optional<int64_t>> Contract::evaluate(const Lookup& lookup) const {
+  std::vector<std::optional<int64_t>> inputs;
+  inputs.reserve(symbols.size());
+  for (const std::string& spelling : symbols) inputs.push_back(spelling.empty() ? std::nullopt : lookup(spelling));
+  return evaluateAll(terms.nodes(), inputs);
+}
+
+std::vector<Failure> Contract::explain(const Lookup& lookup) const {
+  const std::vector<std::optional<int64_t>> values = evaluate(lookup);
+  std::vector<bool> isOpen;  // whether a term lacks its value because a symbol does
+  for (const TermNode& node : terms.nodes()) {
+    const int arity = arityOf(node.op);
+    isOpen.push_back(!values[isOpen.size()] &&
+                     (arity == 0 || isOpen[node.a] || (arity > 1 && isOpen[node.b]) || (arity > 2 && isOpen[node.c])));
+  }
+  std::vector<Failure> failures;
+  for (const Clause& clause : clauses) {
+    if (values[clause.holds] == 1 || isOpen[clause.holds]) continue;
+    Failure& failure = failures.emplace_back(Failure{clause.predicate});
+    for (const auto& [name, term] : clause.values) {
+      if (values[term]) failure.values.emplace_back(name, *values[term]);
+    }
+  }
+  return failures;
+}
+
+void KernelContract::limitLaunch(const Stated& launch, Term threads) {
+  const auto limit = [&](const std::string& name, Term value, int64_t least, int64_t most) {
+    Clause clause{launch, 0, {{name, value}}};
+    clause.predicate.text = concat("range(", name, ", ", least, ", ", most, ")");
+    clause.predicate.rule = Rule::LaunchLimit;
+    clause.holds = terms.make(TermOp::And, terms.make(TermOp::LessEqual, terms.constant(least), value),
+                              terms.make(TermOp::LessEqual, value, terms.constant(most)));
+    clauses.push_back(std::move(clause));
+  };
+  limit("grid.x", grid[0], 0, INT32_MAX);
+  limit("grid.y", grid[1], 0, kMaxGridYZ);
+  limit("grid.z", grid[2], 0, kMaxGridYZ);
+  limit("threads", threads, 1, kMaxThreads);
+}
+
+void KernelContract::limitShared(const Stated& array, Term bytes) {
+  const Term arch = symbol("arch");
+  Term limit = terms.constant(99 * 1024);
+  for (const auto& [which, kib] : {std::pair{80, 163}, std::pair{90, 227}, std::pair{100, 227}}) {
+    limit = terms.make(TermOp::Select, terms.make(TermOp::Equal, arch, terms.constant(which)),
+                       terms.constant(kib * 1024), limit);
+  }
+  const Term before = sharedBytes_;
+  const Term sixteen = terms.constant(16);
+  sharedBytes_ =
+      terms.make(TermOp::Add, before, terms.make(TermOp::Mul, terms.make(TermOp::CeilDiv, bytes, sixteen), sixteen));
+  // Only the array that crosses the limit is blamed.
+  const Term holds = terms.make(TermOp::Or, terms.make(TermOp::Less, limit, before),
+                                terms.make(TermOp::LessEqual, sharedBytes_, limit));
+  Clause clause{array, holds, {{"shared_bytes", sharedBytes_}, {"shared_limit", limit}, {"arch", arch}}};
+  clause.predicate.text = "shared_bytes <= shared_limit";
+  clause.predicate.rule = Rule::LaunchLimit;
+  clauses.push_back(std::move(clause));
+}
+
+}  // namespace tenon

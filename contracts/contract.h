@@ -1,0 +1,84 @@
+// A contract in terms of a request: the form in which the dispatcher checks it and explains a refusal.
+#pragma once
+
+#include <array>
+#include <functional>
+#include <variant>
+
+#include "contracts/predicate.h"
+#include "contracts/signature.h"
+
+namespace tenon {
+
+inline constexpr std::array kArchitectures{80, 86, 89, 90, 100, 120};
+inline constexpr int kMaxGridYZ = 65535;
+inline constexpr int kMaxThreads = 1024;
+
+// A predicate as its author wrote it.
+struct Stated {
+  std::string text;
+  Location location;
+  std::string owner = {};            // the kernel or motif whose contract has it
+  std::vector<Location> calls = {};  // from the motif out to the kernel
+  Rule rule = Rule::ContractMismatch;
+};
+
+// A predicate that a request breaks, with the values that break it. A type is given by its name.
+struct Failure {
+  Stated predicate;
+  std::vector<std::pair<std::string, std::variant<int64_t, std::string>>> values = {};
+
+  // `K = 90, T = 9`
+  std::string describeValues() const;
+};
+
+struct Clause {
+  Stated predicate;
+  Term holds = 0;
+  std::vector<std::pair<std::string, Term>> values = {};
+};
+
+// The value of a variable, by its spelling; none if it is not known.
+using Lookup = std::function<std::optional<int64_t>(const std::string&)>;
+
+struct Contract {
+  Terms terms;
+  std::vector<std::string> symbols;  // their spellings, by number
+  std::vector<Clause> clauses;
+
+  Term symbol(const std::string& spelling);
+  void add(const Predicate& predicate, const std::string& owner);
+
+  std::vector<std::optional<int64_t>> evaluate(const Lookup& lookup) const;
+  // The clauses that are false or undefined. Those that need an unknown value are passed over.
+  std::vector<Failure> explain(const Lookup& lookup) const;
+};
+
+// All that must hold to launch an instance: its own predicates, those of its motifs that depend on shapes alone, and
+// the launch limits.
+struct KernelContract : Contract {
+  std::array<Term, 3> grid{};
+
+  void limitLaunch(const Stated& launch, Term threads);
+  // Adds an array of `bytes` to the block's shared memory.
+  void limitShared(const Stated& array, Term bytes);
+
+ private:
+  Term sharedBytes_ = terms.constant(0);
+};
+
+// Where a dispatcher gets its kernels from.
+class Catalog {
+ public:
+  virtual ~Catalog() = default;
+
+  // `constants` are the values of a motif's constant parameters.
+  virtual Signature signatureOf(const std::string& kernel, const Values& constants) = 0;
+  virtual KernelContract contractOf(const Instance& instance) = 0;
+  virtual PredicateScope scopeOf(const Instance& instance) = 0;
+  virtual std::optional<Storage> storageOf(const std::string& type) = 0;
+  // The types that a list of types and sets of types names.
+  virtual std::vector<std::string> expand(const std::vector<Expr>& types) = 0;
+};
+
+}  // namespace tenon

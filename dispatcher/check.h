@@ -1,0 +1,60 @@
+// A contract, made ready to run on a frame in nanoseconds.
+#pragma once
+
+#include <vector>
+
+#include "dispatcher/frame.h"
+#include "dispatcher/op.h"
+
+namespace tenon {
+
+class Check {
+ public:
+  // `constants` binds variables such as `arch`, and the op gives the rest their slots. `results` are terms to compute
+  // beside the clauses.
+  Check(Contract contract, const Op& op, Values constants, std::span<const Term> results = {});
+
+  // Allocates nothing, unless a term is undefined or the contract outgrows the frame.
+  bool holds(Frame& frame, std::span<int64_t> results = {}) const;
+  std::vector<Failure> explain(Frame& frame) const;
+  // For a request that is only partly known.
+  std::vector<Failure> explain(const Values& known) const;
+
+ private:
+  // The next word is op(words[a], words[b], words[c]).
+  struct Instruction {
+    TermOp op;
+    uint16_t a;
+    uint16_t b;
+    uint16_t c;
+  };
+  // words[word] lies in [lo, hi], and has none of the bits of `mask`.
+  struct Bound {
+    int word = 0;
+    int64_t lo = INT64_MIN;
+    int64_t hi = INT64_MAX;
+    int64_t mask = 0;
+  };
+
+  static bool isAlignment(const TermNode& node);
+  void compile();
+  // Gives the word of each term that the roots need.
+  std::vector<int> generate(const Terms& terms, std::span<const Term> roots);
+  Lookup lookupIn(Frame& frame) const;
+  bool holdsSlowly(Frame& frame, std::span<int64_t> results) const;
+
+  Contract contract_;
+  Values constants_;
+  std::vector<Term> results_;
+  std::map<std::string, int> slots_;
+
+  int firstWord_ = 0;
+  std::vector<int64_t> literals_;  // they precede the instructions' results in the frame
+  std::vector<Instruction> code_;
+  std::vector<Bound> bounds_;
+  std::vector<int> resultWords_;
+  bool isTooLarge_ = false;
+  bool needsExactAlignment_ = false;
+};
+
+}  // namespace tenon

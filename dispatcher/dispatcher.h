@@ -1,0 +1,86 @@
+// From a request to its route, or to a refusal with its reasons. It holds no shape rule of its own.
+#pragma once
+
+#include <deque>
+#include <optional>
+
+#include "dispatcher/check.h"
+
+namespace tenon {
+
+// A route with one of its tunings.
+struct Candidate {
+  const Route* route = nullptr;
+  Instance instance;
+};
+
+struct Choice {
+  const Candidate* candidate = nullptr;  // null if the request is refused
+  std::array<int64_t, 3> grid{};
+
+  explicit operator bool() const { return candidate != nullptr; }
+  bool launchesNothing() const { return grid[0] == 0 || grid[1] == 0 || grid[2] == 0; }
+};
+
+struct Verdict {
+  const Candidate* candidate = nullptr;
+  bool isWanted = false;  // by the route's types and its `when`; then the failures are those of the contract
+  std::vector<Failure> failures = {};
+};
+
+struct Explanation {
+  std::vector<Failure> failures = {};  // of the request itself: the rules of views, and `admits`
+  std::vector<Verdict> verdicts = {};  // up to the first candidate without failures
+
+  const Candidate* taken() const;
+  // Every predicate that stands between the request and a route, once each.
+  std::vector<Failure> refusal() const;
+};
+
+// Serves one op with one type for each parameter, on one architecture. Not thread-safe: the first request that wants a
+// route has the front end work out its contract. Nothing is compiled.
+class Dispatcher {
+ public:
+  // `types` is as `Op::completeTypes` gives it.
+  Dispatcher(const Op& op, const TypeNames& types, int arch);
+
+  const Op& op() const { return op_; }
+  int arch() const { return arch_; }
+
+  // Allocates nothing once the contracts that it needs are known.
+  Choice route(Request request);
+  // Every candidate whose contract holds, wanted or not.
+  std::vector<Choice> listAccepting(Request request);
+
+  Explanation explain(Request request);
+  // Passes over the predicates that need a variable beyond those of `known`.
+  Explanation explain(const Values& known);
+
+ private:
+  struct Gate {
+    std::vector<Failure> typeFailures;
+    std::optional<Check> check = {};  // none without predicates, or with the wrong types
+  };
+  struct Entry {
+    Candidate candidate;
+    std::vector<Failure> typeFailures;  // of the kernel
+    Gate when = {};
+    std::optional<Check> contract = {};
+  };
+
+  Gate gateOf(const Condition& condition, const Instance& instance, const TypeNames& types) const;
+  const Check& contractOf(Entry& entry);
+  template <class Known>
+  void explainInto(Explanation& explanation, Known& known);
+
+  const Op& op_;
+  int arch_;
+  std::vector<OperandRule> rules_;
+  std::vector<Gate> admits_;
+  std::deque<Entry> entries_;
+  // The same without the wrong types, which is all that `route` visits.
+  std::vector<const Gate*> openAdmits_;
+  std::vector<Entry*> openEntries_;
+};
+
+}  // namespace tenon

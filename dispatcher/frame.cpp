@@ -1,0 +1,158 @@
+// The rules of views.
+#include "dispatcher/frame.h"
+
+#include <cstring>
+#include <numeric>
+
+namespace tenon {
+namespace {
+
+class Verdict {
+ public:
+  explicit Verdict(std::vector<Failure>* failures) : failures_(failures) {}
+
+  // `describe` gives the predicate's text and its values; it runs only for an explanation.
+  template <class Describe>
+  bool require(bool holds, const OperandRule& rule, Describe describe) {
+    if (holds) [[likely]]
+      return true;
+    isGood = false;
+    if (failures_ != nullptr) {
+      Failure& failure = failures_->emplace_back(describe(rule.parameter->name));
+      failure.predicate.location = rule.parameter->location;
+    }
+    return false;
+  }
+
+  bool isGood = true;
+
+ private:
+  std::vector<Failure>* failures_;
+};
+
+Failure outOfRange(const Variable& variable, int64_t value, int64_t most) {
+  return {{concat("range(", variable.spelling(), ", 0, ", most, ")"), {}}, {{variable.spelling(), value}}};
+}
+
+Failure layoutFailure(std::string text, const OperandRule& rule, const Argument& view) {
+  Failure failure{{std::move(text), {}}};
+  for (int axis = 0; axis < rule.rank; ++axis) {
+    failure.values.emplace_back(Variable{Variable::Kind::Extent, rule.parameter->name, axis}.spelling(),
+                                view.extents[axis]);
+    if (axis + 1 == rule.rank) break;
+    failure.values.emplace_back(Variable{Variable::Kind::Stride, rule.parameter->name, axis}.spelling(),
+                                view.strides[axis]);
+  }
+  return failure;
+}
+
+// Each axis must step over all that the axes with smaller strides span.
+bool overlapsItself(const Argument& view, int outerAxes, int64_t rowUnits) {
+  for (int axis = 0; axis < outerAxes; ++axis) {
+    int64_t inner = rowUnits;
+    for (int other = 0; other < outerAxes; ++other) {
+      if (std::pair(view.strides[other], axis) < std::pair(view.strides[axis], other)) {
+        inner += (view.extents[other] - 1) * view.strides[other];
+      }
+    }
+    if (view.extents[axis] > 1 && view.strides[axis] < inner) return true;
+  }
+  return false;
+}
+
+// The view's span in bytes; 0 if it is empty or breaks a rule.
+int64_t checkView(const Argument& view, const OperandRule& rule, Verdict& verdict, int64_t& alignment) {
+  const int outerAxes = rule.rank - 1;
+  const int64_t unit = rule.storage.unitBytes;
+  bool inRange = true;
+  bool hasRows = true;
+  for (int axis = 0; axis < rule.rank; ++axis) {
+    const int64_t extent = view.extents[axis];
+    inRange &= verdict.require(extent >= 0 && extent <= kMaxExtent, rule, [&](const std::string& name) {
+      const Expr& written = rule.parameter->shape[axis];
+      return outOfRange(
+          written.isName() ? Variable{.name = written.text} : Variable{Variable::Kind::Extent, name, axis}, extent,
+          kMaxExtent);
+    });
+    if (axis == outerAxes) break;
+    inRange &= verdict.require(view.strides[axis] >= 0, rule, [&](const std::string& name) {
+      return outOfRange({Variable::Kind::Stride, name, axis}, view.strides[axis], INT64_MAX);
+    });
+    hasRows = hasRows && extent > 0;
+  }
+  alignment = 0;
+  if (!inRange || !hasRows) return 0;
+
+  int64_t rowUnits = 0;
+  apply(TermOp::CeilDiv, view.extents[outerAxes], rule.storage.blockValues, 0, rowUnits);
+  rowUnits *= rule.storage.blockUnits;
+  int64_t span = rowUnits;
+  auto bits = static_cast<uint64_t>(view.value);
+  bool overflows = false;
+  for (int axis = 0; axis < outerAxes; ++axis) {
+    int64_t reach = 0;
+    overflows |= __builtin_mul_overflow(view.extents[axis] - 1, view.strides[axis], &reach);
+    overflows |= __builtin_add_overflow(span, reach, &span);
+    if (view.extents[axis] > 1) bits |= static_cast<uint64_t>(view.strides[axis]) * unit;
+  }
+  overflows |= __builtin_mul_overflow(span, unit, &span);
+  alignment = static_cast<int64_t>(bits & -bits & INT64_MAX);
+  if (!verdict.require(!overflows, rule,
+                       [&](const std::string& name) {
+                         return layoutFailure("the span of " + name + " in bytes fits 63 bits", rule, view);
+                       }) ||
+      rowUnits == 0) {
+    return 0;
+  }
+  verdict.require((view.value & (unit - 1)) == 0, rule, [&](const std::string& name) {
+    return Failure{{concat("aligned(", name, ", ", unit, ")"), {}}, {{"alignment(" + name + ")", alignment}}};
+  });
+  if (rule.parameter->access != Access::In) {
+    verdict.require(!overlapsItself(view, outerAxes, rowUnits), rule, [&](const std::string& name) {
+      return layoutFailure(name + " is written, so it must not overlap itself", rule, view);
+    });
+  }
+  return span;
+}
+
+}  // namespace
+
+bool Frame::load(Request request, std::span<const OperandRule> rules, std::vector<Failure>* failures) {
+  rules_ = rules;
+  Verdict verdict(failures);
+  std::array<uint64_t, kMaxParameters> spans;
+  for (size_t i = 0; i < rules.size(); ++i) {
+    int64_t* slots = &words_[i * kSlotsPerArgument];
+    std::memcpy(slots, &request[i], sizeof(Argument));
+    spans[i] = 0;
+    if (rules[i].rank == 0) continue;
+    slots[kStrideSlot + rules[i].rank - 1] = 1;
+    spans[i] = checkView(request[i], rules[i], verdict, slots[kAlignmentSlot]);
+    for (size_t j = 0; j < i && spans[i] > 0; ++j) {
+      const bool isWritten = rules[i].parameter->access != Access::In;
+      if (spans[j] == 0 || (!isWritten && rules[j].parameter->access == Access::In)) continue;
+      const uint64_t distance = static_cast<uint64_t>(request[i].value) - static_cast<uint64_t>(request[j].value);
+      verdict.require(
+          distance >= spans[j] && -distance >= spans[i], rules[isWritten ? i : j], [&](const std::string& name) {
+            return Failure{
+                {name + " is written, so it must not overlap " + rules[isWritten ? j : i].parameter->name, {}}};
+          });
+    }
+  }
+  return verdict.isGood;
+}
+
+void Frame::completeAlignments() {
+  for (size_t i = 0; i < rules_.size(); ++i) {
+    int64_t* slots = &words_[i * kSlotsPerArgument];
+    if (rules_[i].rank == 0 || slots[kAlignmentSlot] == 0) continue;
+    auto common = static_cast<uint64_t>(slots[0]);
+    for (int axis = 0; axis + 1 < rules_[i].rank; ++axis) {
+      const uint64_t bytes = static_cast<uint64_t>(slots[kStrideSlot + axis]) * rules_[i].storage.unitBytes;
+      if (slots[kExtentSlot + axis] > 1) common = std::gcd(common, bytes);
+    }
+    slots[kAlignmentSlot] = static_cast<int64_t>(common);
+  }
+}
+
+}  // namespace tenon

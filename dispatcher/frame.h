@@ -1,0 +1,40 @@
+// A request's numbers in one array, checked against the rules that every view obeys whatever its kernel.
+#pragma once
+
+#include <vector>
+
+#include "contracts/contract.h"
+#include "dispatcher/request.h"
+
+namespace tenon {
+
+// What those rules need to know of a parameter.
+struct OperandRule {
+  const Parameter* parameter = nullptr;
+  int rank = 0;
+  Storage storage;
+};
+
+class Frame {
+ public:
+  // The request's slots come first; a Check works in the rest.
+  static constexpr int kWords = 2048;
+
+  // Leaves its words unset: a frame lives on the stack of every dispatch.
+  Frame() {}  // NOLINT(modernize-use-equals-default)
+
+  // Whether each view has extents and strides in range, a span that fits, an aligned base, and no overlap if it is
+  // written. Allocates nothing unless it is given `failures`.
+  bool load(Request request, std::span<const OperandRule> rules, std::vector<Failure>* failures = nullptr);
+
+  // `load` keeps only the power of two in each alignment, which is all that most contracts can tell apart.
+  void completeAlignments();
+
+  int64_t* words() { return words_.data(); }
+
+ private:
+  std::span<const OperandRule> rules_;
+  std::array<int64_t, kWords> words_;
+};
+
+}  // namespace tenon

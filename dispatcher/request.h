@@ -1,0 +1,36 @@
+// What an engine asks for, in a form that the dispatcher reads without allocating.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "contracts/signature.h"
+
+namespace tenon {
+
+// One parameter of an op.
+struct Argument {
+  int64_t value = 0;      // a view's address; a scalar's value, or a float's bits
+  int64_t alignment = 0;  // the dispatcher computes it
+  std::array<int64_t, kMaxRank> extents{};
+  std::array<int64_t, kMaxRank> strides{};  // in units of the type's storage; the last axis has none
+};
+
+// In the order of the op's parameters.
+using Request = std::span<const Argument>;
+
+// A slot is the index of one number in a request, when that is read as a row of 64-bit words.
+inline constexpr int kSlotsPerArgument = sizeof(Argument) / sizeof(int64_t);
+inline constexpr int kAlignmentSlot = offsetof(Argument, alignment) / sizeof(int64_t);
+inline constexpr int kExtentSlot = offsetof(Argument, extents) / sizeof(int64_t);
+inline constexpr int kStrideSlot = offsetof(Argument, strides) / sizeof(int64_t);
+
+inline int64_t readSlot(Request request, int slot) {
+  int64_t value = 0;
+  __builtin_memcpy(&value, reinterpret_cast<const std::byte*>(request.data()) + slot * sizeof value, sizeof value);
+  return value;
+}
+
+}  // namespace tenon

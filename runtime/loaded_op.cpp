@@ -1,0 +1,49 @@
+// Finds an op's routes, and loads its sources.
+#include "runtime/loaded_op.h"
+
+#include <filesystem>
+
+namespace tenon {
+namespace {
+
+Program loadSources(Sources& sources, const RouteTable& table) {
+  Program program(sources);
+  for (const auto& [name, location] : table.sources)
+    program.load(location.line == 0 ? name : sources.resolve(name, location));
+  return program;
+}
+
+}  // namespace
+
+std::string findBuiltinOp(const Sources& sources, const std::string& name) {
+  std::vector<std::string> known;
+  for (const EmbeddedFile& file : sources.library()) {
+    const std::filesystem::path path(file.path);
+    if (path.extension() != ".yaml") continue;
+    if (path.stem() == name) return concat(kBuiltinPrefix, file.path);
+    known.push_back(path.stem());
+  }
+  failUsage("there is no built-in op named '", name, "'; the ops are ", join(known));
+}
+
+RouteTable routeTo(Sources& sources, const std::string& path, std::string entry) {
+  if (entry.empty()) {
+    std::vector<std::string> kernels;
+    std::vector<std::string> motifs;
+    for (const ast::Declaration& declaration : ast::parse(sources.read(path), path)) {
+      if (const auto* function = std::get_if<ast::Function>(&declaration))
+        (function->isKernel ? kernels : motifs).push_back(function->name);
+    }
+    const std::vector<std::string>& entries = kernels.empty() ? motifs : kernels;
+    if (entries.empty()) failUsage(path, " has no kernel or motif");
+    if (entries.size() > 1) failUsage("choose one of ", join(entries), " with --entry");
+    entry = entries.front();
+  }
+  const Location file{path};
+  return {.op = {entry, file}, .sources = {{path, file}}, .routes = {{{entry, file}, {file}}}};
+}
+
+LoadedOp::LoadedOp(Sources& sources, RouteTable table, Values tuning)
+    : program_(loadSources(sources, table)), op_(std::move(table), compiler_, std::move(tuning)) {}
+
+}  // namespace tenon

@@ -1,0 +1,30 @@
+// An op with its sources parsed and a compiler for them.
+#pragma once
+
+#include "compiler/compiler.h"
+#include "dispatcher/op.h"
+
+namespace tenon {
+
+// The route file of a built-in op.
+std::string findBuiltinOp(const Sources& sources, const std::string& name);
+
+// One route, to a kernel or a motif of a file. Without an `entry`, the file's only kernel, or else its only motif.
+RouteTable routeTo(Sources& sources, const std::string& path, std::string entry);
+
+class LoadedOp {
+ public:
+  // `sources` must outlive it. `tuning` is as for `Op`.
+  LoadedOp(Sources& sources, RouteTable table, Values tuning = {});
+
+  const Op& op() const { return op_; }
+  const Program& program() const { return program_; }
+  Compiler& compiler() { return compiler_; }
+
+ private:
+  Program program_;
+  Compiler compiler_{program_};
+  Op op_;
+};
+
+}  // namespace tenon

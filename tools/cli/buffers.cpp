@@ -1,0 +1,93 @@
+// Fills, uploads and reads back operands.
+#include "tools/cli/buffers.h"
+
+#include <cmath>
+
+#include <llvm/Support/xxhash.h>
+
+#include "tools/cli/inputs.h"
+
+namespace tenon::cli {
+namespace {
+
+PlacedTensor place(const Operand& operand, uint64_t seed) {
+  const Format& format = *operand.format;
+  if (operand.parameter->access == Access::Out) return {format, operand.shape, operand.placement};
+  // By name, so that an operand's values do not depend on the order of a kernel's parameters.
+  const uint64_t own = seed ^ llvm::xxh3_64bits(operand.name());
+  return PlacedTensor(
+      operand.file ? convertInput(operand.name(), *operand.file, format) : randomTensor(format, operand.shape, own),
+      operand.placement);
+}
+
+}  // namespace
+
+Buffers::Buffers(const std::vector<Operand>& operands, uint64_t seed, bool onGpu)
+    : operands_(operands), views_(operands.size()) {
+  for (size_t i = 0; i < operands.size(); ++i) {
+    Argument& argument = request_.emplace_back(operands[i].argument(0));
+    if (operands[i].format == nullptr) continue;
+    PlacedTensor& host = views_[i].host.emplace(place(operands[i], seed));
+    auto start = reinterpret_cast<uint64_t>(host.storage().data());
+    if (onGpu) {
+      GpuBuffer& device = views_[i].device.emplace(host.storage().size());
+      device.upload(host.storage());
+      start = device.address();
+    }
+    argument.value = static_cast<int64_t>(start) + host.layout().baseOffset;
+  }
+}
+
+void Buffers::restore() {
+  for (size_t i = 0; i < views_.size(); ++i) {
+    if (views_[i].device && operands_[i].isWritten()) views_[i].device->upload(views_[i].host->storage());
+  }
+}
+
+NamedTensors Buffers::inputs() const {
+  NamedTensors tensors;
+  for (size_t i = 0; i < views_.size(); ++i) {
+    if (views_[i].host && operands_[i].parameter->access != Access::Out)
+      tensors[operands_[i].name()] = views_[i].host->gather();
+  }
+  return tensors;
+}
+
+std::optional<Diagnostic> Buffers::collect(NamedTensors& outputs) {
+  for (size_t i = 0; i < views_.size(); ++i) {
+    const Operand& operand = operands_[i];
+    if (!operand.isWritten()) continue;
+    std::optional<PlacedTensor> copy;
+    if (views_[i].device)
+      views_[i].device->download(copy.emplace(*operand.format, operand.shape, operand.placement).storage());
+    const PlacedTensor& result = copy ? *copy : *views_[i].host;
+    if (const std::optional<int64_t> offset = result.firstTouchedGap()) {
+      return Diagnostic{Rule::OutOfBounds, operand.parameter->location,
+                        concat("the kernel wrote outside ", operand.name(), ", at byte ", *offset,
+                               " from its base; --device sim shows where")};
+    }
+    outputs[operand.name()] = result.gather();
+  }
+  return std::nullopt;
+}
+
+Reference referenceFor(const Job& job) {
+  const Reference reference = job.isDirect() ? nullptr : findReference(job.op().name());
+  if (reference == nullptr) failUsage("--check needs a built-in op, and ", job.op().name(), " has no reference");
+  return reference;
+}
+
+bool reportCheck(Reference reference, const NamedTensors& operands, Report& report) {
+  const Comparison comparison = reference(operands);
+  // JSON has no infinity.
+  const auto number = [](double value) { return std::isfinite(value) ? llvm::json::Value(value) : nullptr; };
+  report.json["check"] = llvm::json::Object{{"passed", comparison.passed},
+                                            {"relative_error", number(comparison.relativeError)},
+                                            {"relative_limit", number(comparison.relativeLimit)},
+                                            {"worst_share_of_limit", number(comparison.worst.share)},
+                                            {"message", comparison.message}};
+  report.line("check    ", comparison.passed ? "passed: " : "FAILED: ", comparison.message);
+  return comparison.passed;
+}
+
+}  // namespace tenon::cli

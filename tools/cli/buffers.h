@@ -1,0 +1,43 @@
+// A job's operands in memory: on the host, and on the GPU if it runs there.
+#pragma once
+
+#include <optional>
+
+#include "runtime/cuda/driver.h"
+#include "tools/cli/job.h"
+#include "tools/reference/reference.h"
+
+namespace tenon::cli {
+
+class Buffers {
+ public:
+  // Inputs come from their files or from `seed`. Outputs and all gaps are poison.
+  Buffers(const std::vector<Operand>& operands, uint64_t seed, bool onGpu);
+
+  Request request() const { return request_; }
+  const PlacedTensor& onHost(size_t operand) const { return *views_[operand].host; }
+
+  // Puts the written operands on the GPU back as they were before any launch.
+  void restore();
+  // The written operands as they are now. Gives a fault if anything around one was written.
+  std::optional<Diagnostic> collect(NamedTensors& outputs);
+  // The inputs as the kernel saw them; only before `collect`, for one that is written too.
+  NamedTensors inputs() const;
+
+ private:
+  struct View {
+    std::optional<PlacedTensor> host;
+    std::optional<GpuBuffer> device;
+  };
+
+  const std::vector<Operand>& operands_;
+  std::vector<View> views_;
+  std::vector<Argument> request_;
+};
+
+// The op's reference, for `--check`.
+Reference referenceFor(const Job& job);
+// Compares, and puts the result in the report.
+bool reportCheck(Reference reference, const NamedTensors& operands, Report& report);
+
+}  // namespace tenon::cli

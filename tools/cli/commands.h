@@ -1,0 +1,15 @@
+// The commands. Each prints its own result, and throws `Error` for what stops it.
+#pragma once
+
+#include "tools/cli/options.h"
+#include "tools/cli/report.h"
+
+namespace tenon::cli {
+
+Exit run(const Options& options, Report& report);
+Exit explain(const Options& options, Report& report);
+Exit compile(const Options& options, Report& report);
+Exit bench(const Options& options, Report& report);
+Exit lint(const Options& options, Report& report);
+
+}  // namespace tenon::cli

@@ -1,0 +1,257 @@
+// Works out a request from options and input files.
+#include "tools/cli/job.h"
+
+#include <algorithm>
+#include <utility>
+
+#include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringRef.h>
+
+#include "tools/cli/inputs.h"
+
+namespace tenon::cli {
+namespace {
+
+template <class Keep>
+std::vector<std::string> namesOf(const Signature& signature, Keep keep) {
+  std::vector<std::string> names;
+  for (const Parameter& parameter : signature.parameters) {
+    if (keep(parameter)) names.push_back(parameter.name);
+  }
+  return names;
+}
+
+bool isView(const Parameter& parameter) { return !parameter.shape.empty(); }
+
+void addOnce(std::vector<std::string>& names, const std::string& name) {
+  if (!llvm::is_contained(names, name)) names.push_back(name);
+}
+
+// Leaves one route, which takes any tuning of that kernel.
+void forceKernel(RouteTable& table, const std::string& kernel) {
+  std::vector<std::string> kernels;
+  for (const Route& route : table.routes) addOnce(kernels, route.kernel.text);
+  if (!llvm::is_contained(kernels, kernel))
+    failUsage("'", kernel, "' is none of the kernels of ", table.op.text, ", which are ", join(kernels));
+  const Location location =
+      llvm::find_if(table.routes, [&](const Route& route) { return route.kernel.text == kernel; })->when.location;
+  table.routes = {{{kernel, location}, {location}}};
+}
+
+}  // namespace
+
+Argument Operand::argument(uint64_t base) const {
+  if (format == nullptr) return {.value = scalar};
+  const auto times = [](int64_t a, int64_t b) { return __builtin_mul_overflow(a, b, &a) ? INT64_MAX : a; };
+  const auto units = [&](int64_t values) { return times(values / storage.blockValues, storage.blockUnits); };
+  Argument view{.value =
+                    static_cast<int64_t>(base + static_cast<uint64_t>(units(placement.offset)) * storage.unitBytes)};
+  std::ranges::copy(shape, view.extents.begin());
+  int64_t stride = units(placement.stride.value_or(shape.back()));
+  for (size_t axis = shape.size() - 1; axis-- > 0;) {
+    view.strides[axis] = stride;
+    stride = times(stride, shape[axis]);
+  }
+  return view;
+}
+
+Job::Job(const Options& options, Sources& sources, int arch) : set_(parseAssignments("--set", options.set)) {
+  loadOp(options, sources);
+  for (const Parameter& parameter : op().interface().parameters) operands_.push_back({&parameter});
+  readInputs(options);
+  chooseTypes(options);
+  readValues(options);
+  dispatcher_.emplace(op(), types_, arch);
+}
+
+void Job::loadOp(const Options& options, Sources& sources) {
+  if (options.file.empty() == options.op.empty())
+    failUsage("name either a .tn file, a route file, or a built-in op with --op");
+  const llvm::StringRef file = options.file;
+  isDirect_ = !file.empty() && !file.ends_with_insensitive(".yaml") && !file.ends_with_insensitive(".yml");
+  RouteTable table = isDirect_ ? routeTo(sources, options.file, options.entry)
+                               : readRoutes(sources, file.empty() ? findBuiltinOp(sources, options.op) : options.file);
+  if (!isDirect_ && !options.entry.empty()) forceKernel(table, options.entry);
+  Values integers;
+  for (const auto& [name, text] : set_) {
+    if (const std::optional<int64_t> value = toInteger(text)) integers[name] = *value;
+  }
+  loaded_ = std::make_unique<LoadedOp>(sources, std::move(table), std::move(integers));
+}
+
+void Job::readInputs(const Options& options) {
+  const Assignments inputs = parseAssignments("--in", options.inputs);
+  const auto isRead = [](const Parameter& each) { return isView(each) && each.access != Access::Out; };
+  expectNames("--in", inputs, namesOf(op().interface(), isRead), "inputs of " + op().name());
+  for (Operand& operand : operands_) {
+    if (!inputs.contains(operand.name())) continue;
+    const HostTensor& tensor = operand.file.emplace(readInput(inputs.at(operand.name())));
+    if (tensor.shape.size() == operand.parameter->shape.size()) continue;
+    failUsage(operand.name(), " has the shape [",
+              join(operand.parameter->shape, ", ", [](const Expr& each) { return print(each); }), "], but ",
+              inputs.at(operand.name()), " holds ", tenon::describe(*tensor.format, tensor.shape));
+  }
+}
+
+void Job::chooseTypes(const Options& options) {
+  TypeNames given = parseAssignments("--type", options.types);
+  std::vector<std::string> known = namesOf(op().interface(), [](const Parameter&) { return true; });
+  for (const auto& [kernel, signature] : op().signatures()) {
+    for (const TypeParameter& parameter : signature.typeParameters) addOnce(known, parameter.name);
+  }
+  expectNames("--type", given, known, "operands and type parameters of " + op().name());
+  for (auto& [name, type] : given) {
+    if (loaded_->program().storageOf(type)) continue;
+    const Format* format = findFormat(type);
+    if (format == nullptr) {
+      std::vector<std::string> types = loaded_->program().typeNames();
+      failUsage("--type: unknown type '", type, "' for ", name, "; the types are ", join(types));
+    }
+    type = format->name;
+  }
+  TypeNames ofFiles;
+  for (const Operand& operand : operands_) {
+    if (operand.file) ofFiles[operand.name()] = operand.file->format->name;
+  }
+  types_ = op().completeTypes(given, ofFiles);
+}
+
+void Job::readValues(const Options& options) {
+  const Signature& interface = op().interface();
+  std::vector<std::string> known = namesOf(interface, std::not_fn(isView));
+  for (const Dimension& dimension : interface.dimensions) known.push_back(dimension.name);
+  for (const auto& [kernel, signature] : op().signatures()) {
+    for (const Tuning& tuning : signature.tunings) {
+      for (const std::string& name : tuning.names) addOnce(known, name);
+    }
+  }
+  expectNames("--set", set_, known, "dimensions, scalar parameters and tuning values of " + op().name());
+
+  Values tuning;
+  for (const auto& [name, text] : set_) {
+    if (interface.findParameter(name) == nullptr)
+      (op().hasTuning(name) ? tuning : values_)[name] = parseInteger(name, text);
+  }
+  if (llvm::all_of(op().table().routes, [&](const Route& route) { return op().tuningsOf(route).empty(); })) {
+    failUsage("--set: ", Instance{op().name(), {}, tuning}.spelling(), " is no tuning that the kernel lists");
+  }
+
+  const Assignments strides = parseAssignments("--stride", options.strides);
+  const Assignments offsets = parseAssignments("--offset", options.offsets);
+  expectNames("--stride", strides, namesOf(interface, [](const Parameter& each) { return each.shape.size() > 1; }),
+              "views with several axes of " + op().name());
+  expectNames("--offset", offsets, namesOf(interface, isView), "views of " + op().name());
+  for (Operand& operand : operands_) {
+    const std::string& name = operand.name();
+    if (strides.contains(name)) operand.placement.stride = parseInteger("the stride of " + name, strides.at(name));
+    if (offsets.contains(name)) operand.placement.offset = parseInteger("the offset of " + name, offsets.at(name));
+    if (operand.placement.offset < 0) failUsage("the offset of ", name, " is negative");
+    if (!isView(*operand.parameter) && set_.contains(name)) {
+      operand.scalar = parseScalar(name, set_.at(name), types_.at(name));
+      if (types_.at(name) == "int") values_[name] = operand.scalar;
+    }
+    for (size_t axis = 0; operand.file && axis < operand.file->shape.size(); ++axis) {
+      const Expr& extent = operand.parameter->shape[axis];
+      if (!extent.isName() || !interface.hasDimension(extent.text)) continue;
+      // Two files that disagree are the dispatcher's to refuse.
+      const int64_t actual = operand.file->shape[axis];
+      if (values_.try_emplace(extent.text, actual).first->second != actual && set_.contains(extent.text)) {
+        failUsage("--set says ", extent.text, " = ", set_.at(extent.text), ", but the file of ", name, " has ", actual);
+      }
+    }
+  }
+}
+
+std::vector<std::string> Job::missing() const {
+  std::vector<std::string> names =
+      namesOf(op().interface(), [&](const Parameter& each) { return !isView(each) && !set_.contains(each.name); });
+  for (const Dimension& dimension : op().interface().dimensions) {
+    if (!values_.contains(dimension.name)) names.push_back(dimension.name);
+  }
+  return names;
+}
+
+void Job::shapeOperands() {
+  if (const std::vector<std::string> names = missing(); !names.empty()) {
+    failUsage(op().name(), " needs a value for ", join(names), "; add --set ", join(names, "=...,"), "=...");
+  }
+  const Signature& interface = op().interface();
+  Instance instance{interface.name};
+  // An extent may read a type's size, or a tuning value. A type that the kernel does not list is refused anyway.
+  for (const TypeParameter& parameter : interface.typeParameters) {
+    const std::string& type = types_.at(parameter.name);
+    instance.types[parameter.name] = llvm::is_contained(parameter.choices, type) ? type : parameter.choices.front();
+  }
+  const std::vector<Values> tunings = op().tuningsOf(op().table().routes.front());
+  instance.tuning = (tunings.empty() ? interface.listTunings() : tunings).front();
+  const PredicateScope scope = op().catalog().scopeOf(instance);
+  Values known = values_;
+  known.insert(instance.tuning.begin(), instance.tuning.end());
+  known["arch"] = dispatcher_->arch();
+
+  for (Operand& operand : operands_) {
+    if (!isView(*operand.parameter)) continue;
+    const std::string& type = types_.at(operand.name());
+    operand.format = findFormat(type == "int" ? "i64" : type);
+    operand.storage = loaded_->program().storageOf(type).value_or(Storage{});
+    if (operand.format == nullptr) failUsage("the command line cannot make or read values of ", type);
+    for (const int64_t values : {operand.placement.offset, operand.placement.stride.value_or(0)}) {
+      if (values % operand.storage.blockValues == 0) continue;
+      failUsage("the stride and the offset of ", operand.name(), " must be whole blocks of ", type, ", of ",
+                operand.storage.blockValues, " values");
+    }
+    for (const Expr& written : operand.parameter->shape) {
+      const Predicate extent = resolveInteger(written, scope);
+      std::vector<std::optional<int64_t>> inputs;
+      for (const Variable& each : extent.variables) {
+        inputs.push_back(known.contains(each.spelling()) ? std::optional(known.at(each.spelling())) : std::nullopt);
+      }
+      // The dispatcher refuses an extent that has no value, and names it.
+      operand.shape.push_back(evaluateAll(extent.formula, inputs).back().value_or(0));
+    }
+    if (operand.file) operand.shape = operand.file->shape;
+  }
+}
+
+const std::vector<Operand>& Job::operands() {
+  if (!std::exchange(isShaped_, true)) shapeOperands();
+  return operands_;
+}
+
+std::vector<Argument> Job::sketch() {
+  std::vector<Argument> request;
+  for (const Operand& operand : operands())
+    request.push_back(operand.argument((request.size() << 58) + kBufferAlignment));
+  return request;
+}
+
+std::string Job::describe(Report& report) const {
+  TypeNames types;
+  std::vector<std::string> parts;
+  for (const Operand& operand : operands_) {
+    types[operand.name()] = types_.at(operand.name());
+    if (operand.format != nullptr)
+      parts.push_back(operand.name() + " " + tenon::describe(*operand.format, operand.shape));
+  }
+  report.json["op"] = jsonText(op().name());
+  report.json["types"] = objectOf(types);
+  report.json["values"] = objectOf(values_);
+  return op().name() + "(" + join(parts) + ")";
+}
+
+void describeChoice(const Candidate& candidate, Report& report) {
+  report.json["kernel"] = candidate.instance.kernel;
+  report.json["tuning"] = objectOf(candidate.instance.tuning);
+}
+
+Exit reportRefusal(Job& job, const Explanation& explanation, Report& report) {
+  const auto isLimit = [](const Failure& failure) { return failure.predicate.rule == Rule::LaunchLimit; };
+  for (const Verdict& verdict : explanation.verdicts) {
+    if (!job.isDirect() || !explanation.failures.empty() || !llvm::all_of(verdict.failures, isLimit)) continue;
+    describeChoice(*verdict.candidate, report);
+    return report.fault(diagnose(verdict.failures.front()));
+  }
+  return report.refused(job.op().name(), explanation.refusal());
+}
+
+}  // namespace tenon::cli

@@ -1,0 +1,77 @@
+// The request that a command line describes: an op, its operands' types and shapes, and where their values come from.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "dispatcher/dispatcher.h"
+#include "runtime/loaded_op.h"
+#include "tools/cli/assignments.h"
+#include "tools/cli/report.h"
+#include "tools/data/placed.h"
+
+namespace tenon::cli {
+
+// One parameter of the op. A scalar has no format.
+struct Operand {
+  const Parameter* parameter = nullptr;
+  const Format* format = nullptr;
+  Storage storage = {};
+  Shape shape = {};
+  Placement placement = {};
+  std::optional<HostTensor> file = {};
+  int64_t scalar = 0;
+
+  const std::string& name() const { return parameter->name; }
+  bool isWritten() const { return parameter->access != Access::In; }
+  // For a view that starts at `base`, a multiple of 256, before its offset.
+  Argument argument(uint64_t base) const;
+};
+
+class Job {
+ public:
+  // Reads the headers of input files, but allocates no operand: a request that is refused may be of any size.
+  Job(const Options& options, Sources& sources, int arch);
+
+  LoadedOp& loaded() { return *loaded_; }
+  const Op& op() const { return loaded_->op(); }
+  Dispatcher& dispatcher() { return *dispatcher_; }
+  // Whether it names one kernel or motif, and no routes.
+  bool isDirect() const { return isDirect_; }
+  const TypeNames& types() const { return types_; }
+  // The dimensions and `int` parameters that are known.
+  const Values& values() const { return values_; }
+  // The dimensions and scalar parameters that are not.
+  std::vector<std::string> missing() const;
+
+  // These fail if anything is missing.
+  const std::vector<Operand>& operands();
+  // With addresses that are aligned and apart as those of a run will be.
+  std::vector<Argument> sketch();
+
+  // Puts the op, its types and its dimensions in the report, and gives them as text.
+  std::string describe(Report& report) const;
+
+ private:
+  void loadOp(const Options& options, Sources& sources);
+  void readInputs(const Options& options);
+  void chooseTypes(const Options& options);
+  void readValues(const Options& options);
+  void shapeOperands();
+
+  Assignments set_;
+  bool isDirect_ = false;
+  std::unique_ptr<LoadedOp> loaded_;
+  std::optional<Dispatcher> dispatcher_;
+  std::vector<Operand> operands_;
+  bool isShaped_ = false;
+  TypeNames types_;
+  Values values_;
+};
+
+// Puts the kernel that was chosen in the report.
+void describeChoice(const Candidate& candidate, Report& report);
+// Reports why no route is taken. A kernel that is named directly and breaks only a launch limit has a fault.
+Exit reportRefusal(Job& job, const Explanation& explanation, Report& report);
+
+}  // namespace tenon::cli

@@ -1,0 +1,120 @@
+// Parses the command line, and turns errors into exit statuses.
+#include <iostream>
+
+#include <CLI/CLI.hpp>
+
+#include "runtime/log.h"
+#include "tools/cli/commands.h"
+
+namespace tenon::cli {
+namespace {
+
+using Command = Exit (*)(const Options&, Report&);
+
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.set_version_flag("--version", "tenon " TENON_VERSION);
+    app_.require_subcommand(0, 1);
+    app_.footer("Exit status: 0 done, 1 a finding, 2 wrong usage or an unreadable file, 3 refused by a contract.");
+
+    CLI::App* command = addRequest("run", "Compile and run a kernel, a motif or an op", run);
+    addDevice(command);
+    command->add_flag("--check", options_.check, "Compare a built-in op with its FP64 reference");
+    addList(command, "--out", options_.outputs, "y=FILE.npy", "Save an output")->delimiter('\0');
+
+    addDevice(addRequest("explain", "Show the route that a request takes, or its refusal", explain));
+
+    command = addRequest("compile", "Write out a specialized kernel; needs no GPU", compile);
+    addChoice(command, "--emit", options_.emit, {"mlir", "cuda", "ptx", "cubin"}, "What to write (default: cuda)");
+    addOne(command, "-o,--output", options_.outputFile, "FILE", "Where to write it (default: standard output)");
+
+    command = addRequest("bench", "Time an op on the GPU, beside the time of only reading its weights", bench);
+    addDevice(command);
+    command->add_flag("--check", options_.check, "Also compare the result with the FP64 reference");
+    command->add_flag("--every-tuning", options_.everyTuning, "Also time each other route and tuning that accepts it");
+
+    command = add("lint", "Report the syntax and type errors of sources and route files", lint);
+    command->add_option("paths", options_.paths, ".tn and .yaml files, or folders of them")
+        ->required()
+        ->type_name("PATH");
+  }
+
+  int execute(int argc, char** argv) {
+    try {
+      app_.parse(argc, argv);
+    } catch (const CLI::ParseError& error) {
+      return app_.exit(error) == 0 ? 0 : static_cast<int>(Exit::Usage);
+    }
+    if (command_ == nullptr) {
+      std::cerr << app_.help();
+      return static_cast<int>(Exit::Usage);
+    }
+    Report report(options_.format == "json");
+    Exit status = Exit::Done;
+    try {
+      status = command_(options_, report);
+    } catch (const Error& error) {
+      status = report.error(error.diagnostic());
+    } catch (const std::bad_alloc&) {
+      status = report.error({.location = {}, .message = "out of memory"});
+    }
+    if (!std::cout.flush())
+      status = Report(false).error({.location = {}, .message = "cannot write to standard output"});
+    return static_cast<int>(status);
+  }
+
+ private:
+  template <class Target>
+  static CLI::Option* addOne(CLI::App* command, const char* name, Target& target, const char* shape, const char* help) {
+    return command->add_option(name, target, help)
+        ->type_name(shape)
+        ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
+  }
+
+  static void addChoice(CLI::App* command, const char* name, std::string& target,
+                        const std::vector<std::string>& choices, const char* help) {
+    addOne(command, name, target, "", help)->transform(CLI::IsMember(choices, CLI::ignore_case));
+  }
+
+  static CLI::Option* addList(CLI::App* command, const char* name, std::vector<std::string>& target, const char* shape,
+                              const char* help) {
+    return command->add_option(name, target, help)->type_name(shape)->allow_extra_args(false)->delimiter(',');
+  }
+
+  CLI::App* add(const char* name, const char* help, Command function) {
+    CLI::App* command = app_.add_subcommand(name, help)->callback([this, function] { command_ = function; });
+    addChoice(command, "--format", options_.format, {"text", "json"}, "How to print the result (default: text)");
+    command->add_flag_callback("-v,--verbose", logToStandardError, "Log each compilation to standard error");
+    return command;
+  }
+
+  CLI::App* addRequest(const char* name, const char* help, Command function) {
+    CLI::App* command = add(name, help, function);
+    command->add_option("file", options_.file, "A .tn source or a .yaml route file")->type_name("FILE");
+    addOne(command, "--op", options_.op, "OP", "A built-in op, such as mul_mat");
+    addOne(command, "--entry", options_.entry, "NAME", "The kernel or motif to run; of an op, the kernel to force");
+    addList(command, "--set", options_.set, "N=512,K=92", "Dimensions, scalar parameters and tuning values");
+    addList(command, "--type", options_.types, "w=q4_0,x=f32", "Types, by operand or by type parameter");
+    addList(command, "--in", options_.inputs, "w=FILE", "An input: FILE.npy or MODEL.gguf:TENSOR (default: random)")
+        ->delimiter('\0');
+    addList(command, "--stride", options_.strides, "x=128", "The stride of the second-last axis, in values");
+    addList(command, "--offset", options_.offsets, "x=1", "The base's distance from a 256-byte boundary, in values");
+    addOne(command, "--seed", options_.seed, "N", "The seed of random inputs (default: 0)");
+    addOne(command, "--arch", options_.arch, "sm_90", "The architecture (default: the GPU's, else sm_90)");
+    return command;
+  }
+
+  void addDevice(CLI::App* command) {
+    addChoice(command, "--device", options_.device, {"cuda", "sim"}, "Where to run (default: the GPU if there is one)");
+  }
+
+  CLI::App app_{"Tenon: a JIT compiler for GPU kernels with shape contracts", "tenon"};
+  Options options_;
+  Command command_ = nullptr;
+};
+
+}  // namespace
+}  // namespace tenon::cli
+
+int main(int argc, char** argv) { return tenon::cli::CommandLine().execute(argc, argv); }

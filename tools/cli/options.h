@@ -1,0 +1,36 @@
+// The command line, as it was typed.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace tenon::cli {
+
+enum class Exit : uint8_t { Done = 0, Finding = 1, Usage = 2, Refused = 3 };
+
+struct Options {
+  std::string file;
+  std::string op;
+  std::string entry;
+  std::vector<std::string> paths;  // of `lint`
+
+  // Each is NAME=VALUE.
+  std::vector<std::string> set;
+  std::vector<std::string> types;
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  std::vector<std::string> strides;
+  std::vector<std::string> offsets;
+
+  uint64_t seed = 0;
+  bool check = false;
+  bool everyTuning = false;
+  std::string device;
+  std::string arch;
+  std::string emit = "cuda";
+  std::string outputFile;
+  std::string format = "text";
+};
+
+}  // namespace tenon::cli

@@ -1,0 +1,24 @@
+// Where a command's kernels run, or what they are compiled for.
+#pragma once
+
+#include <optional>
+
+#include "runtime/cuda/driver.h"
+#include "tools/cli/options.h"
+
+namespace tenon::cli {
+
+struct Target {
+  // Without `mayUseGpu` it is the simulator, and the driver is never loaded.
+  Target(const Options& options, bool mayUseGpu);
+
+  const Gpu* gpu() const { return device ? &*device : nullptr; }
+  const char* kind() const { return device ? "cuda" : "sim"; }
+  // `NVIDIA H100 80GB HBM3 (sm_90)`, `the simulator (sm_90)`
+  std::string describe() const;
+
+  std::optional<Gpu> device;
+  int arch = 90;  // as contracts see it
+};
+
+}  // namespace tenon::cli
