@@ -153,7 +153,8 @@ class ExprParser {
     return result;
   }
 
-  // Whether `<` after a name opens `name<arguments>(`. Read as comparisons, those tokens could never be well typed.
+  // Whether `<` after a name opens `name<arguments>`, before a call's `(` or at an operand's end. Read as comparisons,
+  // those tokens could never be well typed.
   bool atGenerics(std::string_view name) const {
     int angles = 0;
     int parentheses = 0;
@@ -162,7 +163,9 @@ class ExprParser {
       if (token.text == "<") {
         ++angles;
       } else if (token.text == ">") {
-        if (--angles == 0) return parentheses == 0 && tokens_.at("(", i + 1);
+        if (--angles > 0) continue;
+        const auto follows = [&](std::string_view text) { return tokens_.at(text, i + 1); };
+        return parentheses == 0 && std::ranges::any_of(std::array{"(", ")", ",", ";", ":", "==", "!="}, follows);
       } else if (token.text == "(" || token.text == ")") {
         parentheses += token.text == "(" ? 1 : -1;
         if (parentheses < 0) return false;

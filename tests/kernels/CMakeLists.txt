@@ -1,0 +1,12 @@
+tenon_library(tenon_rig SOURCES rig.cpp USES tenon_reference tenon_runtime)
+
+# These cases run twice: in the simulator, and on the GPU.
+add_library(tenon_device_tests OBJECT differential_test.cpp language_test.cpp mul_mat_test.cpp)
+target_link_libraries(tenon_device_tests PUBLIC tenon_rig Catch2::Catch2)
+
+tenon_test(kernels SOURCES simulator.cpp USES tenon_device_tests)
+
+set(skip_status 77)
+tenon_test(gpu SOURCES gpu_test.cpp USES tenon_device_tests)
+target_compile_definitions(test-gpu PRIVATE TENON_SKIP_STATUS=${skip_status})
+set_tests_properties(gpu PROPERTIES SKIP_RETURN_CODE ${skip_status})
