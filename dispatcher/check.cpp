@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <bitset>
 
 namespace tenon {
 namespace {
@@ -14,8 +15,20 @@ bool isPowerOfTwo(std::optional<int64_t> value) {
 
 }  // namespace
 
-Check::Check(Contract contract, const Op& op, Values constants, std::span<const Term> results)
-    : contract_(std::move(contract)), constants_(std::move(constants)), results_(results.begin(), results.end()) {
+Check::Check(const Contract& contract, const Op& op, const Values& constants, std::span<const Term> results) {
+  std::vector<Term> symbols;
+  symbols.reserve(contract.symbols.size());
+  for (const std::string& spelling : contract.symbols) {
+    symbols.push_back(constants.contains(spelling) ? contract_.terms.constant(constants.at(spelling))
+                                                   : contract_.symbol(spelling));
+  }
+  const std::vector<Term> copies = contract_.terms.importAll(contract.terms.nodes(), symbols);
+  contract_.clauses = contract.clauses;
+  for (Clause& clause : contract_.clauses) {
+    clause.holds = copies[clause.holds];
+    for (auto& [name, term] : clause.values) term = copies[term];
+  }
+  for (const Term result : results) results_.push_back(copies[result]);
   for (const std::string& spelling : contract_.symbols) {
     if (const std::optional<int> slot = op.slotOf(spelling)) slots_[spelling] = *slot;
   }
@@ -24,13 +37,12 @@ Check::Check(Contract contract, const Op& op, Values constants, std::span<const 
 }
 
 void Check::compile() {
-  // The same terms again, with the constants folded in and each symbol numbered by its slot.
+  // The same terms again, with each symbol numbered by its slot.
   Terms terms;
   std::vector<Term> symbols;
   for (const std::string& spelling : contract_.symbols) {
     const auto slot = slots_.find(spelling);
-    symbols.push_back(constants_.contains(spelling) ? terms.constant(constants_.at(spelling))
-                                                    : terms.symbol(slot != slots_.end() ? slot->second : 0));
+    symbols.push_back(terms.symbol(slot != slots_.end() ? slot->second : 0));
   }
   const std::vector<Term> copies = terms.importAll(contract_.terms.nodes(), symbols);
 
@@ -63,9 +75,10 @@ void Check::compile() {
   const std::vector<int> words = generate(terms, roots);
   for (const Term result : results_) resultWords_.push_back(words[copies[result]]);
   for (const auto& [term, bound] : bounds) {
-    bounds_.push_back({words[term], bound.lo, bound.hi, bound.mask});
+    (words[term] < firstWord_ ? direct_ : computed_).push_back({words[term], bound.lo, bound.hi, bound.mask});
     if (isAlignment(terms[term]) && (bound.lo != INT64_MIN || bound.hi != INT64_MAX)) needsExactAlignment_ = true;
   }
+  std::ranges::sort(computed_, {}, &Bound::word);
 }
 
 bool Check::isAlignment(const TermNode& node) {
@@ -100,27 +113,56 @@ std::vector<int> Check::generate(const Terms& terms, std::span<const Term> roots
 }
 
 bool Check::holds(Frame& frame, std::span<int64_t> results) const {
-  if (isTooLarge_) return holdsSlowly(frame, results);
   if (needsExactAlignment_) frame.completeAlignments();
   int64_t* words = frame.words();
-  int64_t* next = std::ranges::copy(literals_, words + firstWord_).out;
-  for (const Instruction& each : code_) {
-    // Whether an undefined term matters depends on `&&`, `||` and `?:` above it.
-    if (!apply(each.op, words[each.a], words[each.b], words[each.c], *next++)) return holdsSlowly(frame, results);
+  for (const Bound& bound : direct_) {
+    if (!bound.admits(words[bound.word])) return false;
   }
-  for (const Bound& bound : bounds_) {
-    const int64_t value = words[bound.word];
-    if (value < bound.lo || value > bound.hi || (value & bound.mask) != 0) return false;
+  if (isTooLarge_) return holdsSlowly(frame, results);
+  int64_t* next = words + firstWord_;
+  if (!literals_.empty()) next = std::ranges::copy(literals_, next).out;
+  auto bound = computed_.begin();
+  for (auto each = code_.begin();; ++each) {
+    for (; bound != computed_.end() && words + bound->word < next; ++bound) {
+      if (!bound->admits(words[bound->word])) return false;
+    }
+    if (each == code_.end()) break;
+    if (!apply(each->op, words[each->a], words[each->b], words[each->c], *next++)) [[unlikely]]
+      return holdsDespiteUndefined(words, results);
   }
   for (size_t i = 0; i < results.size(); ++i) results[i] = words[resultWords_[i]];
   return true;
 }
 
+// Whether an undefined term matters depends on the `&&`, `||`, `?:` and `fits` above it.
+bool Check::holdsDespiteUndefined(int64_t* words, std::span<int64_t> results) const {
+  std::bitset<Frame::kWords> undefined;
+  size_t next = firstWord_ + literals_.size();
+  for (const auto& [op, a, b, c] : code_) {
+    const auto take = [&](int word) {
+      words[next] = words[word];
+      undefined[next] = undefined[a] || undefined[word];
+    };
+    if (op == TermOp::Fits) {
+      words[next] = undefined[a] ? 0 : 1;
+    } else if (op == TermOp::And || op == TermOp::Or) {
+      take((words[a] != 0) == (op == TermOp::And) ? b : a);
+    } else if (op == TermOp::Select) {
+      take(words[a] != 0 ? b : c);
+    } else {
+      words[next] = 0;
+      undefined[next] = undefined[a] || undefined[b] || !apply(op, words[a], words[b], 0, words[next]);
+    }
+    ++next;
+  }
+  for (size_t i = 0; i < results.size(); ++i) results[i] = words[resultWords_[i]];
+  return std::ranges::all_of(
+      computed_, [&](const Bound& bound) { return !undefined[bound.word] && bound.admits(words[bound.word]); });
+}
+
 Lookup Check::lookupIn(Frame& frame) const {
   if (needsExactAlignment_) frame.completeAlignments();
-  return [this, &frame](const std::string& spelling) {
-    return constants_.contains(spelling) ? constants_.at(spelling) : frame.words()[slots_.at(spelling)];
-  };
+  return [this, &frame](const std::string& spelling) { return frame.words()[slots_.at(spelling)]; };
 }
 
 bool Check::holdsSlowly(Frame& frame, std::span<int64_t> results) const {
@@ -132,11 +174,8 @@ bool Check::holdsSlowly(Frame& frame, std::span<int64_t> results) const {
 std::vector<Failure> Check::explain(Frame& frame) const { return contract_.explain(lookupIn(frame)); }
 
 std::vector<Failure> Check::explain(const Values& known) const {
-  return contract_.explain([&](const std::string& spelling) -> std::optional<int64_t> {
-    for (const Values* values : {&constants_, &known}) {
-      if (values->contains(spelling)) return values->at(spelling);
-    }
-    return std::nullopt;
+  return contract_.explain([&](const std::string& spelling) {
+    return known.contains(spelling) ? std::optional(known.at(spelling)) : std::nullopt;
   });
 }
 

@@ -13,20 +13,22 @@ class Verdict {
 
   // `describe` gives the predicate's text and its values; it runs only for an explanation.
   template <class Describe>
-  bool require(bool holds, const OperandRule& rule, Describe describe) {
+  [[gnu::always_inline]] bool require(bool holds, const OperandRule& rule, Describe describe) {
     if (holds) [[likely]]
       return true;
     isGood = false;
-    if (failures_ != nullptr) {
-      Failure& failure = failures_->emplace_back(describe(rule.parameter->name));
-      failure.predicate.location = rule.parameter->location;
-    }
+    if (failures_ != nullptr) record(rule, describe);
     return false;
   }
 
   bool isGood = true;
 
  private:
+  template <class Describe>
+  [[gnu::cold, gnu::noinline]] void record(const OperandRule& rule, Describe describe) {
+    failures_->emplace_back(describe(rule.parameter->name)).predicate.location = rule.parameter->location;
+  }
+
   std::vector<Failure>* failures_;
 };
 
@@ -118,6 +120,8 @@ int64_t checkView(const Argument& view, const OperandRule& rule, Verdict& verdic
 }  // namespace
 
 bool Frame::load(Request request, std::span<const OperandRule> rules, std::vector<Failure>* failures) {
+  if (request.size() != rules.size()) [[unlikely]]
+    failUsage("this op has ", rules.size(), " parameters, and the request has ", request.size(), " arguments");
   rules_ = rules;
   Verdict verdict(failures);
   std::array<uint64_t, kMaxParameters> spans;
