@@ -73,8 +73,16 @@ bool holds(std::span<const TermNode> formula, std::span<const int64_t> symbols) 
 std::string print(std::span<const TermNode> formula, std::span<const std::string> names) {
   std::vector<std::string> bare;
   std::vector<std::string> nested;  // in parentheses where an operator would need them
+  std::vector<std::string> truth;   // likewise, where a bool is wanted: there 0 and 1 are `false` and `true`
+  std::vector<bool> isBool;
   for (const TermNode& node : formula) {
     const std::string_view spelling = kSpellings[static_cast<size_t>(node.op)];
+    const bool takesBools = node.op == TermOp::And || node.op == TermOp::Or ||
+                            (node.op == TermOp::Equal && (isBool[node.a] || isBool[node.b]));
+    isBool.push_back(node.op == TermOp::Select ? isBool[node.b] || isBool[node.c] : node.op >= TermOp::Less);
+    const auto choice = [&](const std::vector<std::string>& sides) {
+      return concat(truth[node.a], " ? ", sides[node.b], " : ", sides[node.c]);
+    };
     bool infix = false;
     switch (node.op) {
       case TermOp::Constant:
@@ -84,7 +92,7 @@ std::string print(std::span<const TermNode> formula, std::span<const std::string
         bare.push_back(names[node.value]);
         break;
       case TermOp::Not:
-        bare.push_back("!" + nested[node.a]);
+        bare.push_back("!" + truth[node.a]);
         break;
       case TermOp::Fits:
         bare.push_back(concat(spelling, "(", bare[node.a], ")"));
@@ -94,14 +102,23 @@ std::string print(std::span<const TermNode> formula, std::span<const std::string
       case TermOp::Max:
         bare.push_back(concat(spelling, "(", bare[node.a], ", ", bare[node.b], ")"));
         break;
+      case TermOp::Select:
+        infix = true;
+        bare.push_back(choice(isBool.back() ? truth : nested));
+        break;
       default:
         infix = true;
-        bare.push_back(concat(nested[node.a], " ", spelling, " ", nested[node.b]));
-        if (node.op == TermOp::Select) bare.back() += " : " + nested[node.c];
+        const std::vector<std::string>& sides = takesBools ? truth : nested;
+        bare.push_back(concat(sides[node.a], " ", spelling, " ", sides[node.b]));
     }
     nested.push_back(infix ? "(" + bare.back() + ")" : bare.back());
+    if (node.op == TermOp::Constant && (node.value == 0 || node.value == 1)) {
+      truth.emplace_back(node.value == 1 ? "true" : "false");
+    } else {
+      truth.push_back(node.op == TermOp::Select ? "(" + choice(truth) + ")" : nested.back());
+    }
   }
-  return bare.back();
+  return isBool.back() ? bare.back() : truth.back();
 }
 
 Term Terms::intern(const TermNode& node) {
