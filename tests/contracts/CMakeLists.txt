@@ -1,0 +1,1 @@
+tenon_test(contracts SOURCES contracts_test.cpp USES tenon_contracts)

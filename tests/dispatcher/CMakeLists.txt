@@ -1,0 +1,1 @@
+tenon_test(dispatcher SOURCES allocations.cpp dispatcher_test.cpp USES tenon_rig)
