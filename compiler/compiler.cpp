@@ -96,6 +96,13 @@ KernelContract Compiler::contractOf(const Instance& instance) {
   return describeKernel(ir::kernelOf(state_->inlined(program_, instance)));
 }
 
+KernelContract Compiler::headerOf(const Instance& instance) {
+  const Module module = elaborate(state_->context, program_, instance, /*withBody=*/false);
+  // A grid or a block may call a motif.
+  runPasses(*module, addInlinePipeline);
+  return describeKernel(ir::kernelOf(*module));
+}
+
 PredicateScope Compiler::scopeOf(const Instance& instance) {
   return tenon::scopeOf(state_->context, program_, instance);
 }

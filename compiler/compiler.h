@@ -38,6 +38,7 @@ class Compiler : public Catalog {
 
   Signature signatureOf(const std::string& kernel, const Values& constants) override;
   KernelContract contractOf(const Instance& instance) override;
+  KernelContract headerOf(const Instance& instance) override;
   PredicateScope scopeOf(const Instance& instance) override;
   std::optional<Storage> storageOf(const std::string& type) override { return program_.storageOf(type); }
   std::vector<std::string> expand(const std::vector<Expr>& types) override { return program_.expand(types); }

@@ -75,6 +75,8 @@ class Catalog {
   // `constants` are the values of a motif's constant parameters.
   virtual Signature signatureOf(const std::string& kernel, const Values& constants) = 0;
   virtual KernelContract contractOf(const Instance& instance) = 0;
+  // Only the kernel's own predicates and its grid, which take far less work to find.
+  virtual KernelContract headerOf(const Instance& instance) = 0;
   virtual PredicateScope scopeOf(const Instance& instance) = 0;
   virtual std::optional<Storage> storageOf(const std::string& type) = 0;
   // The types that a list of types and sets of types names.

@@ -15,6 +15,8 @@ inline constexpr llvm::StringLiteral kAloneAttr = "tenon.alone";
 // On a `tenon.argument`: marks of a dimension, and of one that the kernel is specialized on.
 inline constexpr llvm::StringLiteral kDimensionAttr = "tenon.dimension";
 inline constexpr llvm::StringLiteral kSpecializedAttr = "tenon.specialized";
+// On a `tenon.shared`, until `tenon-swizzle`: how many bytes of each row a warp reads at once.
+inline constexpr llvm::StringLiteral kSwizzleAttr = "tenon.swizzle";
 // Attributes that `tenon-lay-out` leaves on a kernel.
 inline constexpr llvm::StringLiteral kThreadsAttr = "tenon.threads";
 inline constexpr llvm::StringLiteral kSharedBytesAttr = "tenon.shared_bytes";

@@ -109,16 +109,25 @@ Dispatcher::Gate Dispatcher::gateOf(const Condition& condition, const Instance& 
     }
     contract.add(predicate, op_.name());
   }
-  gate.check.emplace(std::move(contract), op_, std::move(constants));
+  gate.check.emplace(contract, op_, constants);
   return gate;
 }
 
 const Check& Dispatcher::contractOf(Entry& entry) {
   if (!entry.contract) [[unlikely]] {
     const KernelContract contract = op_.catalog().contractOf(entry.candidate.instance);
-    entry.contract.emplace(static_cast<const Contract&>(contract), op_, Values{{"arch", arch_}}, contract.grid);
+    entry.contract.emplace(contract, op_, Values{{"arch", arch_}}, contract.grid);
   }
   return *entry.contract;
+}
+
+bool Dispatcher::accepts(Entry& entry, Frame& frame, Choice& choice) {
+  if (!entry.contract) {
+    if (!entry.header)
+      entry.header.emplace(op_.catalog().headerOf(entry.candidate.instance), op_, Values{{"arch", arch_}});
+    if (!entry.header->holds(frame)) return false;
+  }
+  return contractOf(entry).holds(frame, choice.grid);
 }
 
 Choice Dispatcher::route(Request request) {
@@ -127,7 +136,7 @@ Choice Dispatcher::route(Request request) {
   if (!frame.load(request, rules_) || (!admits_.empty() && std::ranges::none_of(openAdmits_, passes))) return {};
   for (Entry* entry : openEntries_) {
     Choice choice{&entry->candidate};
-    if (passes(&entry->when) && contractOf(*entry).holds(frame, choice.grid)) return choice;
+    if (passes(&entry->when) && accepts(*entry, frame, choice)) return choice;
   }
   return {};
 }
@@ -138,7 +147,7 @@ std::vector<Choice> Dispatcher::listAccepting(Request request) {
   if (!frame.load(request, rules_)) return choices;
   for (Entry* entry : openEntries_) {
     Choice choice{&entry->candidate};
-    if (contractOf(*entry).holds(frame, choice.grid)) choices.push_back(choice);
+    if (accepts(*entry, frame, choice)) choices.push_back(choice);
   }
   return choices;
 }

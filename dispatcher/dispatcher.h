@@ -65,11 +65,13 @@ class Dispatcher {
     Candidate candidate;
     std::vector<Failure> typeFailures;  // of the kernel
     Gate when = {};
+    std::optional<Check> header = {};  // spares the work of the whole contract while it refuses
     std::optional<Check> contract = {};
   };
 
   Gate gateOf(const Condition& condition, const Instance& instance, const TypeNames& types) const;
   const Check& contractOf(Entry& entry);
+  bool accepts(Entry& entry, Frame& frame, Choice& choice);
   template <class Known>
   void explainInto(Explanation& explanation, Known& known);
 

@@ -1,8 +1,11 @@
 // Walks the kernel and writes its statements: parameters, control flow, memory and collectives.
 #include "compiler/cuda/emitter.h"
 
+#include <map>
+
 #include <llvm/ADT/TypeSwitch.h>
 
+#include "compiler/cuda/addresses.h"
 #include "compiler/cuda/arithmetic.h"
 #include "compiler/cuda/body.h"
 #include "compiler/cuda/prelude.h"
@@ -202,6 +205,7 @@ class Emitter {
       values_[result] = variables;
     }
 
+    declareBases(loop);
     const std::string index = body_.claim(wishFor(loop.getInductionVar(), "i"));
     values_[loop.getInductionVar()] = {{index, type}};
     // Such loops are unrolled in the source, as far as their registers allow.
@@ -267,18 +271,62 @@ class Emitter {
     values_[op] = {row};
   }
 
-  Code addressOf(mlir::Value view, mlir::Value index) const { return advance(scalarOf(view), scalarOf(index)); }
+  // In bytes: 32 bits of them in shared memory, else 64.
+  Code sumOf(const std::vector<Summand>& summands, bool isShared) const {
+    const CType type = isShared ? CType::Unsigned : CType::Long;
+    const auto widened = [&](mlir::Value value) {
+      return convert(isShared ? scalarOf(value) : convert(scalarOf(value), elementTypeOf(value.getType())), type);
+    };
+    Code sum = literal(type, 0);
+    for (const Summand& summand : summands) {
+      Code term = widened(summand.index);
+      if (summand.stride) term = binary(type, term, "*", widened(summand.stride));
+      if (summand.bytes != 1) term = binary(type, term, "*", literal(type, summand.bytes));
+      sum = sum.constant == 0 ? term : binary(type, sum, "+", term);
+    }
+    return sum;
+  }
 
-  std::string placeOf(mlir::Value view, mlir::Value index, mlir::Type type) const {
-    if (!mlir::isa<mlir::VectorType>(type)) {
+  std::string baseOf(const Address& address) const {
+    if (mlir::isa<ir::SharedOp>(address.root)) return "shared_base(" + sumOf(address.fixed, true).text + ")";
+    return "global_base(" + scalarOf(address.root->getResult(0)).text + ", " + sumOf(address.fixed, false).text + ")";
+  }
+
+  void declareBases(scf::ForOp loop) {
+    loop.walk([&](mlir::Operation* op) {
+      for (const auto& [view, index] : uses_.isLive(op) ? placesOf(op) : decltype(placesOf(op))()) {
+        const std::optional<Address> address = splitAddress(op, view, index);
+        if (!address || address->loop != loop) continue;
+        const auto [entry, isNew] = bases_.try_emplace({loop, baseOf(*address)});
+        const char* type = mlir::isa<ir::SharedOp>(address->root) ? "const unsigned" : "const char* const";
+        if (isNew) entry->second = body_.declare(type, ir::shapeOf(view).name.str() + "_base", entry->first.second);
+      }
+    });
+  }
+
+  Code addressOf(mlir::Operation* access, mlir::Value view, mlir::Value index) const {
+    const std::optional<Address> address = splitAddress(access, view, index);
+    if (!address) return advance(scalarOf(view), scalarOf(index));
+    const bool isShared = mlir::isa<ir::SharedOp>(address->root);
+    const Code base{bases_.at({address->loop, baseOf(*address)}), CType::Pointer};
+    const Code moved = advance(base, sumOf(address->moving, isShared));
+    if (!isShared) return advance(moved, literal(CType::Long, address->bytes));
+    // The constant joins before the conversion: the sum without it may lie outside the arena.
+    return call(CType::Pointer, "shared_at", {advance(moved, literal(CType::Unsigned, address->bytes))});
+  }
+
+  std::string placeOf(mlir::Operation* access, mlir::Value view, mlir::Value index, mlir::Type type) const {
+    const bool isVector = mlir::isa<mlir::VectorType>(type);
+    if (!isVector && !splitAddress(access, view, index)) {
       return textWithin(scalarOf(view), Precedence::Primary) + "[" + scalarOf(index).text + "]";
     }
-    return "*(" + pointerTo(packetTypeOf(type), view) + ")" + textWithin(addressOf(view, index), Precedence::Unary);
+    return "*(" + (isVector ? pointerTo(packetTypeOf(type), view) : pointerTypeOf(view)) + ")" +
+           textWithin(addressOf(access, view, index), Precedence::Unary);
   }
 
   void emit(ir::LoadOp op) {
     const mlir::Type type = op.getType();
-    const std::string place = placeOf(op.getView(), op.getIndex(), type);
+    const std::string place = placeOf(op, op.getView(), op.getIndex(), type);
     const std::string noun = ir::shapeOf(op.getView()).name.str() + (elementCountOf(type) > 1 ? "_packet" : "_value");
     if (registerCountOf(type) == 1) {
       emitVariable(op, noun, {{place, registerTypeOf(type)}});
@@ -292,13 +340,13 @@ class Emitter {
     const Registers& registers = registersOf(op.getValue());
     const Code value =
         registers.size() == 1 ? registers.front() : call(registerTypeOf(type), "make_" + packetTypeOf(type), registers);
-    body_.line(placeOf(op.getView(), op.getIndex(), type) + " = " + value.text + ";");
+    body_.line(placeOf(op, op.getView(), op.getIndex(), type) + " = " + value.text + ";");
   }
 
   void emit(ir::CopyAsyncOp op) {
     const int64_t bytes = op.getCount() * ir::bytesOf(op.getTarget().getType().getElement());
-    body_.line(concat("copy_async_", bytes, "(", addressOf(op.getTarget(), op.getTargetIndex()).text, ", ",
-                      addressOf(op.getSource(), op.getSourceIndex()).text, ");"));
+    body_.line(concat("copy_async_", bytes, "(", addressOf(op, op.getTarget(), op.getTargetIndex()).text, ", ",
+                      addressOf(op, op.getSource(), op.getSourceIndex()).text, ");"));
   }
 
   void emitOrdering(std::string_view instruction) {
@@ -330,6 +378,7 @@ class Emitter {
   Uses uses_;
   Body body_;
   llvm::DenseMap<mlir::Value, Registers> values_;
+  std::map<std::pair<mlir::Operation*, std::string>, std::string> bases_;  // their names, by loop and value
 };
 
 }  // namespace

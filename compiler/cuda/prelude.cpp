@@ -26,6 +26,7 @@ class Prelude {
     addConversions();
     addNarrowFloat("f16", true);
     addNarrowFloat("bf16", arch >= 90);
+    addBases();
     addCopies();
   }
 
@@ -62,7 +63,7 @@ class Prelude {
         {"u16", "using u16 = unsigned short;\n"},
         {"f16", "using f16 = unsigned short;  // its bits; an `unsigned` holds two\n"},
         {"bf16", "using bf16 = unsigned short;  // its bits; an `unsigned` holds two\n"},
-        {"arena", "extern __shared__ __align__(16) unsigned char arena[];\n"},
+        {"arena", "extern __shared__ __align__(128) unsigned char arena[];\n"},
     };
   }
 
@@ -134,6 +135,16 @@ class Prelude {
               R"(             : "=f"(d.x), "=f"(d.y), "=f"(d.z), "=f"(d.w))",
               R"(             : "r"(a0), "r"(a1), "r"(a2), "r"(a3), "r"(b0), "r"(b1),)",
               R"(               "f"(c0), "f"(c1), "f"(c2), "f"(c3));)", "return d;"});
+  }
+
+  // The empty `asm` hides how a base was computed, so that it stays in its register.
+  void addBases() {
+    function("unsigned", "shared_base", "unsigned offset",
+             {"unsigned base = unsigned(__cvta_generic_to_shared(arena)) + offset;", R"(asm("" : "+r"(base));)",
+              "return base;"});
+    function("const char*", "global_base", "const void* view, long long offset",
+             {"const char* base = (const char*)view + offset;", R"(asm("" : "+l"(base));)", "return base;"});
+    function("char*", "shared_at", "unsigned address", {"return (char*)__cvta_shared_to_generic(address);"});
   }
 
   void addCopies() {

@@ -1,6 +1,7 @@
 // Marks backwards from the ops that write or order memory.
 #include "compiler/cuda/uses.h"
 
+#include "compiler/cuda/addresses.h"
 #include "dialect/queries.h"
 
 namespace tenon::cuda {
@@ -43,6 +44,9 @@ void Uses::keep(mlir::Operation* op) {
     for (ir::StopIfOp stop : loop.getOps<ir::StopIfOp>()) {
       if (stop.stopsLoop()) keep(stop);
     }
+  } else if (const auto places = placesOf(op); !places.empty()) {
+    if (auto store = mlir::dyn_cast<ir::StoreOp>(op)) use(store.getValue(), op);
+    for (const auto& [view, index] : places) usePlace(op, view, index);
   } else if (!mlir::isa<ir::OperandOp, ir::SharedOp>(op)) {
     for (const mlir::Value operand : op->getOperands()) use(operand, op);
   }
@@ -50,6 +54,19 @@ void Uses::keep(mlir::Operation* op) {
     const ir::ViewShape shape = ir::shapeOf(subview.getView());
     if (shape.root == nullptr) failUsage("a view that is chosen at run time has no CUDA form");
     use(shape.strides.front(), op);
+  }
+}
+
+void Uses::usePlace(mlir::Operation* access, mlir::Value view, mlir::Value index) {
+  const std::optional<Address> address = splitAddress(access, view, index);
+  if (!address) {
+    use(view, access);
+    use(index, access);
+    return;
+  }
+  for (const Summand& summand : llvm::concat<const Summand>(address->fixed, address->moving)) {
+    use(summand.index, access);
+    if (summand.stride) use(summand.stride, access);
   }
 }
 

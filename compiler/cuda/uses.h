@@ -20,6 +20,7 @@ class Uses {
  private:
   void keep(mlir::Operation* op);
   void use(mlir::Value value, mlir::Operation* user);
+  void usePlace(mlir::Operation* access, mlir::Value view, mlir::Value index);
   void keepSourcesOf(mlir::Value value);
   void keepCarried(mlir::scf::ForOp loop, unsigned index);
 

@@ -17,7 +17,7 @@ struct Stmt {
     Let,     // let name = exprs[0]
     Var,     // var name = exprs[0]
     Zeros,   // var name: exprs[0]
-    Shared,  // shared name: exprs[0]
+    Shared,  // shared name: exprs[0] swizzle exprs[1]
     Assign,  // exprs[0] name exprs[1], where `name` is the operator
     Call,    // exprs[0]
     Return,  // return exprs[0], if there is one

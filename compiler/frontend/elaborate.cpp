@@ -32,11 +32,11 @@ const frontend::Type* selfOf(Unit& unit, const std::string& entry) {
 }  // namespace
 
 mlir::OwningOpRef<mlir::ModuleOp> elaborate(mlir::MLIRContext& context, const Program& program,
-                                            const Instance& instance) {
+                                            const Instance& instance, bool withBody) {
   Unit unit(context, program);
   const ast::Function& entry = program.entry(instance.kernel);
   inInstance(instance, entry.location,
-             [&] { Elaborator(unit, selfOf(unit, instance.kernel)).kernel(entry, instance); });
+             [&] { Elaborator(unit, selfOf(unit, instance.kernel)).kernel(entry, instance, withBody); });
   return std::move(unit.module);
 }
 

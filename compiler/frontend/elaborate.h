@@ -19,7 +19,7 @@ inline constexpr int64_t kMaxOps = 200'000;
 
 // A module with the kernel as its public function, and the instances of motifs that it calls. Throws at a type error.
 mlir::OwningOpRef<mlir::ModuleOp> elaborate(mlir::MLIRContext& context, const Program& program,
-                                            const Instance& instance);
+                                            const Instance& instance, bool withBody = true);
 
 // Checks every instance of a motif by itself. One with constant parameters is checked only through its callers.
 void checkMotif(mlir::MLIRContext& context, const Program& program, const std::string& name);

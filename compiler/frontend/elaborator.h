@@ -45,7 +45,7 @@ class Elaborator {
 
   // functions.cpp
   void bind(const Instance& instance);
-  void kernel(const ast::Function& entry, const Instance& instance);
+  void kernel(const ast::Function& entry, const Instance& instance, bool withBody);
   void checkMotif(const ast::Function& motif, const TypeNames& types);
   PredicateScope predicateScope();
 

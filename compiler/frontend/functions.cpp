@@ -207,7 +207,7 @@ Value Elaborator::operand(const Parameter& parameter, bool isAlone) {
   return view;
 }
 
-void Elaborator::kernel(const ast::Function& entry, const Instance& instance) {
+void Elaborator::kernel(const ast::Function& entry, const Instance& instance, bool withBody) {
   const Signature signature = signatureOf(unit_.program, entry, instance.tuning);
   bind(instance);
   const std::vector<const Type*> written = motifSignature(entry).parameters;
@@ -261,10 +261,10 @@ void Elaborator::kernel(const ast::Function& entry, const Instance& instance) {
   const auto sizes = llvm::map_to_vector(launch, [&](const Value& size) { return builder_.materialize(size); });
   builder_.create<ir::LaunchOp>(sizes[0], sizes[1], sizes[2], sizes[3]);
 
-  if (entry.isKernel) {
+  if (withBody && entry.isKernel) {
     unit_.callers = {&entry};
     functionBody(entry, types().none());
-  } else {
+  } else if (withBody) {
     runAlone(entry, instance);
   }
   const Step sizeCheck(*this, entry.location);

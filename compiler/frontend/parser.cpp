@@ -277,6 +277,7 @@ class Parser {
       result.kind = keyword == "shared" ? Stmt::Kind::Shared : Stmt::Kind::Zeros;
       tokens_.expect(":");
       result.exprs.push_back(parseType(tokens_));
+      if (keyword == "shared" && tokens_.accept("swizzle")) result.exprs.push_back(parseExpr(tokens_));
     } else {
       result.kind = keyword == "let" ? Stmt::Kind::Let : Stmt::Kind::Var;
       tokens_.expect("=");

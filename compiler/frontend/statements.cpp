@@ -1,5 +1,6 @@
 // Declarations, assignments and returns.
 #include "compiler/frontend/elaborator.h"
+#include "dialect/queries.h"
 
 namespace tenon::frontend {
 
@@ -81,7 +82,12 @@ void Elaborator::declareShared(const Stmt& stmt) {
   std::vector<Value> extents;
   for (const Expr& extent : llvm::drop_begin(type.operands))
     extents.push_back(evalAs(extent, types().integer(), "an extent"));
-  declare(stmt.name, stmt.location, builder_.at(stmt.location).shared(stmt.name, elements, std::move(extents)));
+  const int64_t swizzle = stmt.exprs.size() > 1 ? evalConstant(stmt.exprs[1], "a swizzle", 16, 64) : 0;
+  if (swizzle != 0 && !llvm::isPowerOf2_64(swizzle))
+    failIfLive(stmt.exprs[1].location, "a swizzle is 16, 32 or 64 bytes");
+  const Value array = builder_.at(stmt.location).shared(stmt.name, elements, std::move(extents));
+  if (swizzle != 0) array.ir.getDefiningOp()->setAttr(ir::kSwizzleAttr, builder_.ops().getI64IntegerAttr(swizzle));
+  declare(stmt.name, stmt.location, array);
 }
 
 void Elaborator::assign(const Stmt& stmt) {

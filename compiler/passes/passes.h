@@ -20,7 +20,9 @@ void addSpecializePipeline(mlir::OpPassManager& passes, const Values& constants)
 
 std::unique_ptr<mlir::Pass> createBindPass(const Values& constants = {});
 std::unique_ptr<mlir::Pass> createLowerIntsPass();
+std::unique_ptr<mlir::Pass> createSwizzlePass();
 std::unique_ptr<mlir::Pass> createSimplifyPass();
+std::unique_ptr<mlir::Pass> createHoistPass();
 std::unique_ptr<mlir::Pass> createLayOutPass();
 
 }  // namespace tenon

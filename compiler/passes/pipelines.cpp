@@ -15,7 +15,9 @@ void addInlinePipeline(mlir::OpPassManager& passes) {
 void addSpecializePipeline(mlir::OpPassManager& passes, const Values& constants) {
   passes.addPass(createBindPass(constants));
   passes.addPass(createLowerIntsPass());
+  passes.addPass(createSwizzlePass());
   passes.addPass(createSimplifyPass());
+  passes.addPass(createHoistPass());
   passes.addPass(createLayOutPass());
 }
 

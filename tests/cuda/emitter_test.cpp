@@ -173,7 +173,7 @@ TEST_CASE("a pipeline of copies feeds the tensor cores") {
     }
     tenon.store %sum, %y[%t] : vector<4xf32>, !tenon.view<f32, 1>, i32)",
                                    GENERATE(80, 120));
-  CHECK_THAT(text, Contains("tile = (f16*)(arena + 16);") && Contains("tile_row = tile + i * 64;"));
+  CHECK_THAT(text, Contains("tile_base = shared_base(") && Contains("shared_at(tile_base + unsigned(i) * 128 + 16u)"));
   CHECK_THAT(text, Contains("#pragma unroll 1\n  for (") && Contains("__syncthreads();") && Contains("__syncwarp();"));
   CHECK_THAT(text, Contains("0x3f803f80u, 0x3f803f80u, ") && !Contains("pack_halves"));
   for (const char* instruction : {"cp.async.cg.shared.global.L2::128B", "cp.async.ca.shared.global",

@@ -3,6 +3,7 @@
 #include <llvm/Support/InitLLVM.h>
 #include <llvm/Support/MemoryBuffer.h>
 #include <llvm/Support/ToolOutputFile.h>
+#include <mlir/Pass/Pass.h>
 #include <mlir/Pass/PassManager.h>
 #include <mlir/Pass/PassRegistry.h>
 #include <mlir/Support/FileUtilities.h>
@@ -49,7 +50,9 @@ std::string elaborateToText(Sources& sources, const std::string& path) {
 }
 
 int optimize(int argc, char** argv) {
-  for (const auto create : {createLowerIntsPass, createSimplifyPass, createLayOutPass}) mlir::registerPass(create);
+  for (const auto create :
+       {createLowerIntsPass, createSwizzlePass, createSimplifyPass, createHoistPass, createLayOutPass})
+    mlir::registerPass(create);
   mlir::registerPass([] { return createBindPass(); });
   const mlir::PassPipelineRegistration<> inliner("tenon-inline", "Inline every motif", addInlinePipeline);
   mlir::DialectRegistry registry = ir::makeRegistry();
