@@ -78,6 +78,7 @@ void Check::compile() {
     (words[term] < firstWord_ ? direct_ : computed_).push_back({words[term], bound.lo, bound.hi, bound.mask});
     if (isAlignment(terms[term]) && (bound.lo != INT64_MIN || bound.hi != INT64_MAX)) needsExactAlignment_ = true;
   }
+  std::ranges::sort(direct_, std::greater(), &Bound::mask);
   std::ranges::sort(computed_, {}, &Bound::word);
 }
 
@@ -112,13 +113,9 @@ std::vector<int> Check::generate(const Terms& terms, std::span<const Term> roots
   return words;
 }
 
-bool Check::holds(Frame& frame, std::span<int64_t> results) const {
-  if (needsExactAlignment_) frame.completeAlignments();
-  int64_t* words = frame.words();
-  for (const Bound& bound : direct_) {
-    if (!bound.admits(words[bound.word])) return false;
-  }
+bool Check::holdsComputed(Frame& frame, std::span<int64_t> results) const {
   if (isTooLarge_) return holdsSlowly(frame, results);
+  int64_t* words = frame.words();
   int64_t* next = words + firstWord_;
   if (!literals_.empty()) next = std::ranges::copy(literals_, next).out;
   auto bound = computed_.begin();

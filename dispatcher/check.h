@@ -15,7 +15,14 @@ class Check {
   Check(const Contract& contract, const Op& op, const Values& constants, std::span<const Term> results = {});
 
   // Allocates nothing, unless the contract outgrows the frame.
-  bool holds(Frame& frame, std::span<int64_t> results = {}) const;
+  // Most routes that are passed over fail a bound on the request itself, and so cost no call.
+  [[gnu::always_inline]] bool holds(Frame& frame, std::span<int64_t> results = {}) const {
+    if (needsExactAlignment_) frame.completeAlignments();
+    for (const Bound& bound : direct_) {
+      if (!bound.admits(frame.words()[bound.word])) return false;
+    }
+    return (computed_.empty() && results.empty()) || holdsComputed(frame, results);
+  }
   std::vector<Failure> explain(Frame& frame) const;
   // For a request that is only partly known.
   std::vector<Failure> explain(const Values& known) const;
@@ -35,7 +42,7 @@ class Check {
     int64_t hi = INT64_MAX;
     int64_t mask = 0;
 
-    bool admits(int64_t value) const { return value >= lo && value <= hi && (value & mask) == 0; }
+    bool admits(int64_t value) const { return (value & mask) == 0 && value >= lo && value <= hi; }
   };
 
   static bool isAlignment(const TermNode& node);
@@ -43,6 +50,7 @@ class Check {
   // Gives the word of each term that the roots need.
   std::vector<int> generate(const Terms& terms, std::span<const Term> roots);
   Lookup lookupIn(Frame& frame) const;
+  bool holdsComputed(Frame& frame, std::span<int64_t> results) const;
   bool holdsDespiteUndefined(int64_t* words, std::span<int64_t> results) const;
   bool holdsSlowly(Frame& frame, std::span<int64_t> results) const;
 
@@ -53,7 +61,7 @@ class Check {
   int firstWord_ = 0;
   std::vector<int64_t> literals_;  // they precede the instructions' results in the frame
   std::vector<Instruction> code_;
-  std::vector<Bound> direct_;    // on the request's own numbers
+  std::vector<Bound> direct_;    // on the request's own numbers; the strictest divisor, which fails most often, first
   std::vector<Bound> computed_;  // by rising word, so each is tested as soon as its word is known
   std::vector<int> resultWords_;
   bool isTooLarge_ = false;

@@ -121,7 +121,7 @@ const Check& Dispatcher::contractOf(Entry& entry) {
   return *entry.contract;
 }
 
-bool Dispatcher::accepts(Entry& entry, Frame& frame, Choice& choice) {
+[[gnu::always_inline]] inline bool Dispatcher::accepts(Entry& entry, Frame& frame, Choice& choice) {
   if (!entry.contract) {
     if (!entry.header)
       entry.header.emplace(op_.catalog().headerOf(entry.candidate.instance), op_, Values{{"arch", arch_}});
@@ -132,7 +132,8 @@ bool Dispatcher::accepts(Entry& entry, Frame& frame, Choice& choice) {
 
 Choice Dispatcher::route(Request request) {
   Frame frame;
-  const auto passes = [&frame](const Gate* gate) { return !gate->check || gate->check->holds(frame); };
+  const auto passes = [&frame](const Gate* gate)
+                          __attribute__((always_inline)) { return !gate->check || gate->check->holds(frame); };
   if (!frame.load(request, rules_) || (!admits_.empty() && std::ranges::none_of(openAdmits_, passes))) return {};
   for (Entry* entry : openEntries_) {
     Choice choice{&entry->candidate};

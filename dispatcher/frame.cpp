@@ -1,7 +1,6 @@
 // The rules of views.
 #include "dispatcher/frame.h"
 
-#include <cstring>
 #include <numeric>
 
 namespace tenon {
@@ -49,7 +48,7 @@ Failure layoutFailure(std::string text, const OperandRule& rule, const Argument&
 }
 
 // Each axis must step over all that the axes with smaller strides span.
-bool overlapsItself(const Argument& view, int outerAxes, int64_t rowUnits) {
+[[gnu::always_inline]] inline bool overlapsItself(const Argument& view, int outerAxes, int64_t rowUnits) {
   for (int axis = 0; axis < outerAxes; ++axis) {
     int64_t inner = rowUnits;
     for (int other = 0; other < outerAxes; ++other) {
@@ -62,22 +61,28 @@ bool overlapsItself(const Argument& view, int outerAxes, int64_t rowUnits) {
   return false;
 }
 
-// The view's span in bytes; 0 if it is empty or breaks a rule.
-int64_t checkView(const Argument& view, const OperandRule& rule, Verdict& verdict, int64_t& alignment) {
-  const int outerAxes = rule.rank - 1;
+// Fills the view's slots, and gives its span in bytes: 0 if it is empty or breaks a rule. It is inlined so that a
+// constant `rank` unrolls its loops.
+[[gnu::always_inline]] inline int64_t loadView(const Argument& view, const OperandRule& rule, int rank,
+                                               Verdict& verdict, int64_t* slots) {
+  const int outerAxes = rank - 1;
+  int64_t& alignment = slots[kAlignmentSlot];
   const int64_t unit = rule.storage.unitBytes;
   bool inRange = true;
   bool hasRows = true;
-  for (int axis = 0; axis < rule.rank; ++axis) {
+  for (int axis = 0; axis < rank; ++axis) {
     const int64_t extent = view.extents[axis];
-    inRange &= verdict.require(extent >= 0 && extent <= kMaxExtent, rule, [&](const std::string& name) {
-      const Expr& written = rule.parameter->shape[axis];
-      return outOfRange(
-          written.isName() ? Variable{.name = written.text} : Variable{Variable::Kind::Extent, name, axis}, extent,
-          kMaxExtent);
-    });
+    slots[kExtentSlot + axis] = extent;
+    slots[kStrideSlot + axis] = axis < outerAxes ? view.strides[axis] : 1;
+    inRange &=
+        verdict.require(extent >= 0 && extent <= kMaxExtent, rule, [&rule, axis, extent](const std::string& name) {
+          const Expr& written = rule.parameter->shape[axis];
+          return outOfRange(
+              written.isName() ? Variable{.name = written.text} : Variable{Variable::Kind::Extent, name, axis}, extent,
+              kMaxExtent);
+        });
     if (axis == outerAxes) break;
-    inRange &= verdict.require(view.strides[axis] >= 0, rule, [&](const std::string& name) {
+    inRange &= verdict.require(view.strides[axis] >= 0, rule, [&view, axis](const std::string& name) {
       return outOfRange({Variable::Kind::Stride, name, axis}, view.strides[axis], INT64_MAX);
     });
     hasRows = hasRows && extent > 0;
@@ -85,8 +90,8 @@ int64_t checkView(const Argument& view, const OperandRule& rule, Verdict& verdic
   alignment = 0;
   if (!inRange || !hasRows) return 0;
 
-  int64_t rowUnits = 0;
-  apply(TermOp::CeilDiv, view.extents[outerAxes], rule.storage.blockValues, 0, rowUnits);
+  int64_t rowUnits = view.extents[outerAxes];
+  if (rule.storage.blockValues > 1) apply(TermOp::CeilDiv, rowUnits, rule.storage.blockValues, 0, rowUnits);
   rowUnits *= rule.storage.blockUnits;
   int64_t span = rowUnits;
   auto bits = static_cast<uint64_t>(view.value);
@@ -106,7 +111,7 @@ int64_t checkView(const Argument& view, const OperandRule& rule, Verdict& verdic
       rowUnits == 0) {
     return 0;
   }
-  verdict.require((view.value & (unit - 1)) == 0, rule, [&](const std::string& name) {
+  verdict.require((view.value & (unit - 1)) == 0, rule, [unit, &alignment](const std::string& name) {
     return Failure{{concat("aligned(", name, ", ", unit, ")"), {}}, {{"alignment(" + name + ")", alignment}}};
   });
   if (rule.parameter->access != Access::In) {
@@ -127,20 +132,19 @@ bool Frame::load(Request request, std::span<const OperandRule> rules, std::vecto
   std::array<uint64_t, kMaxParameters> spans;
   for (size_t i = 0; i < rules.size(); ++i) {
     int64_t* slots = &words_[i * kSlotsPerArgument];
-    std::memcpy(slots, &request[i], sizeof(Argument));
+    slots[0] = request[i].value;
     spans[i] = 0;
     if (rules[i].rank == 0) continue;
-    slots[kStrideSlot + rules[i].rank - 1] = 1;
-    spans[i] = checkView(request[i], rules[i], verdict, slots[kAlignmentSlot]);
+    spans[i] = rules[i].rank == 2 ? loadView(request[i], rules[i], 2, verdict, slots)
+                                  : loadView(request[i], rules[i], rules[i].rank, verdict, slots);
     for (size_t j = 0; j < i && spans[i] > 0; ++j) {
       const bool isWritten = rules[i].parameter->access != Access::In;
       if (spans[j] == 0 || (!isWritten && rules[j].parameter->access == Access::In)) continue;
       const uint64_t distance = static_cast<uint64_t>(request[i].value) - static_cast<uint64_t>(request[j].value);
-      verdict.require(
-          distance >= spans[j] && -distance >= spans[i], rules[isWritten ? i : j], [&](const std::string& name) {
-            return Failure{
-                {name + " is written, so it must not overlap " + rules[isWritten ? j : i].parameter->name, {}}};
-          });
+      verdict.require(distance >= spans[j] && -distance >= spans[i], rules[isWritten ? i : j],
+                      [&other = rules[isWritten ? j : i]](const std::string& name) {
+                        return Failure{{name + " is written, so it must not overlap " + other.parameter->name, {}}};
+                      });
     }
   }
   return verdict.isGood;
