@@ -278,7 +278,7 @@ std::vector<Expr> parseExprs(std::string_view text, const Location& origin) {
 std::string print(const Expr& expr) {
   const std::span operands(expr.operands);
   const auto head = [&] { return printAtLeast(operands[0], kUnaryPrecedence + 1); };
-  const std::string named = expr.generics.empty() ? expr.text : expr.text + "<" + printList(expr.generics) + ">";
+  std::string named = expr.generics.empty() ? expr.text : expr.text + "<" + printList(expr.generics) + ">";
   switch (expr.kind) {
     case Kind::Member:
       return head() + "." + named;

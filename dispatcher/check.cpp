@@ -48,6 +48,7 @@ void Check::compile() {
 
   std::map<Term, Bound> bounds;
   std::vector<Term> pending;
+  pending.reserve(contract_.clauses.size());
   for (const Clause& clause : contract_.clauses) pending.push_back(copies[clause.holds]);
   for (std::vector<bool> seen(terms.nodes().size()); !pending.empty();) {
     const Term term = pending.back();
@@ -70,6 +71,7 @@ void Check::compile() {
   }
 
   std::vector<Term> roots;
+  roots.reserve(results_.size() + bounds.size());
   for (const Term result : results_) roots.push_back(copies[result]);
   for (const auto& [term, bound] : bounds) roots.push_back(term);
   const std::vector<int> words = generate(terms, roots);

@@ -36,8 +36,9 @@ Argument matrix(int64_t address, int64_t rows, int64_t columns, int64_t stride) 
 
 TEST_CASE("allocations are counted") {
   const int64_t before = allocationCount();
-  const std::string text = concat(std::string(100, 'x'));
-  CHECK(allocationCount() > before);
+  ::operator delete(::operator new(1));
+  const int64_t after = allocationCount();
+  CHECK(after == before + 1);
 }
 
 TEST_CASE("the fast path of mul_mat agrees with its explanation, and allocates nothing") {

@@ -196,7 +196,7 @@ TEST_CASE("random int programs have the values and the faults of their direct ev
   const int programs = testedGpu() != nullptr ? 40 : 600;
   int completed = 0;
   for (int seed = 0; seed < programs; ++seed) {
-    Random random(seed);
+    Random random(seed + programs * Catch::rngSeed());  // `--rng-seed N` gives other programs
     const Domain a(random);
     const Domain b(random);
     const Code body = Generator(random).block(2);
