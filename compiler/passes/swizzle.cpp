@@ -19,13 +19,18 @@ constexpr int64_t kPieceBytes = 16;
 constexpr int64_t kPiecesPerLine = 8;
 
 // Rows that are a multiple of 8 apart have one twist, and so share a base register.
+bool isWholePeriods(mlir::Value value) {
+  const auto isWhole = [](mlir::Value each) {
+    return mlir::getConstantIntValue(each).value_or(1) % kPiecesPerLine == 0;
+  };
+  auto product = value.getDefiningOp<arith::MulIOp>();
+  return product ? llvm::any_of(product->getOperands(), isWhole) : isWhole(value);
+}
+
 mlir::Value withoutWholePeriods(mlir::Value row) {
   while (auto sum = row.getDefiningOp<arith::AddIOp>()) {
-    const auto isWhole = [](mlir::Value value) {
-      return mlir::getConstantIntValue(value).value_or(1) % kPiecesPerLine == 0;
-    };
-    if (!isWhole(sum.getLhs()) && !isWhole(sum.getRhs())) break;
-    row = isWhole(sum.getLhs()) ? sum.getRhs() : sum.getLhs();
+    if (!isWholePeriods(sum.getLhs()) && !isWholePeriods(sum.getRhs())) break;
+    row = isWholePeriods(sum.getLhs()) ? sum.getRhs() : sum.getLhs();
   }
   return row;
 }

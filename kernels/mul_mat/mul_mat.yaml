@@ -7,10 +7,10 @@ admits:
     where: multiple_of(K, W.BLOCK)
 routes:
   # Small blocks spread a short matrix more evenly, but each reads all of x. That pays where both are narrow, and as long
-  # as all blocks are resident at once: four on each of 132 multiprocessors.
+  # as all blocks are resident at once: three on each of 132 multiprocessors.
   - kernel: mul_mat_mma
     types: {X: [halves]}
-    when: T <= 8, N <= 4 * 132 * 16, K >= 2048, W.UNITS * sizeof(W.Unit) < W.BLOCK
+    when: T <= 8, N <= 3 * 132 * 16, K >= 2048, W.UNITS * sizeof(W.Unit) < W.BLOCK
     tune: {TOKENS: 8, CHUNK: 1024}
   - {kernel: mul_mat_mma, types: {W: [block_formats]}, when: T <= 8, tune: {TOKENS: 8, CHUNK: 512}}
   - {kernel: mul_mat_mma, when: T <= 8, tune: {TOKENS: 8, CHUNK: 256}}

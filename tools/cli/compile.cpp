@@ -15,8 +15,9 @@ namespace {
 
 std::string emit(const SpecializedKernel& kernel, const std::string& form, int arch) {
   if (form == "mlir") return kernel.printMlir();
-  const std::string source = kernel.emitCuda().text;
-  return form == "cuda" ? source : compileCuda(source, arch, form == "ptx" ? CudaOutput::Ptx : CudaOutput::Cubin).bytes;
+  const CudaSource source = kernel.emitCuda();
+  if (form == "cuda") return source.text;
+  return compileCuda(source.text, arch, form == "ptx" ? CudaOutput::Ptx : CudaOutput::Cubin).bytes;
 }
 
 }  // namespace

@@ -1,0 +1,48 @@
+// Terms as Z3's expressions, in linear integer arithmetic wherever they allow it.
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include <z3++.h>
+
+#include "contracts/range.h"
+
+namespace tenon {
+
+class Encoding {
+ public:
+  // Each `Symbol` node is a variable of its own.
+  Encoding(z3::context& context, std::span<const TermNode> nodes);
+
+  z3::expr truthOf(Term term) const;
+  z3::expr numberOf(Term term) const;
+  // What defines the helper variables.
+  const std::vector<z3::expr>& axioms() const { return axioms_; }
+  // Whether the model gives each bit operation its true value: the high bits of two variables are only bounded.
+  bool isFaithful(const z3::model& model) const;
+
+ private:
+  z3::expr encode(const TermNode& node);
+  z3::expr equal(const TermNode& node) const;
+  z3::expr shift(const TermNode& node) const;
+  z3::expr masked(const z3::expr& value, int64_t mask) const;
+  z3::expr bitwise(const TermNode& node);
+  z3::expr power(int exponent) const { return context_.int_val(uint64_t{1} << exponent); }
+  z3::expr fresh(bool isBool) {
+    return context_.constant(context_.int_symbol(names_++), isBool ? context_.bool_sort() : context_.int_sort());
+  }
+  // A value's low bits, and last what is above them.
+  const std::vector<z3::expr>& bitsOf(Term term, int width);
+
+  z3::context& context_;
+  std::span<const TermNode> nodes_;
+  std::vector<z3::expr> values_;
+  std::vector<Range> ranges_;  // whatever the symbols are
+  std::vector<z3::expr> axioms_;
+  std::map<std::pair<Term, int>, std::vector<z3::expr>> bits_;
+  std::vector<Term> approximate_;
+  int names_ = 0;
+};
+
+}  // namespace tenon

@@ -1,0 +1,187 @@
+// Runs Z3 on canonical queries, and remembers its answers.
+#include "prover/solver.h"
+
+#include <array>
+#include <mutex>
+#include <unordered_map>
+#include <utility>
+
+#include "prover/encoding.h"
+
+namespace tenon {
+namespace {
+
+// In Z3's own steps. The hardest proof of the library takes a tenth of it.
+constexpr unsigned kStepLimit = 20'000'000;
+// A smaller counterexample is only a convenience.
+constexpr unsigned kRefinementStepLimit = 1'000'000;
+
+// The nodes that some roots need, numbered in the order of a walk from the roots. Two queries that differ only in
+// their symbols' numbers, or in other terms of their pools, become equal.
+struct Canonical {
+  Canonical(const Terms& terms, std::span<const Term> from) {
+    std::unordered_map<Term, Term> numbers;
+    for (const Term root : from) {
+      for (std::vector<Term> stack{root}; !stack.empty();) {
+        TermNode node = terms[stack.back()];
+        const size_t depth = stack.size();
+        const std::array operands{&node.a, &node.b, &node.c};
+        for (int i = arityOf(node.op); i-- > 0 && !numbers.contains(stack[depth - 1]);) {
+          if (const auto known = numbers.find(*operands[i]); known != numbers.end()) {
+            *operands[i] = known->second;
+          } else {
+            stack.push_back(*operands[i]);
+          }
+        }
+        if (stack.size() > depth) continue;
+        if (numbers.try_emplace(stack.back(), static_cast<Term>(nodes.size())).second) {
+          if (node.op == TermOp::Symbol)
+            symbols.emplace_back(std::exchange(node.value, 0), static_cast<Term>(nodes.size()));
+          nodes.push_back(node);
+        }
+        stack.pop_back();
+      }
+      roots.push_back(numbers.at(root));
+    }
+  }
+
+  std::string key() const {
+    std::vector<int64_t> words{static_cast<int64_t>(roots.size())};
+    words.insert(words.end(), roots.begin(), roots.end());
+    for (const TermNode& node : nodes) {
+      const int64_t last = node.op == TermOp::Constant ? node.value : int64_t{node.b} << 32 | node.c;
+      words.insert(words.end(), {int64_t{node.a} << 8 | static_cast<int>(node.op), last});
+    }
+    return {reinterpret_cast<const char*>(words.data()), words.size() * sizeof(int64_t)};
+  }
+
+  Formula nodes;
+  std::vector<Term> roots;
+  std::vector<std::pair<int64_t, Term>> symbols;  // each one's number in its pool, and its node here
+};
+
+class Session {
+ public:
+  Session(const Canonical& query, size_t conditions)
+      : encoding_(context_, query.nodes), solver_(context_, z3::solver::simple()) {
+    for (const z3::expr& axiom : encoding_.axioms()) solver_.add(axiom);
+    for (size_t i = 0; i < conditions; ++i) solver_.add(encoding_.truthOf(query.roots[i]));
+  }
+
+  Answer check(unsigned steps) {
+    // Z3 counts a limit from the start of each call.
+    solver_.set("rlimit", steps);
+    const z3::check_result result = solver_.check();
+    if (result != z3::sat) return result == z3::unsat ? Answer::Impossible : Answer::Unknown;
+    const z3::model found = solver_.get_model();
+    if (!encoding_.isFaithful(found)) return Answer::Unknown;
+    model_ = found;
+    return Answer::Possible;
+  }
+
+  // Keeps the condition if the model can be made to meet it.
+  bool tryToAdd(const z3::expr& condition) {
+    solver_.push();
+    solver_.add(condition);
+    if (model_->eval(condition, true).is_true() || check(kRefinementStepLimit) == Answer::Possible) return true;
+    solver_.pop();
+    return false;
+  }
+
+  void wish(Term condition) { tryToAdd(encoding_.truthOf(condition)); }
+
+  void minimize(Term term) {
+    const z3::expr value = encoding_.numberOf(term);
+    const z3::expr size = z3::abs(value);
+    const auto current = [&] {
+      uint64_t number = UINT64_MAX;
+      return model_->eval(size, true).is_numeral_u64(number) ? number : UINT64_MAX;
+    };
+    // Most answers are tiny, so the search climbs from 0 before it halves.
+    for (uint64_t least = 0; least < current();) {
+      const uint64_t bound = least + std::min(least > (uint64_t{1} << 60) ? least : 3 * least, (current() - least) / 2);
+      if (!tryToAdd(size <= context_.int_val(bound))) least = bound + 1;
+    }
+    solver_.add(size == model_->eval(size, true));
+    tryToAdd(value >= 0);
+  }
+
+  int64_t valueOf(Term term) {
+    int64_t number = 0;
+    return model_->eval(encoding_.numberOf(term), true).is_numeral_i64(number) ? number : INT64_MAX;
+  }
+
+ private:
+  z3::context context_;
+  Encoding encoding_;
+  z3::solver solver_;
+  std::optional<z3::model> model_;
+};
+
+}  // namespace
+
+Answer check(const Terms& terms, std::span<const Term> conditions) {
+  static std::mutex lock;
+  static std::unordered_map<std::string, Answer> answers;
+  const Canonical query(terms, conditions);
+  std::string key = query.key();
+  {
+    const std::scoped_lock guard(lock);
+    if (const auto known = answers.find(key); known != answers.end()) return known->second;
+  }
+  Answer answer = Answer::Unknown;
+  try {
+    answer = Session(query, conditions.size()).check(kStepLimit);
+  } catch (const z3::exception&) {  // NOLINT(bugprone-empty-catch): Z3 may also report its limit this way
+  }
+  const std::scoped_lock guard(lock);
+  return answers[std::move(key)] = answer;
+}
+
+std::optional<Model> findModel(const Terms& terms, std::span<const Term> conditions, std::span<const Term> wishes,
+                               std::span<const Term> smallest) {
+  std::vector<Term> roots(conditions.begin(), conditions.end());
+  roots.insert(roots.end(), wishes.begin(), wishes.end());
+  roots.insert(roots.end(), smallest.begin(), smallest.end());
+  const Canonical query(terms, roots);
+  try {
+    Session session(query, conditions.size());
+    if (session.check(kStepLimit) != Answer::Possible) return std::nullopt;
+    for (size_t i = conditions.size(); i < roots.size(); ++i) {
+      i < conditions.size() + wishes.size() ? session.wish(query.roots[i]) : session.minimize(query.roots[i]);
+    }
+    Model model;
+    for (const auto& [number, node] : query.symbols) model[number] = session.valueOf(node);
+    return model;
+  } catch (const z3::exception&) {
+    return std::nullopt;
+  }
+}
+
+Term definedAndTrue(Terms& terms, Term condition) {
+  using enum TermOp;
+  const std::vector<bool> needed = terms.neededBy({&condition, 1});
+  const Term yes = terms.constant(1);
+  const Term zero = terms.constant(0);
+  const auto both = [&](Term a, Term b) { return terms.make(And, a, b); };
+  std::vector<Term> defined(condition + 1, yes);
+  for (Term term = 0; term <= condition; ++term) {
+    const TermNode node = terms[term];
+    if (!needed[term] || arityOf(node.op) == 0 || node.op == Fits) continue;
+    Term rest = arityOf(node.op) > 1 ? defined[node.b] : yes;
+    if (node.op == And) rest = terms.make(Or, terms.make(Not, node.a), rest);
+    if (node.op == Or) rest = terms.make(Or, node.a, rest);
+    if (node.op == Select) rest = terms.make(Select, node.a, rest, defined[node.c]);
+    if (node.op == Div || node.op == CeilDiv || node.op == Mod) rest = both(rest, terms.make(Less, zero, node.b));
+    if (node.op >= BitAnd && node.op <= ShiftRight) {
+      rest = both(rest, both(terms.make(LessEqual, zero, node.a), terms.make(LessEqual, zero, node.b)));
+    }
+    if (node.op == ShiftLeft || node.op == ShiftRight) rest = both(rest, terms.make(Less, node.b, terms.constant(64)));
+    if (node.op == Add || node.op == Sub || node.op == Mul || node.op == ShiftLeft)
+      rest = both(rest, terms.make(Fits, term));
+    defined[term] = both(defined[node.a], rest);
+  }
+  return both(defined[condition], condition);
+}
+
+}  // namespace tenon
