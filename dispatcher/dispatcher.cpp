@@ -52,7 +52,9 @@ std::vector<Failure> Explanation::refusal() const {
   }
   std::set<std::string> seen;
   std::erase_if(all, [&](const Failure& each) {
-    return !seen.insert(concat(describe(each.predicate.location), each.predicate.text, each.describeValues())).second;
+    // Where no route is wanted, many kernels or routes often say the same.
+    const std::string place = isAnyWanted || !failures.empty() ? describe(each.predicate.location) : "";
+    return !seen.insert(concat(place, each.predicate.text, each.describeValues())).second;
   });
   return all;
 }
@@ -75,7 +77,13 @@ Dispatcher::Dispatcher(const Op& op, const TypeNames& types, int arch) : op_(op)
       openEntries_.push_back(&entry);
     }
   }
-  if (!typed) return;
+  if (!typed) {
+    // If no entry of `admits` has these types either, that is the shorter answer.
+    for (const Condition& entry : op.table().admits)
+      admits_.push_back(gateOf({entry.location, entry.types}, {}, types));
+    if (std::ranges::any_of(admits_, [](const Gate& gate) { return gate.typeFailures.empty(); })) admits_.clear();
+    return;
+  }
   for (const Condition& entry : op.table().admits) admits_.push_back(gateOf(entry, *typed, types));
   for (const Gate& gate : admits_) {
     if (gate.typeFailures.empty()) openAdmits_.push_back(&gate);
@@ -151,6 +159,13 @@ std::vector<Choice> Dispatcher::listAccepting(Request request) {
     if (accepts(*entry, frame, choice)) choices.push_back(choice);
   }
   return choices;
+}
+
+std::vector<Candidate> Dispatcher::listCandidates() const {
+  std::vector<Candidate> candidates;
+  candidates.reserve(openEntries_.size());
+  for (const Entry* entry : openEntries_) candidates.push_back(entry->candidate);
+  return candidates;
 }
 
 template <class Known>

@@ -51,6 +51,8 @@ class Dispatcher {
   Choice route(Request request);
   // Every candidate whose contract holds, wanted or not.
   std::vector<Choice> listAccepting(Request request);
+  // Every candidate whose kernel and route take the types, in the order in which they are tried.
+  std::vector<Candidate> listCandidates() const;
 
   Explanation explain(Request request);
   // Passes over the predicates that need a variable beyond those of `known`.

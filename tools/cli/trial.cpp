@@ -1,0 +1,75 @@
+// Runs a request without printing anything.
+#include "tools/cli/trial.h"
+
+#include "runtime/jit.h"
+#include "tools/cli/buffers.h"
+
+namespace tenon::cli {
+namespace {
+
+using Outcome = Trial::Outcome;
+
+// A block costs about as much as this many products, whatever it does.
+constexpr double kWorkPerBlock = 2048;
+
+bool isTooLarge(Job& job, const Choice& choice, double mostWork) {
+  const auto atLeastOne = [](int64_t value) { return std::max(std::abs(static_cast<double>(value)), 1.0); };
+  double work = 1;
+  for (const Dimension& dimension : job.op().interface().dimensions)
+    work *= atLeastOne(job.values().at(dimension.name));
+  // An int parameter may bound a loop.
+  for (const auto& [name, value] : job.values()) work = std::max(work, atLeastOne(value));
+  double blocks = 1;
+  for (const int64_t extent : choice.grid) blocks *= static_cast<double>(extent);
+  work = std::max(work, blocks * kWorkPerBlock);
+  for (const Operand& operand : job.operands()) {
+    if (operand.format == nullptr) continue;
+    double values = atLeastOne(std::max(operand.placement.stride.value_or(0), operand.shape.back()));
+    for (size_t axis = 0; axis + 1 < operand.shape.size(); ++axis) values *= atLeastOne(operand.shape[axis]);
+    work = std::max(work, (values + static_cast<double>(operand.placement.offset)) * sizeof(float));
+  }
+  return work > mostWork;
+}
+
+std::optional<Diagnostic> findFailure(Job& job, const Options& request, const Target& target) {
+  Buffers buffers(job.operands(), request.seed, target.gpu() != nullptr);
+  const Choice choice = job.dispatcher().route(buffers.request());
+  if (!choice) return diagnose(job.dispatcher().explain(buffers.request()).refusal().front());
+  NamedTensors tensors = request.check ? buffers.inputs() : NamedTensors();
+  const auto isOutput = [](const Operand& each) { return each.isWritten() && valueCount(each.shape) > 0; };
+  Jit jit(job.loaded(), target.gpu());
+  if (!choice.launchesNothing() || (target.gpu() == nullptr && std::ranges::any_of(job.operands(), isOutput))) {
+    const LoadedKernel& kernel = jit.kernelFor(job.dispatcher(), choice, buffers.request());
+    if (std::optional<Diagnostic> fault = kernel.launch(choice, buffers.request())) return fault;
+    if (target.gpu() != nullptr) target.gpu()->synchronize();
+  }
+  if (std::optional<Diagnostic> fault = buffers.collect(tensors)) return fault;
+  if (!request.check) return std::nullopt;
+  const Comparison comparison = referenceFor(job)(tensors);
+  if (comparison.passed) return std::nullopt;
+  return Diagnostic{Rule::Usage, job.op().signatureOf(*choice.candidate->route).location,
+                    concat(choice.candidate->instance.spelling(), " differs from the reference: ", comparison.message)};
+}
+
+}  // namespace
+
+Trial runTrial(const Options& request, Sources& sources, const Target& target, double mostWork) {
+  Job job(request, sources, target.arch);
+  const Choice choice = job.dispatcher().route(job.sketch());
+  if (isTooLarge(job, choice, mostWork)) return {Outcome::TooLarge};
+  if (!choice) {
+    Trial trial{Outcome::Refused, 0, {Rule::RouteGap, job.op().table().op.location, "an admitted request is refused"}};
+    for (const Failure& failure : job.dispatcher().explain(job.sketch()).refusal())
+      trial.diagnostic.notes.push_back({failure.predicate.location, describe(failure)});
+    return trial;
+  }
+  const auto route = static_cast<size_t>(choice.candidate->route - job.op().table().routes.data());
+  try {
+    const std::optional<Diagnostic> failure = findFailure(job, request, target);
+    return failure ? Trial{Outcome::Failed, route, *failure} : Trial{Outcome::Passed, route};
+  } catch (const Error& error) {
+    return {Outcome::Failed, route, error.diagnostic()};
+  }
+}
+
+}  // namespace tenon::cli
