@@ -13,6 +13,7 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 
 option(TENON_WERROR "Treat warnings as errors" OFF)
+option(TENON_FUZZ "Build for the fuzzers, with the address and undefined-behavior sanitizers" OFF)
 option(TENON_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 
 include(cmake/dependencies.cmake)

@@ -4,6 +4,7 @@
 #   make test     build, and run the tests
 #   make demo     build the program, and run the demo
 #   make lint     check the C++, the scripts and the kernels
+#   make fuzz     run each fuzzer for FUZZ_SECONDS under the sanitizers
 #   make format   format the C++ and the Python
 #
 # BUILD=dir names the build folder, JOBS=n limits parallel jobs, CMAKE_FLAGS=... goes to CMake, CUDA_ROOT=prefix names
@@ -13,6 +14,8 @@ BUILD ?= build
 JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
 SETUP ?= scripts/setup.sh
+FUZZ_BUILD ?= $(BUILD)/sanitized
+FUZZ_SECONDS ?= 600
 
 NVRTC_VERSION := 13.0.88
 NVRTC_WHEEL := $(abspath $(BUILD))/nvrtc-$(NVRTC_VERSION)
@@ -25,7 +28,7 @@ CXX_FILES = $(shell git ls-files '*.cpp' '*.h' '*.cu')
 PYTHON_FILES = $(shell git ls-files '*.py')
 SHELL_FILES = $(shell git ls-files '*.sh' .ci/run)
 
-.PHONY: all test demo lint format configure tenon lint-tools
+.PHONY: all test demo lint fuzz format configure tenon lint-tools
 .NOTPARALLEL:
 
 all: configure
@@ -49,6 +52,13 @@ lint: tenon lint-tools
 	shellcheck $(SHELL_FILES)
 	$(BUILD)/bin/tenon lint motifs kernels
 	printf '%s\n' $(CXX_SOURCES) | xargs -P $(JOBS) -n 1 clang-tidy-22 --quiet -p $(BUILD)
+
+fuzz: | $(CUDA_ROOT)/include/nvrtc.h
+	@$(SETUP) fuzz
+	$(MAKE) configure BUILD=$(FUZZ_BUILD) CUDA_ROOT=$(CUDA_ROOT) CMAKE_FLAGS="$(CMAKE_FLAGS) -DTENON_FUZZ=ON"
+	cmake --build $(FUZZ_BUILD) --parallel $(JOBS) --target fuzz-source fuzz-data fuzz-data-seeds
+	tests/fuzz/run.sh $(FUZZ_BUILD) source $(FUZZ_SECONDS)
+	tests/fuzz/run.sh $(FUZZ_BUILD) data $(FUZZ_SECONDS)
 
 format: lint-tools
 	clang-format-22 -i $(CXX_FILES)

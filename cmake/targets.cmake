@@ -6,6 +6,11 @@ target_include_directories(tenon_flags INTERFACE ${PROJECT_SOURCE_DIR})
 target_compile_options(tenon_flags INTERFACE -Wall -Wextra -ffunction-sections -fdata-sections -ffp-contract=off
                                              $<$<BOOL:${TENON_WERROR}>:-Werror>)
 target_link_options(tenon_flags INTERFACE -fuse-ld=lld -Wl,--gc-sections -Wl,--as-needed)
+if(TENON_FUZZ)
+  target_compile_options(tenon_flags INTERFACE -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all
+                                               -O1 -gline-tables-only -UNDEBUG)
+  target_link_options(tenon_flags INTERFACE -fsanitize=address,undefined)
+endif()
 
 # tenon_library(NAME SOURCES file... [USES target...])
 function(tenon_library name)

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the Debian packages that are missing for one job.
-# usage: scripts/setup.sh build|lint|venv
+# usage: scripts/setup.sh build|fuzz|lint|venv
 set -euo pipefail
 
 case "${1:-}" in
@@ -8,10 +8,11 @@ case "${1:-}" in
     packages=(clang-22 lld-22 llvm-22-dev llvm-22-tools libmlir-22-dev mlir-22-tools cmake ninja-build ccache catch2
       libspdlog-dev libyaml-cpp-dev libcli11-dev libz3-dev)
     ;;
+  fuzz) packages=(libclang-rt-22-dev) ;;
   lint) packages=(clang-format-22 clang-tidy-22 git shellcheck) ;;
   venv) packages=(python3-venv ca-certificates) ;;
   *)
-    echo "usage: $0 build|lint|venv" >&2
+    echo "usage: $0 build|fuzz|lint|venv" >&2
     exit 2
     ;;
 esac
