@@ -27,6 +27,19 @@ void runPasses(mlir::ModuleOp module, const std::function<void(mlir::OpPassManag
   if (mlir::failed(passes.run(module))) throw Error(failure);
 }
 
+// The type that `name` stands for in an entry: a codec's own name means the entry's type, and a constant may rename
+// one.
+std::string typeBehind(const Program& program, const std::string& entry, std::string name) {
+  const ast::Codec* codec = program.codecOfEntry(entry);
+  if (codec != nullptr && codec->name == name) return entry.substr(0, entry.find('.'));
+  for (int depth = 0; depth < kMaxNesting; ++depth) {
+    const auto* constant = program.find<ast::Constant>(name);
+    if (constant == nullptr || !constant->value.isName()) break;
+    name = constant->value.text;
+  }
+  return name;
+}
+
 }  // namespace
 
 struct SpecializedKernel::State {
@@ -89,6 +102,10 @@ Compiler::~Compiler() = default;
 Signature Compiler::signatureOf(const std::string& kernel, const Values& constants) {
   Signature signature = tenon::signatureOf(program_, program_.entry(kernel), constants);
   signature.name = kernel;
+  for (Parameter& parameter : signature.parameters) {
+    if (signature.findTypeParameter(parameter.type) == nullptr)
+      parameter.type = typeBehind(program_, kernel, parameter.type);
+  }
   return signature;
 }
 
@@ -118,9 +135,10 @@ SpecializedKernel Compiler::specialize(const Instance& instance, const Values& c
       std::make_unique<SpecializedKernel::State>(std::move(module), static_cast<int>(constants.at("arch"))));
 }
 
-std::vector<Diagnostic> Compiler::check(const std::string& path) {
-  return checkFile(state_->context, program_, path,
-                   [&](const Instance& instance) { describeKernel(ir::kernelOf(*state_->build(program_, instance))); });
+std::vector<Diagnostic> Compiler::check(const std::string& path, bool withKernels) {
+  return checkFile(state_->context, program_, path, [&](const Instance& instance) {
+    if (withKernels) describeKernel(ir::kernelOf(*state_->build(program_, instance)));
+  });
 }
 
 }  // namespace tenon

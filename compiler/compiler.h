@@ -46,8 +46,9 @@ class Compiler : public Catalog {
   // `constants` has `arch` and each specialized dimension. They must meet the instance's contract.
   SpecializedKernel specialize(const Instance& instance, const Values& constants);
 
-  // The first type error of each of the file's declarations, over all of its instances.
-  std::vector<Diagnostic> check(const std::string& path);
+  // The first type error of each of the file's declarations, over all of its instances. Without `withKernels`, only
+  // the signatures of its kernels are checked.
+  std::vector<Diagnostic> check(const std::string& path, bool withKernels = true);
 
  private:
   struct State;

@@ -1,6 +1,7 @@
 // Fills, uploads and reads back operands.
 #include "tools/cli/buffers.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include <llvm/Support/xxhash.h>
@@ -13,6 +14,10 @@ namespace {
 PlacedTensor place(const Operand& operand, uint64_t seed) {
   const Format& format = *operand.format;
   if (operand.parameter->access == Access::Out) return {format, operand.shape, operand.placement};
+  if (operand.fill) {
+    const auto produce = [&](int64_t, std::span<double> values) { std::ranges::fill(values, *operand.fill); };
+    return PlacedTensor(generateTensor(format, operand.shape, produce), operand.placement);
+  }
   // By name, so that an operand's values do not depend on the order of a kernel's parameters.
   const uint64_t own = seed ^ llvm::xxh3_64bits(operand.name());
   return PlacedTensor(

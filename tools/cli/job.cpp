@@ -2,11 +2,13 @@
 #include "tools/cli/job.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringRef.h>
 
+#include "compiler/frontend/entry.h"
 #include "tools/cli/inputs.h"
 
 namespace tenon::cli {
@@ -23,6 +25,8 @@ std::vector<std::string> namesOf(const Signature& signature, Keep keep) {
 
 bool isView(const Parameter& parameter) { return !parameter.shape.empty(); }
 
+bool isRead(const Parameter& parameter) { return isView(parameter) && parameter.access != Access::Out; }
+
 void addOnce(std::vector<std::string>& names, const std::string& name) {
   if (!llvm::is_contained(names, name)) names.push_back(name);
 }
@@ -36,6 +40,40 @@ void forceKernel(RouteTable& table, const std::string& kernel) {
   const Location location =
       llvm::find_if(table.routes, [&](const Route& route) { return route.kernel.text == kernel; })->when.location;
   table.routes = {{{kernel, location}, {location}}};
+}
+
+std::string spell(const Values& tuning) {
+  return join(tuning, ", ", [](const auto& entry) { return concat(entry.first, "=", entry.second); });
+}
+
+// Some route must be able to take the tuning values that were set.
+void expectRoute(const Op& op, const Values& tuning) {
+  if (llvm::any_of(op.table().routes, [&](const Route& route) { return !op.tuningsOf(route).empty(); })) return;
+  for (const auto& [name, value] : tuning) {
+    std::set<int64_t> listed;
+    for (const auto& [kernel, signature] : op.signatures()) {
+      if (!signature.hasTuning(name)) continue;
+      for (const Values& each : signature.listTunings()) listed.insert(each.at(name));
+    }
+    if (!listed.contains(value))
+      failUsage("--set: ", op.name(), " lists no tuning with ", name, "=", value, "; ", name, " can be ", join(listed));
+  }
+  failUsage("--set: no route of ", op.name(), " has a tuning with ", spell(tuning));
+}
+
+// A launch passes only scalars, vectors and views.
+void expectNoStruct(const Program& program, const Signature& entry) {
+  const ast::Codec* codec = program.codecOfEntry(entry.name);
+  for (const Parameter& parameter : entry.parameters) {
+    const auto isIt = [&](const ast::Member& member) {
+      return std::holds_alternative<ast::Struct>(member) && ast::nameOf(member) == parameter.type;
+    };
+    const bool isStruct = program.find<ast::Struct>(parameter.type) != nullptr ||
+                          (codec != nullptr && llvm::any_of(codec->members, isIt));
+    if (!isStruct || program.entry(entry.name).isKernel) continue;
+    failUsage(entry.name, parameter.name == kResultName ? " returns" : " takes", " the struct ", parameter.type,
+              ", so it cannot run alone; call it from a kernel or from another motif");
+  }
 }
 
 }  // namespace
@@ -57,10 +95,12 @@ Argument Operand::argument(uint64_t base) const {
 
 Job::Job(const Options& options, Sources& sources, int arch) : set_(parseAssignments("--set", options.set)) {
   loadOp(options, sources);
+  expectNoStruct(loaded_->program(), op().interface());
   for (const Parameter& parameter : op().interface().parameters) operands_.push_back({&parameter});
   readInputs(options);
   chooseTypes(options);
   readValues(options);
+  readFills(options);
   dispatcher_.emplace(op(), types_, arch);
 }
 
@@ -81,7 +121,6 @@ void Job::loadOp(const Options& options, Sources& sources) {
 
 void Job::readInputs(const Options& options) {
   const Assignments inputs = parseAssignments("--in", options.inputs);
-  const auto isRead = [](const Parameter& each) { return isView(each) && each.access != Access::Out; };
   expectNames("--in", inputs, namesOf(op().interface(), isRead), "inputs of " + op().name());
   for (Operand& operand : operands_) {
     if (!inputs.contains(operand.name())) continue;
@@ -127,14 +166,11 @@ void Job::readValues(const Options& options) {
   }
   expectNames("--set", set_, known, "dimensions, scalar parameters and tuning values of " + op().name());
 
-  Values tuning;
   for (const auto& [name, text] : set_) {
     if (interface.findParameter(name) == nullptr)
-      (op().hasTuning(name) ? tuning : values_)[name] = parseInteger(name, text);
+      (op().hasTuning(name) ? tuning_ : values_)[name] = parseInteger(name, text);
   }
-  if (llvm::all_of(op().table().routes, [&](const Route& route) { return op().tuningsOf(route).empty(); })) {
-    failUsage("--set: ", Instance{op().name(), {}, tuning}.spelling(), " is no tuning that the kernel lists");
-  }
+  expectRoute(op(), tuning_);
 
   const Assignments strides = parseAssignments("--stride", options.strides);
   const Assignments offsets = parseAssignments("--offset", options.offsets);
@@ -159,6 +195,19 @@ void Job::readValues(const Options& options) {
         failUsage("--set says ", extent.text, " = ", set_.at(extent.text), ", but the file of ", name, " has ", actual);
       }
     }
+  }
+}
+
+void Job::readFills(const Options& options) {
+  const Assignments fills = parseAssignments("--fill", options.fills);
+  expectNames("--fill", fills, namesOf(op().interface(), isRead), "inputs of " + op().name());
+  for (Operand& operand : operands_) {
+    const std::string& name = operand.name();
+    if (!fills.contains(name)) continue;
+    if (operand.file) failUsage(name, " has both --in and --fill; give one of them");
+    // A format quantizes its values from f32.
+    const std::string type = findElement(types_.at(name)) ? types_.at(name) : "f32";
+    operand.fill = decodeElement(*findElement(type), static_cast<uint32_t>(parseScalar(name, fills.at(name), type)));
   }
 }
 
@@ -194,7 +243,13 @@ void Job::shapeOperands() {
     const std::string& type = types_.at(operand.name());
     operand.format = findFormat(type == "int" ? "i64" : type);
     operand.storage = loaded_->program().storageOf(type).value_or(Storage{});
-    if (operand.format == nullptr) failUsage("the command line cannot make or read values of ", type);
+    if (operand.format == nullptr) {
+      // If the source has no such type, this is where its error shows.
+      op().catalog().headerOf(instance);
+      failUsage(operand.name(), " has the type ", type,
+                ", and the command line can make, read and save values only of the built-in types and formats; "
+                "'tenon compile' needs none");
+    }
     for (const int64_t values : {operand.placement.offset, operand.placement.stride.value_or(0)}) {
       if (values % operand.storage.blockValues == 0) continue;
       failUsage("the stride and the offset of ", operand.name(), " must be whole blocks of ", type, ", of ",
@@ -203,6 +258,7 @@ void Job::shapeOperands() {
     for (const Expr& written : operand.parameter->shape) {
       const Predicate extent = resolveInteger(written, scope);
       std::vector<std::optional<int64_t>> inputs;
+      inputs.reserve(extent.variables.size());
       for (const Variable& each : extent.variables) {
         inputs.push_back(known.contains(each.spelling()) ? std::optional(known.at(each.spelling())) : std::nullopt);
       }
@@ -236,7 +292,7 @@ std::string Job::describe(Report& report) const {
   report.json["op"] = jsonText(op().name());
   report.json["types"] = objectOf(types);
   report.json["values"] = objectOf(values_);
-  return op().name() + "(" + join(parts) + ")";
+  return concat(op().name(), "(", join(parts), ")", isDirect_ || tuning_.empty() ? "" : " with " + spell(tuning_));
 }
 
 void describeChoice(const Candidate& candidate, Report& report) {

@@ -20,6 +20,7 @@ struct Operand {
   Shape shape = {};
   Placement placement = {};
   std::optional<HostTensor> file = {};
+  std::optional<double> fill = {};  // the value of every element
   int64_t scalar = 0;
 
   const std::string& name() const { return parameter->name; }
@@ -57,6 +58,7 @@ class Job {
   void readInputs(const Options& options);
   void chooseTypes(const Options& options);
   void readValues(const Options& options);
+  void readFills(const Options& options);
   void shapeOperands();
 
   Assignments set_;
@@ -67,6 +69,7 @@ class Job {
   bool isShaped_ = false;
   TypeNames types_;
   Values values_;
+  Values tuning_;
 };
 
 // Puts the kernel that was chosen in the report.

@@ -11,6 +11,16 @@ namespace {
 
 using Command = Exit (*)(const Options&, Report&);
 
+// CLI11 would wrap a negative number around.
+std::string checkSeed(const std::string& text) {
+  uint64_t seed = 0;
+  return llvm::StringRef(text).getAsInteger(0, seed) ? concat("'", text, "' is no integer from 0 to ", UINT64_MAX) : "";
+}
+
+Exit lintOrSuggest(const Options& options, Report& report) {
+  return options.suggest || options.fix ? suggest(options, report) : lint(options, report);
+}
+
 class CommandLine {
  public:
   CommandLine() {
@@ -34,7 +44,28 @@ class CommandLine {
     command->add_flag("--check", options_.check, "Also compare the result with the FP64 reference");
     command->add_flag("--every-tuning", options_.everyTuning, "Also time each other route and tuning that accepts it");
 
-    command = add("lint", "Report the syntax and type errors of sources and route files", lint);
+    command = add("sweep", "Run and check requests drawn from the boundaries of contracts and routes", sweep);
+    command->add_option("file", options_.file, "A .yaml route file or a .tn source")->type_name("FILE");
+    addOne(command, "--op", options_.op, "OP", "A built-in op (default: all of them)");
+    addOne(command, "--entry", options_.entry, "NAME", "The kernel of a source; of an op, the kernel to force");
+    addOne(command, "--cases", options_.cases, "N", "How many requests to run (default: 200)")
+        ->check(CLI::Range(0, 1'000'000));
+    addOne(command, "--seed", options_.seed, "N", "The seed of requests and inputs (default: 0)")->check(checkSeed);
+    addList(command, "--type", options_.types, "w=q4_0,x=f32", "Only these types, by operand or by type parameter");
+    addOne(command, "--arch", options_.arch, "sm_90", "The architecture (default: the GPU's, else sm_90)");
+    addDevice(command);
+
+    add("diff", "Show the requests that an edit newly admits, refuses or reroutes", diff)
+        ->add_option("paths", options_.paths, "The old and the new route file, .tn file or folder")
+        ->required()
+        ->expected(2)
+        ->type_name("PATH");
+
+    command = add("lint", "Prove sources and route files safe for every shape that their contracts allow",
+                  lintOrSuggest, {"text", "json", "sarif"});
+    command->add_flag("--report", options_.report, "List what is proved, what is only tested and what is trusted");
+    command->add_flag("--suggest", options_.suggest, "Print the weakest contracts under which the code is proved");
+    command->add_flag("--fix", options_.fix, "Write those contracts into the files");
     command->add_option("paths", options_.paths, ".tn and .yaml files, or folders of them")
         ->required()
         ->type_name("PATH");
@@ -82,9 +113,10 @@ class CommandLine {
     return command->add_option(name, target, help)->type_name(shape)->allow_extra_args(false)->delimiter(',');
   }
 
-  CLI::App* add(const char* name, const char* help, Command function) {
+  CLI::App* add(const char* name, const char* help, Command function,
+                const std::vector<std::string>& formats = {"text", "json"}) {
     CLI::App* command = app_.add_subcommand(name, help)->callback([this, function] { command_ = function; });
-    addChoice(command, "--format", options_.format, {"text", "json"}, "How to print the result (default: text)");
+    addChoice(command, "--format", options_.format, formats, "How to print the result (default: text)");
     command->add_flag_callback("-v,--verbose", logToStandardError, "Log each compilation to standard error");
     return command;
   }
@@ -98,9 +130,10 @@ class CommandLine {
     addList(command, "--type", options_.types, "w=q4_0,x=f32", "Types, by operand or by type parameter");
     addList(command, "--in", options_.inputs, "w=FILE", "An input: FILE.npy or MODEL.gguf:TENSOR (default: random)")
         ->delimiter('\0');
+    addList(command, "--fill", options_.fills, "ids=7", "An input whose values are all the same");
     addList(command, "--stride", options_.strides, "x=128", "The stride of the second-last axis, in values");
     addList(command, "--offset", options_.offsets, "x=1", "The base's distance from a 256-byte boundary, in values");
-    addOne(command, "--seed", options_.seed, "N", "The seed of random inputs (default: 0)");
+    addOne(command, "--seed", options_.seed, "N", "The seed of random inputs (default: 0)")->check(checkSeed);
     addOne(command, "--arch", options_.arch, "sm_90", "The architecture (default: the GPU's, else sm_90)");
     return command;
   }

@@ -13,7 +13,7 @@ struct Options {
   std::string file;
   std::string op;
   std::string entry;
-  std::vector<std::string> paths;  // of `lint`
+  std::vector<std::string> paths;  // of `lint` and `diff`
 
   // Each is NAME=VALUE.
   std::vector<std::string> set;
@@ -22,10 +22,15 @@ struct Options {
   std::vector<std::string> outputs;
   std::vector<std::string> strides;
   std::vector<std::string> offsets;
+  std::vector<std::string> fills;
 
   uint64_t seed = 0;
+  int cases = 200;  // of `sweep`
   bool check = false;
   bool everyTuning = false;
+  bool report = false;
+  bool suggest = false;
+  bool fix = false;
   std::string device;
   std::string arch;
   std::string emit = "cuda";
