@@ -106,7 +106,7 @@ Failure layoutFailure(std::string text, const OperandRule& rule, const Argument&
   alignment = static_cast<int64_t>(bits & -bits & INT64_MAX);
   if (!verdict.require(!overflows, rule,
                        [&](const std::string& name) {
-                         return layoutFailure("the span of " + name + " in bytes fits 63 bits", rule, view);
+                         return layoutFailure("a span of " + name + " whose size in bytes fits 63 bits", rule, view);
                        }) ||
       rowUnits == 0) {
     return 0;
@@ -116,7 +116,7 @@ Failure layoutFailure(std::string text, const OperandRule& rule, const Argument&
   });
   if (rule.parameter->access != Access::In) {
     verdict.require(!overlapsItself(view, outerAxes, rowUnits), rule, [&](const std::string& name) {
-      return layoutFailure(name + " is written, so it must not overlap itself", rule, view);
+      return layoutFailure("no overlap of the written view " + name + " with itself", rule, view);
     });
   }
   return span;
@@ -141,10 +141,11 @@ bool Frame::load(Request request, std::span<const OperandRule> rules, std::vecto
       const bool isWritten = rules[i].parameter->access != Access::In;
       if (spans[j] == 0 || (!isWritten && rules[j].parameter->access == Access::In)) continue;
       const uint64_t distance = static_cast<uint64_t>(request[i].value) - static_cast<uint64_t>(request[j].value);
-      verdict.require(distance >= spans[j] && -distance >= spans[i], rules[isWritten ? i : j],
-                      [&other = rules[isWritten ? j : i]](const std::string& name) {
-                        return Failure{{name + " is written, so it must not overlap " + other.parameter->name, {}}};
-                      });
+      verdict.require(
+          distance >= spans[j] && -distance >= spans[i], rules[isWritten ? i : j],
+          [&other = rules[isWritten ? j : i]](const std::string& name) {
+            return Failure{{"no overlap of the written view " + name + " with " + other.parameter->name, {}}};
+          });
     }
   }
   return verdict.isGood;

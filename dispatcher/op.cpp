@@ -105,6 +105,10 @@ bool Op::hasTypeParameter(const std::string& name) const {
 }
 
 std::vector<Values> Op::tuningsOf(const Route& route) const {
+  const auto lacks = [&](const auto& entry) {
+    return hasTuning(entry.first) && !signatureOf(route).hasTuning(entry.first);
+  };
+  if (std::ranges::any_of(tuning_, lacks)) return {};
   Values fixed = tuning_;
   fixed.insert(route.tuning.begin(), route.tuning.end());
   return signatureOf(route).listTunings(fixed);

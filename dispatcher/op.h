@@ -11,7 +11,8 @@ namespace tenon {
 
 class Op {
  public:
-  // `tuning` overrides the tuning of every route whose kernel has those names.
+  // `tuning` overrides the routes' own. A route whose kernel lacks one of its tuning names, or does not list its value,
+  // is never taken.
   Op(RouteTable table, Catalog& catalog, Values tuning = {});
 
   const std::string& name() const { return table_.op.text; }

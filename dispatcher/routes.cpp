@@ -88,8 +88,8 @@ class Reader {
     Located result{node.Scalar(), at(node)};
     result.location.length = static_cast<int>(result.text.size());
     // Aliases could make a small file stand for a huge one.
-    if ((readBytes_ += result.text.size() + 1) > 2 * kMaxSourceBytes)
-      fail(Rule::Syntax, at(node), "the aliases expand too far");
+    readBytes_ += result.text.size() + 1;
+    if (readBytes_ > 2 * kMaxSourceBytes) fail(Rule::Syntax, at(node), "the aliases expand too far");
     return result;
   }
 

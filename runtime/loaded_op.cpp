@@ -30,11 +30,14 @@ RouteTable routeTo(Sources& sources, const std::string& path, std::string entry)
   if (entry.empty()) {
     std::vector<std::string> kernels;
     std::vector<std::string> motifs;
+    bool hasCodec = false;
     for (const ast::Declaration& declaration : ast::parse(sources.read(path), path)) {
+      hasCodec = hasCodec || std::holds_alternative<ast::Codec>(declaration);
       if (const auto* function = std::get_if<ast::Function>(&declaration))
         (function->isKernel ? kernels : motifs).push_back(function->name);
     }
     const std::vector<std::string>& entries = kernels.empty() ? motifs : kernels;
+    if (entries.empty() && hasCodec) failUsage("choose a member of a codec of ", path, " with --entry TYPE.MOTIF");
     if (entries.empty()) failUsage(path, " has no kernel or motif");
     if (entries.size() > 1) failUsage("choose one of ", join(entries), " with --entry");
     entry = entries.front();

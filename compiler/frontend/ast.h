@@ -57,6 +57,7 @@ struct Function {
   std::vector<TypeSet> typeParameters = {};
   std::vector<Field> parameters = {};
   std::optional<Expr> result = {};
+  Location where = {};
   std::vector<Expr> contract = {};
   std::vector<Expr> specialized = {};
   std::vector<Tuning> tunings = {};

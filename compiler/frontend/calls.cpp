@@ -152,7 +152,9 @@ Value Elaborator::invoke(const Callee& callee, const TypeNames& types, const std
       instance = inner.motifSignature(motif);
       if (!isDead_) inner.motifBody(motif, instance, symbol);
     } catch (Error& error) {
-      error.diagnostic().notes.push_back({location, "in " + symbol + ", called from here"});
+      // A motif that runs alone is called from its own name, which is no news.
+      if (location != motif.location)
+        error.diagnostic().notes.push_back({location, "in " + symbol + ", called from here"});
       throw;
     }
   }

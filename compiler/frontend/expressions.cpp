@@ -9,7 +9,8 @@ Value Elaborator::eval(const Expr& expr) {
   Value storage;
   const Value& value = evalInPlace(expr, storage);
   unit_.steps += value.type->registers - 1;
-  return &value == &storage ? std::move(storage) : value;
+  if (&value == &storage) return storage;
+  return value;
 }
 
 // The result is `storage`, or a part of it or of a variable: indexing a register array does not copy the array.

@@ -206,6 +206,7 @@ class Parser {
     tokens_.expect("(");
     result.parameters = listUntil(")", [&] { return parameter(); }, true);
     if (!isKernel && tokens_.accept("->")) result.result = parseType(tokens_);
+    result.where = tokens_.here();
     if (tokens_.accept("where")) result.contract = parseExprs(tokens_);
     if (isKernel) launch(result);
     result.body = body();
@@ -232,6 +233,8 @@ class Parser {
       result = branch(afterConstIf);
     } else if (tokens_.at("for") || (tokens_.at("unroll") && twoWords)) {
       result = loop();
+    } else if (tokens_.at("const") && twoWords) {
+      fail(Rule::Syntax, tokens_.here(), "in a body, write 'let' for 'const': it is a constant whenever its value is");
     } else {
       const bool declares = tokens_.at("let") || tokens_.at("var") || (tokens_.at("shared") && twoWords);
       result = declares ? variable() : simple();

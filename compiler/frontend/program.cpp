@@ -1,8 +1,6 @@
 // Loads files, follows `use`, and enters each declaration under its name.
 #include "compiler/frontend/program.h"
 
-#include <filesystem>
-
 namespace tenon {
 namespace {
 
@@ -15,11 +13,9 @@ constexpr int kMaxUseDepth = 64;
 }  // namespace
 
 void Program::load(const std::string& path, int depth) {
-  std::error_code error;
-  const std::string canonical =
-      path.starts_with(kBuiltinPrefix) ? path : std::filesystem::canonical(path, error).string();
-  if (!loaded_.insert(error ? path : canonical).second) return;
-  for (ast::Declaration& declaration : ast::parse(sources_.read(path), path)) {
+  const std::string_view text = sources_.read(path);
+  if (!loaded_.insert(text).second) return;
+  for (ast::Declaration& declaration : ast::parse(text, path)) {
     if (const auto* use = std::get_if<ast::Use>(&declaration)) {
       if (depth == kMaxUseDepth) fail(Rule::Type, use->location, "'use' nests deeper than ", kMaxUseDepth, " files");
       load(sources_.resolve(use->name, use->location), depth + 1);
@@ -55,18 +51,27 @@ const ast::Codec* Program::findCodec(const std::string& type) const {
   return found == codecs_.end() ? nullptr : found->second;
 }
 
+const ast::Codec* Program::codecOfEntry(const std::string& name) const {
+  const size_t dot = name.find('.');
+  return dot == std::string::npos ? nullptr : findCodec(name.substr(0, dot));
+}
+
 const ast::Function& Program::entry(const std::string& name) const {
   if (const auto* function = find<ast::Function>(name)) return *function;
-  const size_t dot = name.find('.');
-  if (const ast::Codec* codec = dot != std::string::npos ? findCodec(name.substr(0, dot)) : nullptr) {
+  if (const ast::Codec* codec = codecOfEntry(name)) {
     for (const ast::Member& member : codec->members) {
       const auto* motif = std::get_if<ast::Function>(&member);
-      if (motif != nullptr && motif->name == name.substr(dot + 1)) return *motif;
+      if (motif != nullptr && motif->name == name.substr(name.find('.') + 1)) return *motif;
     }
   }
   std::vector<std::string> known;
   for (const auto& [each, declaration] : names_) {
     if (std::holds_alternative<ast::Function>(*declaration)) known.push_back(each);
+  }
+  for (const auto& [type, codec] : codecs_) {
+    for (const ast::Member& member : codec->members) {
+      if (std::holds_alternative<ast::Function>(member)) known.push_back(type + "." + ast::nameOf(member));
+    }
   }
   failUsage("there is no kernel or motif named '", name, "'; the sources have ", known.empty() ? "none" : join(known));
 }

@@ -16,7 +16,7 @@ class Program {
  public:
   explicit Program(Sources& sources) : sources_(sources) {}
 
-  // A file that is already loaded is not read again.
+  // A file that has the text of one that is already loaded is passed over, wherever it lies.
   void load(const std::string& path) { load(path, 0); }
 
   template <class Kind>
@@ -26,6 +26,8 @@ class Program {
   }
   // The codec of a format, or the one that gives members to an element type.
   const ast::Codec* findCodec(const std::string& type) const;
+  // The codec that an entry such as `q4_0.value` is a member of; null for any other entry.
+  const ast::Codec* codecOfEntry(const std::string& name) const;
   // A kernel or a motif, as `mat_vec` or `q4_0.value`.
   const ast::Function& entry(const std::string& name) const;
   // How an operand's type lies in memory; none for an unknown type. `int` is the result of a motif that runs alone.
@@ -42,7 +44,7 @@ class Program {
   void declare(const ast::Declaration& declaration);
 
   Sources& sources_;
-  std::set<std::string> loaded_;
+  std::set<std::string_view> loaded_;  // the texts, which `sources_` owns
   std::deque<ast::Declaration> declarations_;
   std::map<std::string, const ast::Declaration*> names_;
   std::map<std::string, const ast::Codec*> codecs_;

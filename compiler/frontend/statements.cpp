@@ -100,6 +100,10 @@ void Elaborator::assign(const Stmt& stmt) {
     return;
   }
   Value row = eval(place.kind == Expr::Kind::Index ? place.operands[0] : place);
+  if (place.kind != Expr::Kind::Index && (row.isType || row.is(Kind::View))) {
+    fail(Rule::Type, place.location, "cannot assign to '", print(place), "': the name of a ",
+         row.isType ? "type" : "view", " keeps its meaning, even after 'var'; give the new one a name of its own");
+  }
   if (place.kind != Expr::Kind::Index || !row.is(Kind::View)) {
     fail(Rule::Type, place.location, "cannot assign to '", print(place),
          "': only a 'var' or an element of a view can change");

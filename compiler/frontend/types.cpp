@@ -11,8 +11,9 @@ Storage Type::storage() const {
 }
 
 const Type* Types::intern(Type type) {
-  const std::string name = type.name;
-  return &types_.try_emplace(name, std::move(type)).first->second;
+  const auto [entry, isNew] = types_.try_emplace(type.name);
+  if (isNew) entry->second = std::move(type);
+  return &entry->second;
 }
 
 const Type* Types::scalar(Element element) {

@@ -12,11 +12,10 @@ namespace {
 
 class Describer {
  public:
-  explicit Describer(mlir::func::FuncOp kernel) : symbols_(kernel, contract_), name_(kernel.getName().str()) {
+  Describer(mlir::func::FuncOp kernel, Symbols& symbols, KernelContract& contract)
+      : contract_(contract), symbols_(symbols), name_(kernel.getName().str()) {
     walk(kernel.getBody().front(), terms_.constant(1));
   }
-
-  KernelContract take() { return std::move(contract_); }
 
  private:
   // A condition on shapes alone that holds whenever `condition` has the value `truth`.
@@ -34,7 +33,9 @@ class Describer {
   }
 
   Stated stated(mlir::Operation* op) const {
-    const std::vector<Location> trace = ir::traceOf(op->getLoc());
+    std::vector<Location> trace = ir::traceOf(op->getLoc());
+    // Nobody wrote the call of a motif that runs alone.
+    if (trace.size() > 1 && op->getParentOfType<mlir::func::FuncOp>()->hasAttr(ir::kAloneAttr)) trace.pop_back();
     return {"", trace.front(), name_, {trace.begin() + 1, trace.end()}};
   }
 
@@ -71,10 +72,22 @@ class Describer {
     contract_.limitLaunch(stated(op), constantSize(op, op.getThreads(), "a block's size"));
   }
 
-  void shared(ir::SharedOp op) {
+  // In a branch that the shapes rule out, a negative extent does no harm and takes no room.
+  void limitExtent(ir::SharedOp op, Term extent, Term guard) {
+    const Term holds = terms_.make(TermOp::Or, terms_.make(TermOp::Not, guard),
+                                   terms_.make(TermOp::LessEqual, terms_.constant(0), extent));
+    if (terms_.constantOf(holds) == 1) return;
+    Clause clause{stated(op), holds, {{"shared_extent", extent}}};
+    clause.predicate.text = "shared_extent >= 0";
+    clause.predicate.rule = Rule::LaunchLimit;
+    contract_.clauses.push_back(std::move(clause));
+  }
+
+  void shared(ir::SharedOp op, Term guard) {
     Term bytes = terms_.constant(ir::bytesOf(op.getType().getElement()));
     for (const mlir::Value extent : op.getExtents()) {
       const Term length = constantSize(op, extent, "the size of a shared array");
+      limitExtent(op, length, guard);
       bytes = terms_.make(TermOp::Mul, bytes, terms_.make(TermOp::Max, length, terms_.constant(0)));
     }
     contract_.limitShared(stated(op), bytes);
@@ -90,7 +103,7 @@ class Describer {
     for (mlir::Operation& op : block) {
       if (auto each = mlir::dyn_cast<ir::RequireOp>(op)) require(each, guard);
       if (auto each = mlir::dyn_cast<ir::LaunchOp>(op)) launch(each);
-      if (auto each = mlir::dyn_cast<ir::SharedOp>(op)) shared(each);
+      if (auto each = mlir::dyn_cast<ir::SharedOp>(op)) shared(each, guard);
       if (auto each = mlir::dyn_cast<ir::CopyAsyncOp>(op)) checkCopy(each);
       if (mlir::isa<ir::ThreadOp, ir::BlockIndexOp>(op) && !hasLaunch_) {
         throw Error(ir::diagnose(Rule::Type, op.getLoc(), "there are no threads or blocks before the launch"));
@@ -105,9 +118,9 @@ class Describer {
     }
   }
 
-  KernelContract contract_;
+  KernelContract& contract_;
   Terms& terms_ = contract_.terms;
-  Symbols symbols_;
+  Symbols& symbols_;
   std::string name_;
   bool hasLaunch_ = false;
   std::map<std::pair<Term, bool>, Term> shapeParts_;
@@ -116,6 +129,15 @@ class Describer {
 
 }  // namespace
 
-KernelContract describeKernel(mlir::func::FuncOp kernel) { return Describer(kernel).take(); }
+void describeKernel(mlir::func::FuncOp kernel, Symbols& symbols, KernelContract& contract) {
+  const Describer describer(kernel, symbols, contract);
+}
+
+KernelContract describeKernel(mlir::func::FuncOp kernel) {
+  KernelContract contract;
+  Symbols symbols(kernel, contract);
+  describeKernel(kernel, symbols, contract);
+  return contract;
+}
 
 }  // namespace tenon

@@ -90,14 +90,14 @@ TEST_CASE("every view obeys the rules of extents, spans, alignment and overlap")
   const Argument x = matrix(kBase, 2, 4, 8);  // 48 bytes
   const std::vector<std::tuple<Argument, Argument, std::string>> table{
       {x, matrix(kBase + 48, 2, 4, 4), ""},
-      {x, matrix(kBase + 44, 2, 4, 4), "y is written, so it must not overlap x"},
+      {x, matrix(kBase + 44, 2, 4, 4), "no overlap of the written view y with x"},
       {x, matrix(kBase - 32, 2, 4, 4), ""},
-      {x, matrix(kBase - 28, 2, 4, 4), "y is written, so it must not overlap x"},
-      {x, x, "y is written, so it must not overlap x"},
+      {x, matrix(kBase - 28, 2, 4, 4), "no overlap of the written view y with x"},
+      {x, x, "no overlap of the written view y with x"},
       {x, matrix(kBase, 0, 4, 4), ""},
       {x, matrix(kBase, 4, 0, 0), ""},
       {matrix(kBase, 9, 4, 0), far, ""},
-      {far, matrix(kBase, 2, 4, 3), "must not overlap itself"},
+      {far, matrix(kBase, 2, 4, 3), "no overlap of the written view y with itself"},
       {far, matrix(kBase, 1, 4, 0), ""},
       {matrix(kBase + 2, 1, 4, 4), far, "aligned(x, 4) fails for alignment(x) = 2"},
       {matrix(kBase, 2, 4, -4), far, "stride(x, 0) = -4"},

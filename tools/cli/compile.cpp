@@ -27,7 +27,10 @@ Exit compile(const Options& options, Report& report) {
   Job job(options, report.sources(), target.arch);
   // Routes need the whole request. One kernel needs only the dimensions that it is specialized on.
   const std::vector<std::string> missing = job.missing();
-  const bool needsAll = job.op().table().routes.size() > 1 || missing.empty();
+  const auto isBuiltin = [](const auto& entry) {
+    return entry.second == "int" || entry.second == "bool" || findFormat(entry.second) != nullptr;
+  };
+  const bool needsAll = job.op().table().routes.size() > 1 || (missing.empty() && llvm::all_of(job.types(), isBuiltin));
   const Explanation explanation =
       needsAll ? job.dispatcher().explain(job.sketch()) : job.dispatcher().explain(job.values());
   job.describe(report);

@@ -1,4 +1,6 @@
 // `tenon explain`
+#include <algorithm>
+
 #include "tools/cli/commands.h"
 #include "tools/cli/job.h"
 #include "tools/cli/target.h"
@@ -6,24 +8,59 @@
 namespace tenon::cli {
 namespace {
 
-const char* outcomeOf(const Verdict& verdict) {
+llvm::StringRef outcomeOf(const Verdict& verdict) {
   if (verdict.failures.empty()) return "taken";
   return verdict.isWanted ? "refused" : "not wanted";
 }
 
-llvm::json::Object reportVerdict(const Verdict& verdict, Report& report) {
-  const Instance& instance = verdict.candidate->instance;
-  const Location& route = verdict.candidate->route->when.location;
-  report.line("  ", outcomeOf(verdict), ": ", instance.spelling(),
-              route.line > 0 ? concat("  (", route.file, ":", route.line, ")") : "");
-  for (const Failure& failure : verdict.failures) {
-    report.line("      ", tenon::describe(failure.predicate.location), ": ",
-                verdict.isWanted ? describe(failure)
-                                 : concat(failure.predicate.text, " is false for ", failure.describeValues()));
+std::string placeOf(const Route& route) {
+  const Location& location = route.when.location;
+  return location.line > 0 ? concat("  (", location.file, ":", location.line, ")") : "";
+}
+
+// Several tunings of one route with one outcome: what they have in common, and each failure once.
+void printVerdicts(std::span<const Verdict> verdicts, Report& report) {
+  Instance common = verdicts.front().candidate->instance;
+  std::vector<std::string> reasons;
+  for (const Verdict& verdict : verdicts) {
+    const Values& tuning = verdict.candidate->instance.tuning;
+    std::erase_if(common.tuning, [&](const auto& entry) { return tuning.at(entry.first) != entry.second; });
+    for (const Failure& failure : verdict.failures) {
+      std::string reason =
+          concat(tenon::describe(failure.predicate.location), ": ",
+                 verdict.isWanted ? describe(failure)
+                                  : concat(failure.predicate.text, " is false for ", failure.describeValues()));
+      if (std::ranges::count(reasons, reason) == 0) reasons.push_back(std::move(reason));
+    }
   }
+  report.line("  ", outcomeOf(verdicts.front()).str(), ": ", common.spelling(),
+              verdicts.size() > 1 ? concat(", in ", verdicts.size(), " tunings") : "",
+              placeOf(*verdicts.front().candidate->route));
+  for (const std::string& reason : reasons) report.line("      ", reason);
+}
+
+void printRoutes(const Op& op, std::span<const Verdict> verdicts, Report& report) {
+  for (const Route& route : op.table().routes) {
+    if (verdicts.empty()) return;
+    if (op.tuningsOf(route).empty()) {
+      report.line("  not wanted: ", route.kernel.text, placeOf(route));
+      report.line("      it has no tuning with the values of --set");
+    }
+    while (!verdicts.empty() && verdicts.front().candidate->route == &route) {
+      const auto end = std::ranges::find_if(verdicts, [&](const Verdict& each) {
+        return each.candidate->route != &route || outcomeOf(each) != outcomeOf(verdicts.front());
+      });
+      printVerdicts({verdicts.begin(), end}, report);
+      verdicts = {end, verdicts.end()};
+    }
+  }
+}
+
+llvm::json::Object objectFor(const Verdict& verdict) {
+  const Instance& instance = verdict.candidate->instance;
   return llvm::json::Object{{"kernel", instance.kernel},
                             {"tuning", objectOf(instance.tuning)},
-                            {"line", route.line},
+                            {"line", verdict.candidate->route->when.location.line},
                             {"outcome", outcomeOf(verdict)},
                             {"failed", toJson(verdict.failures)}};
 }
@@ -38,8 +75,9 @@ Exit explain(const Options& options, Report& report) {
   report.line(job.describe(report), " on ", target.describe());
   report.json["device"] = target.kind();
   const Explanation explanation = job.dispatcher().explain(request);
+  printRoutes(job.op(), explanation.verdicts, report);
   llvm::json::Array routes;
-  for (const Verdict& verdict : explanation.verdicts) routes.push_back(reportVerdict(verdict, report));
+  for (const Verdict& verdict : explanation.verdicts) routes.push_back(objectFor(verdict));
   report.json["routes"] = std::move(routes);
 
   const Choice choice = job.dispatcher().route(request);

@@ -95,7 +95,13 @@ Exit run(const Options& options, Report& report) {
       llvm::any_of(job.operands(), [](const Operand& each) { return each.isWritten() && valueCount(each.shape) > 0; });
   if (!choice.launchesNothing() || (target.gpu() == nullptr && hasOutput)) {
     const LoadedKernel& kernel = jit.kernelFor(job.dispatcher(), choice, buffers.request());
-    if (const std::optional<Diagnostic> fault = kernel.launch(choice, buffers.request())) return report.fault(*fault);
+    if (std::optional<Diagnostic> fault = kernel.launch(choice, buffers.request())) {
+      // Nobody wrote the call of a motif that runs alone.
+      std::erase_if(fault->notes, [&](const Note& note) {
+        return note.location == job.op().interface().location && note.message == "called from here";
+      });
+      return report.fault(*fault);
+    }
     try {
       if (target.gpu() != nullptr) target.gpu()->synchronize();
     } catch (const Error& error) {

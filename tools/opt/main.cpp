@@ -24,9 +24,27 @@ cl::opt<std::string> entry("entry", cl::desc("The kernel or motif of a .tn input
 cl::list<std::string> choices("instance", cl::CommaSeparated,
                               cl::desc("Its types and tuning values, as E=f16,WARPS=1"));
 
+// Checks what was chosen against the lists, and takes the first listed choice for the rest.
+void complete(Instance& instance, const Signature& signature) {
+  for (const auto& [name, type] : instance.types) {
+    const TypeParameter* parameter = signature.findTypeParameter(name);
+    if (parameter == nullptr) failUsage("--instance: '", name, "' is no type parameter of ", instance.kernel);
+    if (!llvm::is_contained(parameter->choices, type))
+      failUsage("--instance: ", name, " can be ", join(parameter->choices), ", not ", type);
+  }
+  for (const auto& [name, value] : instance.tuning) {
+    if (!signature.hasTuning(name)) failUsage("--instance: '", name, "' is no tuning value of ", instance.kernel);
+  }
+  const std::vector<Values> tunings = signature.listTunings(instance.tuning);
+  if (tunings.empty()) failUsage("--instance: ", instance.spelling(), " is no tuning that the kernel lists");
+  instance.tuning = tunings.front();
+  instance.types.merge(signature.listTypes().front());
+}
+
 std::string elaborateToText(Sources& sources, const std::string& path) {
   Program program(sources);
   program.load(path);
+  if (entry.empty()) failUsage("name the kernel or motif of ", path, " with --entry");
   Instance instance{entry};
   for (const llvm::StringRef choice : choices) {
     const auto [name, value] = choice.split('=');
@@ -39,8 +57,7 @@ std::string elaborateToText(Sources& sources, const std::string& path) {
     }
   }
   const Signature signature = signatureOf(program, program.entry(entry), instance.tuning);
-  instance.types.merge(signature.listTypes().front());
-  instance.tuning.merge(signature.listTunings().front());
+  complete(instance, signature);
   mlir::MLIRContext context(ir::makeRegistry());
   context.loadAllAvailableDialects();
   std::string text;
@@ -60,11 +77,12 @@ int optimize(int argc, char** argv) {
 
   Sources sources(builtinLibrary());
   try {
+    const bool isSource = llvm::StringRef(inputPath).ends_with(".tn");
+    if (!isSource && (!entry.empty() || !choices.empty())) failUsage("--entry and --instance need a .tn input");
     std::string problem;
     std::unique_ptr<llvm::MemoryBuffer> input =
-        llvm::StringRef(inputPath).ends_with(".tn")
-            ? llvm::MemoryBuffer::getMemBufferCopy(elaborateToText(sources, inputPath))
-            : mlir::openInputFile(inputPath, &problem);
+        isSource ? llvm::MemoryBuffer::getMemBufferCopy(elaborateToText(sources, inputPath))
+                 : mlir::openInputFile(inputPath, &problem);
     const std::unique_ptr<llvm::ToolOutputFile> output = input ? mlir::openOutputFile(outputPath, &problem) : nullptr;
     if (!output) failUsage(problem);
     if (mlir::failed(mlir::MlirOptMain(output->os(), std::move(input), registry,
