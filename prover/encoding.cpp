@@ -8,10 +8,13 @@ namespace {
 
 // Enough for a thread's index. An operand that is known to be narrower makes the operation exact with fewer.
 constexpr int kExactBits = 10;
+constexpr int kLawBits = 16;
+constexpr size_t kMostRelatedXors = 12;
 
 }  // namespace
 
-Encoding::Encoding(z3::context& context, std::span<const TermNode> nodes) : context_(context), nodes_(nodes) {
+Encoding::Encoding(z3::context& context, std::span<const TermNode> nodes, bool withBits)
+    : context_(context), nodes_(nodes), withBits_(withBits) {
   for (const TermNode& node : nodes) {
     Range range = node.op == TermOp::Constant ? Range::exactly(node.value) : Range{};
     if (node.op == TermOp::Select) range = join(ranges_[node.b], ranges_[node.c]);
@@ -51,10 +54,11 @@ z3::expr Encoding::encode(const TermNode& node) {
       return (a() + b() - 1) / b();
     case TermOp::Mod:
       return z3::mod(a(), b());
+    // The min, max and abs of z3++.h 4.8 use an expression after it is freed.
     case TermOp::Min:
-      return z3::min(a(), b());
+      return z3::ite(a() < b(), a(), b());
     case TermOp::Max:
-      return z3::max(a(), b());
+      return z3::ite(a() < b(), b(), a());
     case TermOp::ShiftLeft:
     case TermOp::ShiftRight:
       return shift(node);
@@ -133,6 +137,8 @@ z3::expr Encoding::bitwise(const TermNode& node) {
     common = fresh(false);
     axioms_.push_back(z3::ite(z3::mk_or(powers) || a <= 0, common == 0, common > 0 && common < a));
     if (node.op != TermOp::BitAnd) approximate_.push_back(static_cast<Term>(values_.size()));
+  } else if (!withBits_) {
+    return byLaws(node);
   } else {
     const Wide narrowest = std::clamp<Wide>(std::min(ranges_[node.a].hi, ranges_[node.b].hi), 1, (1 << kExactBits) - 1);
     const int width = static_cast<int>(std::bit_width(static_cast<unsigned>(narrowest)));
@@ -155,6 +161,38 @@ z3::expr Encoding::bitwise(const TermNode& node) {
   }
   if (node.op == TermOp::BitAnd) return common;
   return a + b - (node.op == TermOp::BitOr ? common : 2 * common);
+}
+
+z3::expr Encoding::byLaws(const TermNode& node) {
+  const z3::expr a = numberOf(node.a);
+  const z3::expr b = numberOf(node.b);
+  z3::expr result = fresh(false);
+  approximate_.push_back(static_cast<Term>(values_.size()));
+  const z3::expr isDefined = a >= 0 && b >= 0;
+  const auto state = [&](const z3::expr& law) { axioms_.push_back(z3::implies(isDefined, law)); };
+  state(result >= 0 && result <= a + b);
+  if (node.op == TermOp::BitAnd) {
+    state(result <= a && result <= b);
+    return result;
+  }
+  state(node.op == TermOp::BitOr ? result >= a && result >= b : result >= a - b && result >= b - a);
+  for (int bits = 1; bits <= kLawBits; ++bits)
+    state(z3::implies(a < power(bits) && b < power(bits), result < power(bits)));
+  if (node.op == TermOp::BitOr || xors_.size() == kMostRelatedXors) return result;
+  state((a == b) == (result == 0));
+  // Any two of an exclusive or's three values give the third.
+  const std::array own{a, b, result};
+  for (const std::array<z3::expr, 3>& other : xors_) {
+    std::array order{0, 1, 2};
+    do {
+      for (int third = 0; third < 3; ++third) {
+        const auto same = [&](int offset) { return own[(third + offset) % 3] == other[order[(third + offset) % 3]]; };
+        state(z3::implies(other[0] >= 0 && other[1] >= 0 && same(1) && same(2), same(0)));
+      }
+    } while (std::ranges::next_permutation(order).found);
+  }
+  xors_.push_back(own);
+  return result;
 }
 
 bool Encoding::isFaithful(const z3::model& model) const {

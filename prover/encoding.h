@@ -1,6 +1,7 @@
 // Terms as Z3's expressions, in linear integer arithmetic wherever they allow it.
 #pragma once
 
+#include <array>
 #include <map>
 #include <vector>
 
@@ -12,8 +13,9 @@ namespace tenon {
 
 class Encoding {
  public:
-  // Each `Symbol` node is a variable of its own.
-  Encoding(z3::context& context, std::span<const TermNode> nodes);
+  // Each `Symbol` node is a variable of its own. Without `withBits`, a bit operation on two variables is known only by
+  // its laws, which is enough for most swizzles and far easier to search.
+  Encoding(z3::context& context, std::span<const TermNode> nodes, bool withBits);
 
   z3::expr truthOf(Term term) const;
   z3::expr numberOf(Term term) const;
@@ -28,6 +30,7 @@ class Encoding {
   z3::expr shift(const TermNode& node) const;
   z3::expr masked(const z3::expr& value, int64_t mask) const;
   z3::expr bitwise(const TermNode& node);
+  z3::expr byLaws(const TermNode& node);
   z3::expr power(int exponent) const { return context_.int_val(uint64_t{1} << exponent); }
   z3::expr fresh(bool isBool) {
     return context_.constant(context_.int_symbol(names_++), isBool ? context_.bool_sort() : context_.int_sort());
@@ -42,6 +45,8 @@ class Encoding {
   std::vector<z3::expr> axioms_;
   std::map<std::pair<Term, int>, std::vector<z3::expr>> bits_;
   std::vector<Term> approximate_;
+  std::vector<std::array<z3::expr, 3>> xors_;  // two operands and their result
+  bool withBits_;
   int names_ = 0;
 };
 

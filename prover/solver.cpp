@@ -11,10 +11,25 @@
 namespace tenon {
 namespace {
 
-// In Z3's own steps. The hardest proof of the library takes a tenth of it.
-constexpr unsigned kStepLimit = 20'000'000;
+// One way to search. Z3's time on these queries has a long tail, and another way mostly gets past where one is stuck.
+struct Strategy {
+  unsigned steps;       // Z3's own measure of work; a million take from a third of a second to one and a half
+  unsigned arithmetic;  // which of its two solvers
+  unsigned relevancy;
+  unsigned branchesPerCut;
+  bool withBits;
+};
+
+constexpr auto kStrategies = std::to_array<Strategy>({
+    {300'000, 2, 2, 8, false},
+    {500'000, 6, 2, 2, false},
+    {1'000'000, 2, 0, 2, true},
+    {3'000'000, 2, 2, 1000, false},
+    {2'000'000, 6, 0, 8, true},
+});
+
 // A smaller counterexample is only a convenience.
-constexpr unsigned kRefinementStepLimit = 1'000'000;
+constexpr unsigned kRefinementStepLimit = 200'000;
 
 // The nodes that some roots need, numbered in the order of a walk from the roots. Two queries that differ only in
 // their symbols' numbers, or in other terms of their pools, become equal.
@@ -62,8 +77,11 @@ struct Canonical {
 
 class Session {
  public:
-  Session(const Canonical& query, size_t conditions)
-      : encoding_(context_, query.nodes), solver_(context_, z3::solver::simple()) {
+  Session(const Canonical& query, size_t conditions, const Strategy& strategy)
+      : encoding_(context_, query.nodes, strategy.withBits), solver_(context_, z3::solver::simple()) {
+    solver_.set("arith.solver", strategy.arithmetic);
+    solver_.set("relevancy", strategy.relevancy);
+    solver_.set("arith.branch_cut_ratio", strategy.branchesPerCut);
     for (const z3::expr& axiom : encoding_.axioms()) solver_.add(axiom);
     for (size_t i = 0; i < conditions; ++i) solver_.add(encoding_.truthOf(query.roots[i]));
   }
@@ -92,7 +110,7 @@ class Session {
 
   void minimize(Term term) {
     const z3::expr value = encoding_.numberOf(term);
-    const z3::expr size = z3::abs(value);
+    const z3::expr size = z3::ite(value < 0, -value, value);
     const auto current = [&] {
       uint64_t number = UINT64_MAX;
       return model_->eval(size, true).is_numeral_u64(number) ? number : UINT64_MAX;
@@ -118,6 +136,21 @@ class Session {
   std::optional<z3::model> model_;
 };
 
+// Tries each strategy until one answers, and gives that one's session to `use`.
+template <class Use>
+Answer search(const Canonical& query, size_t conditions, Use use) {
+  for (const Strategy& strategy : kStrategies) {
+    try {
+      Session session(query, conditions, strategy);
+      const Answer answer = session.check(strategy.steps);
+      if (answer == Answer::Possible) use(session);
+      if (answer != Answer::Unknown) return answer;
+    } catch (const z3::exception&) {  // NOLINT(bugprone-empty-catch): Z3 may also report its limit this way
+    }
+  }
+  return Answer::Unknown;
+}
+
 }  // namespace
 
 Answer check(const Terms& terms, std::span<const Term> conditions) {
@@ -129,11 +162,7 @@ Answer check(const Terms& terms, std::span<const Term> conditions) {
     const std::scoped_lock guard(lock);
     if (const auto known = answers.find(key); known != answers.end()) return known->second;
   }
-  Answer answer = Answer::Unknown;
-  try {
-    answer = Session(query, conditions.size()).check(kStepLimit);
-  } catch (const z3::exception&) {  // NOLINT(bugprone-empty-catch): Z3 may also report its limit this way
-  }
+  const Answer answer = search(query, conditions.size(), [](Session&) {});
   const std::scoped_lock guard(lock);
   return answers[std::move(key)] = answer;
 }
@@ -144,18 +173,15 @@ std::optional<Model> findModel(const Terms& terms, std::span<const Term> conditi
   roots.insert(roots.end(), wishes.begin(), wishes.end());
   roots.insert(roots.end(), smallest.begin(), smallest.end());
   const Canonical query(terms, roots);
-  try {
-    Session session(query, conditions.size());
-    if (session.check(kStepLimit) != Answer::Possible) return std::nullopt;
+  std::optional<Model> model;
+  search(query, conditions.size(), [&](Session& session) {
     for (size_t i = conditions.size(); i < roots.size(); ++i) {
       i < conditions.size() + wishes.size() ? session.wish(query.roots[i]) : session.minimize(query.roots[i]);
     }
-    Model model;
-    for (const auto& [number, node] : query.symbols) model[number] = session.valueOf(node);
-    return model;
-  } catch (const z3::exception&) {
-    return std::nullopt;
-  }
+    model.emplace();
+    for (const auto& [number, node] : query.symbols) (*model)[number] = session.valueOf(node);
+  });
+  return model;
 }
 
 Term definedAndTrue(Terms& terms, Term condition) {

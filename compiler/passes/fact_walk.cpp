@@ -51,7 +51,6 @@ void FactWalk::walkBranch(mlir::scf::IfOp branch) {
   }
 }
 
-// A number of bytes that divides the address of each row.
 int64_t FactWalk::alignmentOf(mlir::Value view) {
   mlir::Operation* root = ir::shapeOf(view).root;
   const int64_t size = ir::bytesOf(mlir::cast<ir::ViewType>(view.getType()).getElement());
@@ -76,6 +75,9 @@ void FactWalk::walk(mlir::Block& block) {
       walkBranch(branch);
     } else if (auto alignment = mlir::dyn_cast<ir::AlignmentOp>(op)) {
       facts_.narrow(symbols_[alignment], Range::congruent(alignmentOf(alignment.getView()), 0));
+    } else if (auto shuffle = mlir::dyn_cast<ir::ShuffleXorOp>(op); shuffle && Symbols::isTracked(shuffle)) {
+      // Every lane comes here, so what is known of this lane's value is known of each.
+      facts_.narrow(symbols_[shuffle], facts_.range(symbols_[shuffle.getValue()]));
     } else if (auto launch = mlir::dyn_cast<ir::LaunchOp>(op)) {
       const Term zero = terms().constant(0);
       for (int axis = 0; axis < 3; ++axis) assumeIndex(symbols_.block(axis), zero, symbols_[launch.getOperand(axis)]);

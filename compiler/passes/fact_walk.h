@@ -18,25 +18,29 @@ class FactWalk {
 
   void run();
 
+  mlir::func::FuncOp kernel() const { return kernel_; }
+  KernelContract& contract() { return contract_; }
+  Symbols& symbols() { return symbols_; }
+  Terms& terms() { return contract_.terms; }
+
  protected:
   // Called before the op's regions are entered, and before what it checks is assumed.
   virtual void enter(mlir::Operation& op) = 0;
   // Called once its results are defined.
   virtual void leave(mlir::Operation& op) = 0;
 
-  Symbols& symbols() { return symbols_; }
-  Terms& terms() { return contract_.terms; }
   Facts& facts() { return facts_; }
+  // A number of bytes that divides the address of each of the view's rows.
+  int64_t alignmentOf(mlir::Value view);
 
  private:
   void walk(mlir::Block& block);
   void assumeIndex(Term index, Term first, Term end);
   void walkLoop(mlir::scf::ForOp loop);
   void walkBranch(mlir::scf::IfOp branch);
-  int64_t alignmentOf(mlir::Value view);
 
   mlir::func::FuncOp kernel_;
-  Contract contract_;
+  KernelContract contract_;
   Symbols symbols_;
   Facts facts_{contract_.terms};
 };

@@ -26,14 +26,15 @@ class Symbols {
   bool isShape(Term term) { return levelOf(term) <= Level::Shape; }
   bool isSpecialized(Term term) { return levelOf(term) == Level::Specialized; }
 
-  // What each symbol's type and origin say of it.
+  // A new symbol that the request does not decide.
+  Term fresh(const Range& domain);
+  // What each symbol's type and origin say of it, by its number.
   const std::vector<std::pair<Term, Range>>& domains() const { return domains_; }
 
  private:
   enum class Level : uint8_t { Specialized, Shape, Varying };
 
   Level levelOf(Term term);
-  Term fresh(const Range& domain);
   Term named(const std::string& spelling, const Range& domain, Level level);
   Term opaque(mlir::Value value);
   Term argument(ir::ArgumentOp op);

@@ -1,0 +1,27 @@
+// The proofs of one instance, in the order in which they build on each other. Each adds its findings to the judge.
+#pragma once
+
+#include "prover/judge.h"
+
+namespace tenon::prover {
+
+// Assumes the entry's own contract; false if nothing meets it.
+bool assumeContract(KernelModel& model);
+// The launch limits, and the motifs' predicates on shapes.
+void checkRequest(KernelModel& model, Judge& judge);
+// What each op needs by itself: bounds, alignment, arithmetic, the motifs' other predicates. Gives the condition that
+// none of those fails, for later proofs to assume.
+Term checkOps(KernelModel& model, Judge& judge);
+bool checkConvergence(KernelModel& model, Judge& judge, Term isSafe);
+bool checkRaces(KernelModel& model, Judge& judge, Term isSafe);
+// That shared and `out` memory is written before it is read, and every `out` element at all.
+void checkCoverage(KernelModel& model, Judge& judge, Term isSafe);
+
+// Symbols for one element of an array or an operand.
+std::vector<Term> makeCell(Logic& logic, mlir::Operation* root);
+// That the access covers the cell.
+Term covers(Logic& logic, const Touch& access, const std::function<Term(Term)>& as, std::span<const Term> cell);
+// `tile[3, 0]`
+std::string describeCell(mlir::Operation* root, std::span<const Term> cell, const Reading& read);
+
+}  // namespace tenon::prover

@@ -1,0 +1,194 @@
+// The proofs about two threads: that they reach collectives together, and that they never race.
+#include <set>
+
+#include "dialect/queries.h"
+#include "prover/checks.h"
+#include "prover/ordering.h"
+#include "prover/twin.h"
+
+namespace tenon::prover {
+namespace {
+
+using Kind = SymbolInfo::Kind;
+
+const char* nounOf(mlir::Operation* collective) {
+  if (mlir::isa<ir::ShuffleXorOp>(collective)) return "shuffle";
+  return mlir::isa<ir::MmaOp>(collective) ? "mma" : "barrier";
+}
+
+// Accesses of one kind and one segment. One query covers all pairs from two groups.
+struct Group {
+  Touch::Kind kind;
+  std::vector<const Touch*> members = {};
+};
+
+class RaceFinder {
+ public:
+  RaceFinder(KernelModel& model, Judge& judge, Term isSafe)
+      : model_(model), logic_(model.logic()), judge_(judge), isSafe_(isSafe), ordering_(model) {}
+
+  bool check(mlir::Operation* root, const std::vector<Touch>& accesses) {
+    llvm::MapVector<std::pair<Ordering::Segment, unsigned>, Group> groups;
+    for (const Touch& access : accesses) {
+      const std::pair key(ordering_.segmentOf(access.op), static_cast<unsigned>(access.kind));
+      groups.insert({key, Group{access.kind}}).first->second.members.push_back(&access);
+    }
+    bool isFree = true;
+    for (const auto* first = groups.begin(); first != groups.end(); ++first) {
+      for (const auto* second = first; second != groups.end(); ++second) {
+        const bool onlyReads = first->second.kind == Touch::Kind::Read && second->second.kind == Touch::Kind::Read;
+        if (!onlyReads) isFree &= check(root, first->second, second->second);
+      }
+    }
+    return isFree;
+  }
+
+ private:
+  // That member number `which` of the group covers the cell.
+  Term touches(const Group& group, const Moment& moment, Term which, std::span<const Term> cell) {
+    Term result = logic_.no();
+    for (const auto& [number, access] : llvm::enumerate(group.members)) {
+      result = logic_.any(
+          {result, logic_.all({logic_.equal(which, logic_.number(static_cast<int64_t>(number))),
+                               moment.as(model_.guardOf(access->op)), covers(logic_, *access, moment.as, cell)})});
+    }
+    return result;
+  }
+
+  // That the first is over before the second starts.
+  Term isOver(Touch::Kind kind, const Moment& first, const Moment& second) {
+    if (kind == Touch::Kind::Copy) return ordering_.isComplete(first, second);
+    const Term isOwn = logic_.all({ordering_.isSameThread(first, second), ordering_.precedesSegment(first, second)});
+    return logic_.any({ordering_.isFenced(first, second), isOwn});
+  }
+
+  // That both moments are one run of one member.
+  Term isSameRun(const Group& group, const Moment& twin, Term which, Term other) {
+    Term result = logic_.no();
+    for (const auto& [number, access] : llvm::enumerate(group.members)) {
+      Term same = logic_.equal(which, logic_.number(static_cast<int64_t>(number)));
+      for (const mlir::scf::ForOp loop : loopsAround(access->op)) {
+        same = logic_.all({same, logic_.equal(model_.roundOf(loop), twin.as(model_.roundOf(loop)))});
+      }
+      result = logic_.any({result, same});
+    }
+    return logic_.all({logic_.equal(which, other), result});
+  }
+
+  bool check(mlir::Operation* root, const Group& one, const Group& two) {
+    ++model_.obligationCount;
+    Substitution twin = makeTwin(model_, /*isInSameBlock=*/mlir::isa<ir::SharedOp>(root));
+    const Moment first{one.members.front()->op};
+    const Moment second{two.members.front()->op, std::ref(twin)};
+    const std::vector<Term> cell = makeCell(logic_, root);
+    const Term which = logic_.fresh(Kind::Helper);
+    const Term other = logic_.fresh(Kind::Helper);
+
+    const bool hasCopy = one.kind == Touch::Kind::Copy || two.kind == Touch::Kind::Copy;
+    Term isHarmless = ordering_.isSameThread(first, second);
+    if (hasCopy)
+      isHarmless = &one == &two ? logic_.all({isHarmless, isSameRun(one, second, which, other)}) : logic_.no();
+    Term isOrdered = logic_.any({isHarmless, isOver(one.kind, first, second), isOver(two.kind, second, first)});
+    for (int axis = 0; axis < 3; ++axis) {
+      isOrdered =
+          logic_.all({isOrdered, logic_.equal(model_.symbols().block(axis), twin(model_.symbols().block(axis)))});
+    }
+    const Term runs = logic_.all({model_.isLaunched(), isSafe_});
+    const auto describe = [&](const Touch& a, const Touch& b, const std::string& what, const std::string& who,
+                              const std::string& whom) {
+      const auto verb = [](const Touch& each) {
+        return std::array{"reads", "writes", "copies to"}[static_cast<int>(each.kind)];
+      };
+      Diagnostic diagnostic =
+          ir::diagnose(Rule::DataRace, b.op->getLoc(), concat(whom, " ", verb(b), " ", what, " in a race with ", who));
+      diagnostic.notes.insert(
+          diagnostic.notes.begin(),
+          {ir::traceOf(a.op->getLoc()).front(), concat(who, " ", verb(a), " it here, and nothing orders the two")});
+      return diagnostic;
+    };
+    Violation violation{
+        logic_.all({touches(one, first, which, cell), touches(two, second, other, cell), logic_.negate(isOrdered)}),
+        logic_.all({runs, twin(runs)}),
+        describe(*one.members.front(), *two.members.front(), ir::shapeOf(root->getResult(0)).name.str(), "another",
+                 "a thread")};
+    violation.isExact = ordering_.isExact() && !hasCopy;
+    violation.explain = [&](Diagnostic& diagnostic, const Reading& read) {
+      const auto who = [&](const Moment& moment) {
+        std::vector<int64_t> block;
+        for (int axis = 0; axis < 3; ++axis) block.push_back(read(moment.as(model_.symbols().block(axis))));
+        return concat("thread ", read(moment.as(model_.symbols().thread())), " of block (", join(block), ")");
+      };
+      diagnostic = describe(*one.members[read(which)], *two.members[read(other)], describeCell(root, cell, read),
+                            who(first), who(second));
+    };
+    return judge_.rulesOut(violation);
+  }
+
+  KernelModel& model_;
+  Logic& logic_;
+  Judge& judge_;
+  Term isSafe_;
+  Ordering ordering_;
+};
+
+}  // namespace
+
+std::vector<Term> makeCell(Logic& logic, mlir::Operation* root) {
+  std::vector<Term> cell(mlir::cast<ir::ViewType>(root->getResult(0).getType()).getRank());
+  for (Term& index : cell) index = logic.fresh(Kind::Helper);
+  return cell;
+}
+
+Term covers(Logic& logic, const Touch& access, const std::function<Term(Term)>& as, std::span<const Term> cell) {
+  Term result = logic.yes();
+  for (size_t axis = 0; axis < cell.size(); ++axis) {
+    const Term first = as(access.indices[axis]);
+    const bool isPacket = axis + 1 == cell.size() && access.count > 1;
+    const Term inPacket = logic.all(
+        {logic.atMost(first, cell[axis]), logic.less(cell[axis], logic.plus(first, logic.number(access.count)))});
+    result = logic.all({result, isPacket ? inPacket : logic.equal(first, cell[axis])});
+  }
+  return result;
+}
+
+std::string describeCell(mlir::Operation* root, std::span<const Term> cell, const Reading& read) {
+  return concat(ir::shapeOf(root->getResult(0)).name.str(), "[", join(cell, ", ", read), "]");
+}
+
+bool checkConvergence(KernelModel& model, Judge& judge, Term isSafe) {
+  Logic& logic = model.logic();
+  const Term thread = model.symbols().thread();
+  std::set<std::pair<Term, bool>> proved;
+  bool converges = true;
+  for (mlir::Operation* op : model.collectives) {
+    ++model.obligationCount;
+    const bool isOfBlock = mlir::isa<ir::BarrierOp>(op);
+    if (!proved.emplace(model.guardOf(op), isOfBlock).second) continue;
+    Substitution twin = makeTwin(model, /*isInSameBlock=*/true);
+    const Term warp = logic.terms.make(TermOp::Div, thread, logic.number(32));
+    const Term exists = logic.less(twin(thread), model.threads());
+    Term context =
+        logic.all({model.pathOf(op), isSafe, twin(isSafe), isOfBlock ? exists : logic.equal(warp, twin(warp))});
+    for (const mlir::scf::ForOp loop : loopsAround(op)) {
+      context = logic.all({context, logic.equal(model.roundOf(loop), twin(model.roundOf(loop)))});
+    }
+    const std::string message = concat("some ", isOfBlock ? "threads of a block" : "lanes of a warp",
+                                       " can reach this ", nounOf(op), " without the others");
+    Violation violation{logic.negate(logic.all({exists, twin(model.guardOf(op))})), context,
+                        ir::diagnose(Rule::DivergentBarrier, op->getLoc(), message)};
+    violation.explain = [&](Diagnostic& diagnostic, const Reading& read) {
+      diagnostic.message += concat(": thread ", read(thread), " does, and thread ", read(twin(thread)), " does not");
+    };
+    converges &= judge.rulesOut(violation);
+  }
+  return converges;
+}
+
+bool checkRaces(KernelModel& model, Judge& judge, Term isSafe) {
+  RaceFinder finder(model, judge, isSafe);
+  bool isFree = true;
+  for (const auto& [root, accesses] : model.accesses) isFree &= finder.check(root, accesses);
+  return isFree;
+}
+
+}  // namespace tenon::prover

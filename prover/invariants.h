@@ -1,0 +1,11 @@
+// Bounds the `int`s that loops carry.
+#pragma once
+
+#include "prover/kernel_model.h"
+
+namespace tenon::prover {
+
+// Gives each of `model.carried`, and its loop's result, the axioms that hold in every round.
+void inferInvariants(KernelModel& model);
+
+}  // namespace tenon::prover

@@ -1,0 +1,180 @@
+// Builds and slices queries, and substitutes in terms.
+#include "prover/logic.h"
+
+#include <bit>
+#include <set>
+
+namespace tenon::prover {
+namespace {
+
+// Calls `visit` for each term below `root` that is not `isDone`, operands first, without recursion.
+template <class IsDone, class Visit>
+void walkTerms(const Terms& terms, Term root, IsDone isDone, Visit visit) {
+  for (std::vector<Term> stack{root}; !stack.empty();) {
+    const Term term = stack.back();
+    const TermNode node = terms[term];
+    const size_t depth = stack.size();
+    const std::array operands{node.a, node.b, node.c};
+    for (int i = arityOf(node.op); i-- > 0 && !isDone(term);) {
+      if (!isDone(operands[i])) stack.push_back(operands[i]);
+    }
+    if (stack.size() > depth) continue;
+    stack.pop_back();
+    if (!isDone(term)) visit(term, node);
+  }
+}
+
+}  // namespace
+
+Term Logic::all(std::initializer_list<Term> list) {
+  Term result = yes();
+  for (const Term each : list) result = terms.make(TermOp::And, result, each);
+  return result;
+}
+
+Term Logic::any(std::initializer_list<Term> list) {
+  Term result = no();
+  for (const Term each : list) result = terms.make(TermOp::Or, result, each);
+  return result;
+}
+
+Term Logic::within(Term a, const Range& range) {
+  const Term above = range.lo >= INT64_MIN ? atMost(number(static_cast<int64_t>(range.lo)), a) : yes();
+  const Term below = range.hi <= INT64_MAX ? atMost(a, number(static_cast<int64_t>(range.hi))) : yes();
+  return all({above, below, range.modulus > 1 ? divides(range.modulus, minus(a, number(range.residue))) : yes()});
+}
+
+Term Logic::fresh(SymbolInfo::Kind kind, const Range& domain, mlir::Value origin) {
+  const Term symbol = symbols_.fresh(domain);
+  SymbolInfo& info = infoOf(symbol);
+  info.kind = kind;
+  info.origin = origin;
+  return symbol;
+}
+
+SymbolInfo& Logic::infoOf(Term symbol) {
+  const auto [entry, isNew] = infos_.try_emplace(symbol);
+  SymbolInfo& info = entry->second;
+  if (isNew) {
+    info.kind = symbols_.isShape(symbol) ? SymbolInfo::Kind::Shape : SymbolInfo::Kind::Opaque;
+    info.axioms = {within(symbol, symbols_.domains()[terms[symbol].value].second)};
+  }
+  return info;
+}
+
+const std::vector<Term>& Logic::symbolsOf(Term term) {
+  walkTerms(
+      terms, term, [&](Term each) { return symbolLists_.contains(each); },
+      [&](Term each, const TermNode& node) {
+        std::vector<Term> list;
+        if (node.op == TermOp::Symbol) list = {each};
+        const std::array operands{node.a, node.b, node.c};
+        for (int i = 0; i < arityOf(node.op); ++i) {
+          std::vector<Term> merged;
+          std::ranges::set_union(list, symbolLists_.at(operands[i]), std::back_inserter(merged));
+          list = std::move(merged);
+        }
+        symbolLists_[each] = std::move(list);
+      });
+  return symbolLists_.at(term);
+}
+
+bool Logic::reads(Term term, const std::function<bool(const SymbolInfo&)>& wanted) {
+  return std::ranges::any_of(symbolsOf(term), [&](Term symbol) { return wanted(infoOf(symbol)); });
+}
+
+void Logic::assume(Term condition) { flatten(condition, assumed_); }
+
+void Logic::flatten(Term condition, std::vector<Term>& into) const {
+  std::set<Term> seen(into.begin(), into.end());
+  for (std::vector<Term> stack{condition}; !stack.empty();) {
+    const Term term = stack.back();
+    stack.pop_back();
+    if (!seen.insert(term).second || terms.constantOf(term) == 1) continue;
+    if (terms[term].op == TermOp::And) {
+      stack.insert(stack.end(), {terms[term].b, terms[term].a});
+    } else {
+      into.push_back(term);
+    }
+  }
+}
+
+// Adds to `chosen` the axioms of its symbols and those of `others` that share a symbol with it, until none is left.
+std::vector<Term> Logic::gather(std::vector<Term> chosen, std::vector<Term> others) {
+  std::set<Term> reached;
+  for (size_t next = 0; next < chosen.size();) {
+    for (; next < chosen.size(); ++next) {
+      for (const Term symbol : symbolsOf(chosen[next])) {
+        if (reached.insert(symbol).second) llvm::append_range(chosen, infoOf(symbol).axioms);
+      }
+    }
+    std::erase_if(others, [&](Term other) {
+      const bool isLinked =
+          std::ranges::any_of(symbolsOf(other), [&](Term symbol) { return reached.contains(symbol); });
+      if (isLinked) chosen.push_back(other);
+      return isLinked;
+    });
+  }
+  return chosen;
+}
+
+std::vector<Term> Logic::complete(std::initializer_list<Term> conditions) {
+  std::vector<Term> list = assumed_;
+  flatten(all(conditions), list);
+  return gather(std::move(list), {});
+}
+
+Answer Logic::ask(Term focus, Term context) {
+  if (terms.constantOf(all({focus, context})) == 0) return Answer::Impossible;
+  ++queries;
+  std::vector<Term> others = assumed_;
+  flatten(context, others);
+  const Answer answer = check(terms, gather({focus}, std::move(others)));
+  return answer == Answer::Possible ? check(terms, complete({context, focus})) : answer;
+}
+
+Term Substitution::copyOf(Term symbol) {
+  const SymbolInfo& info = logic_.infoOf(symbol);
+  const Term copy = results_[symbol] = logic_.fresh(info.kind, {}, info.origin);
+  std::vector<Term> axioms = info.axioms;
+  for (Term& axiom : axioms) axiom = (*this)(axiom);
+  logic_.infoOf(copy).axioms = std::move(axioms);
+  if (onCopy) onCopy(*this, symbol, copy);
+  return copy;
+}
+
+// Masks and shifts by constants become the arithmetic that they equal wherever they are defined.
+Term Substitution::rebuild(const TermNode& node) {
+  Terms& terms = logic_.terms;
+  const int arity = arityOf(node.op);
+  const Term a = results_.at(node.a);
+  const Term b = arity > 1 ? results_.at(node.b) : a;
+  const int64_t constant = terms.constantOf(b).value_or(-1);
+  if ((node.op == TermOp::ShiftLeft || node.op == TermOp::ShiftRight) && constant >= 0 && constant < 63) {
+    return terms.make(node.op == TermOp::ShiftLeft ? TermOp::Mul : TermOp::Div, a,
+                      terms.constant(int64_t{1} << constant));
+  }
+  if (node.op == TermOp::BitAnd && constant >= 0 && constant < INT64_MAX &&
+      std::has_single_bit(static_cast<uint64_t>(constant + 1))) {
+    return terms.make(TermOp::Mod, a, terms.constant(constant + 1));
+  }
+  return terms.make(node.op, a, b, arity > 2 ? results_.at(node.c) : a);
+}
+
+Term Substitution::operator()(Term term) {
+  walkTerms(
+      logic_.terms, term, [&](Term each) { return results_.contains(each); },
+      [&](Term each, const TermNode& node) {
+        Term result = each;
+        if (node.op == TermOp::Symbol) {
+          const std::optional<Term> replacement = rule_(each);
+          result = replacement ? *replacement : copyOf(each);
+        } else if (node.op != TermOp::Constant) {
+          result = rebuild(node);
+        }
+        results_[each] = result;
+      });
+  return results_.at(term);
+}
+
+}  // namespace tenon::prover

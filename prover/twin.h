@@ -1,0 +1,15 @@
+// A second thread of the same launch.
+#pragma once
+
+#include "prover/kernel_model.h"
+
+namespace tenon::prover {
+
+// Turns the model's terms into those of another thread, at a moment of its own. Two threads that compute an opaque
+// value from the same things get the same value, which is how a load from a uniform address is uniform.
+Substitution makeTwin(KernelModel& model, bool isInSameBlock);
+
+// Turns terms into those of the same thread with some loops in other rounds.
+Substitution inRounds(KernelModel& model, std::vector<std::pair<mlir::scf::ForOp, Term>> rounds);
+
+}  // namespace tenon::prover
