@@ -3,39 +3,14 @@
 
 #include <filesystem>
 
-#include <llvm/ADT/StringRef.h>
-
 #include "runtime/library.h"
+#include "tools/cli/paths.h"
 
 namespace tenon::cli {
-namespace {
 
 namespace fs = std::filesystem;
 
-bool isRoutes(llvm::StringRef path) {
-  return path.ends_with_insensitive(".yaml") || path.ends_with_insensitive(".yml");
-}
-
-std::vector<std::string> listFiles(const std::string& path) {
-  std::error_code error;
-  if (!fs::is_directory(path, error)) return {path};
-  std::set<std::string> files;
-  for (fs::recursive_directory_iterator entry(path, error), end; !error && entry != end; entry.increment(error)) {
-    const std::string name = entry->path().lexically_normal().string();
-    if (entry->path().filename().string().starts_with('.')) {
-      entry.disable_recursion_pending();
-    } else if ((llvm::StringRef(name).ends_with_insensitive(".tn") || isRoutes(name)) && !entry->is_directory(error)) {
-      files.insert(name);
-    }
-  }
-  if (error) failUsage("cannot read ", path, ": ", error.message());
-  if (files.empty()) failUsage(path, " holds no .tn or route files");
-  return {files.begin(), files.end()};
-}
-
-}  // namespace
-
-Version::Version(const std::string& path) : files_(listFiles(path)) {
+Version::Version(const std::string& path) : files_(listFiles({path})) {
   buildLibrary();
   findSubjects(path);
 }
@@ -44,7 +19,7 @@ Version::Version(const std::string& path) : files_(listFiles(path)) {
 void Version::buildLibrary() {
   std::vector<EmbeddedFile> others;
   for (const std::string& file : files_) {
-    if (isRoutes(file)) continue;
+    if (isRouteFile(file)) continue;
     bool isAtSamePath = false;
     for (const EmbeddedFile& builtin : builtinLibrary()) {
       isAtSamePath = isAtSamePath || file.ends_with(builtin.path);
@@ -70,7 +45,7 @@ void Version::findSubjects(const std::string& root) {
   const auto placeOf = [&](const std::string& file) { return fs::path(file).lexically_relative(root).string(); };
   std::set<std::pair<std::string, std::string_view>> routed;  // each kernel with the text of its file
   for (const std::string& file : files_) {
-    if (!isRoutes(file)) continue;
+    if (!isRouteFile(file)) continue;
     const RouteTable table = readRoutes(sources(), file);
     const LoadedOp loaded(sources(), table);
     for (const auto& [kernel, signature] : loaded.op().signatures())
@@ -78,7 +53,7 @@ void Version::findSubjects(const std::string& root) {
     subjects_.push_back({table.op.text, placeOf(file), table});
   }
   for (const std::string& file : files_) {
-    if (isRoutes(file)) continue;
+    if (isRouteFile(file)) continue;
     const std::string_view text = sources().read(file);
     for (const ast::Declaration& declaration : ast::parse(text, file)) {
       const auto* function = std::get_if<ast::Function>(&declaration);
