@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 WARNINGS = {"dead-route"}
+ONLY_TESTED = ("unproved", "warning")
 NO_COUNTEREXAMPLE = {"syntax", "type", "empty-contract", "dead-route", "unproved"}
 
 
@@ -37,10 +38,12 @@ def problems_of(path: Path) -> Iterator[str]:
     status, result = run(f"tenon lint {path.name}", path.parent)
     if status != (1 if set(expected.values()) - WARNINGS else 0):
         yield f"the exit status is {status}"
+    # That a rule is only tested is no verdict.
+    verdicts = [found for found in result["diagnostics"] if (found["rule"], found["severity"]) != ONLY_TESTED]
     # A race has a mark on both of its accesses, and is reported at one.
-    if len(result["diagnostics"]) != len(set(expected.values())):
-        yield f"{len(result['diagnostics'])} diagnostics"
-    for found in result["diagnostics"]:
+    if len(verdicts) != len(set(expected.values())):
+        yield f"{len(verdicts)} diagnostics"
+    for found in verdicts:
         if expected.get(found["line"]) != found["rule"]:
             yield f"line {found['line']}: unexpected {found['rule']}: {found['message']}"
         elif found["rule"] in NO_COUNTEREXAMPLE:
