@@ -11,5 +11,9 @@ Exit explain(const Options& options, Report& report);
 Exit compile(const Options& options, Report& report);
 Exit bench(const Options& options, Report& report);
 Exit lint(const Options& options, Report& report);
+// `lint` with `--suggest` or `--fix`.
+Exit suggest(const Options& options, Report& report);
+Exit diff(const Options& options, Report& report);
+Exit sweep(const Options& options, Report& report);
 
 }  // namespace tenon::cli
