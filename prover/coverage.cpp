@@ -124,13 +124,13 @@ class Coverage {
   }
 
   // What the indices leave open is 0, or else as it is for the reader.
-  Term isWrittenByGuess(mlir::Operation* reader) {
+  Term isWrittenByGuess(mlir::Operation* reader, bool mayCarry) {
     std::map<std::map<Term, Term>, Substitution> writers;  // two writes by one writer share its opaque values
     Term result = logic_.no();
     for (const Touch& write : accesses_) {
       if (write.kind == Touch::Kind::Read) continue;
       const std::vector<Term> unknowns = unknownsOf(write);
-      const std::map<Term, Term> solved = invert(logic_, unknowns, equationsOf(write));
+      const std::map<Term, Term> solved = invert(logic_, unknowns, equationsOf(write), mayCarry);
       std::optional<std::map<Term, Term>> previous;
       for (const bool isAsReader : {false, true}) {
         std::map<Term, Term> guess = solved;
@@ -184,8 +184,12 @@ class Coverage {
 
   void decide(Violation violation, mlir::Operation* reader) {
     ++model_.obligationCount;
-    violation.focus = logic_.all({violation.focus, logic_.negate(isWrittenByGuess(reader))});
-    const Answer answer = logic_.ask(violation.focus, violation.context);
+    Answer answer = Answer::Possible;
+    for (const bool mayCarry : {false, true}) {
+      if (answer != Answer::Possible) break;
+      violation.focus = logic_.all({violation.focus, logic_.negate(isWrittenByGuess(reader, mayCarry))});
+      answer = logic_.ask(violation.focus, violation.context);
+    }
     if (answer == Answer::Impossible ||
         (answer == Answer::Possible && judge_.isExplaining() && refute(violation, reader)))
       return;

@@ -12,7 +12,8 @@ constexpr int kMaxSteps = 512;
 
 class Inverter {
  public:
-  Inverter(Logic& logic, const std::vector<Term>& unknowns) : logic_(logic), terms_(logic.terms), unknowns_(unknowns) {}
+  Inverter(Logic& logic, const std::vector<Term>& unknowns, bool mayCarry)
+      : logic_(logic), terms_(logic.terms), unknowns_(unknowns), mayCarry_(mayCarry) {}
 
   std::map<Term, Term> solve(std::vector<std::pair<Term, Term>> equations) {
     pending_.assign(equations.begin(), equations.end());
@@ -49,7 +50,9 @@ class Inverter {
       const int64_t value = terms_.constantOf(each).value_or(0);
       return value > -kMaxFactor && value < kMaxFactor && std::abs(factor) < kMaxFactor ? value : 0;
     };
-    if (const std::optional<Term> value = valueOf(term)) {
+    if (!mayCarry_ && factor > 0 && small(term) > 0 && offset_ < kMaxFactor) {
+      offset_ += factor * small(term);
+    } else if (const std::optional<Term> value = valueOf(term)) {
       rest = logic_.minus(rest, logic_.times(logic_.number(factor), *value));
     } else if (++steps_ > kMaxSteps) {
       return;
@@ -66,6 +69,7 @@ class Inverter {
 
   void solveSum(Term left, Term rest) {
     std::map<Term, int64_t> parts;
+    offset_ = 0;
     split(left, 1, rest, parts);
     // A product with a factor that is known but no constant, such as a row's length, is the largest digit.
     for (auto part = parts.begin(); part != parts.end();) {
@@ -92,10 +96,12 @@ class Inverter {
     int64_t sign = 1;
     for (const auto& [part, factor] : digits) {
       if (factor * sign < 0) {
-        rest = logic_.minus(logic_.no(), rest);
+        rest = logic_.minus(logic_.number(std::exchange(offset_, 0)), rest);
         sign = -sign;
       }
-      assign(part, terms_.make(TermOp::Div, rest, logic_.number(std::abs(factor))));
+      assign(part, logic_.minus(terms_.make(TermOp::Div, rest, logic_.number(std::abs(factor))),
+                                logic_.number(offset_ / std::abs(factor))));
+      offset_ %= std::abs(factor);
       rest = terms_.make(TermOp::Mod, rest, logic_.number(std::abs(factor)));
     }
   }
@@ -136,14 +142,16 @@ class Inverter {
   std::deque<std::pair<Term, Term>> pending_;
   std::map<Term, Term> values_;
   std::set<std::pair<Term, Term>> divided_;
+  bool mayCarry_;
+  int64_t offset_ = 0;  // of the sum that is being solved
   int steps_ = 0;
 };
 
 }  // namespace
 
 std::map<Term, Term> invert(Logic& logic, const std::vector<Term>& unknowns,
-                            std::vector<std::pair<Term, Term>> equations) {
-  return Inverter(logic, unknowns).solve(std::move(equations));
+                            std::vector<std::pair<Term, Term>> equations, bool mayCarry) {
+  return Inverter(logic, unknowns, mayCarry).solve(std::move(equations));
 }
 
 }  // namespace tenon::prover
