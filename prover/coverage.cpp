@@ -147,6 +147,7 @@ class Coverage {
         };
         const auto [entry, isNew] = writers.try_emplace(guess, logic_, rule);
         Substitution& writer = entry->second;
+        linkOpaqueValues(model_, writer);
         for (const auto& [term, value] : guess) {
           if (isNew) writer.preset(term, value);
         }

@@ -9,12 +9,12 @@ namespace {
 // Enough for a thread's index. An operand that is known to be narrower makes the operation exact with fewer.
 constexpr int kExactBits = 10;
 constexpr int kLawBits = 16;
-constexpr size_t kMostRelatedXors = 12;
+constexpr size_t kMostRelated = 12;
 
 }  // namespace
 
-Encoding::Encoding(z3::context& context, std::span<const TermNode> nodes, bool withBits)
-    : context_(context), nodes_(nodes), withBits_(withBits) {
+Encoding::Encoding(z3::context& context, std::span<const TermNode> nodes, bool isExact)
+    : context_(context), nodes_(nodes), isExact_(isExact) {
   for (const TermNode& node : nodes) {
     Range range = node.op == TermOp::Constant ? Range::exactly(node.value) : Range{};
     if (node.op == TermOp::Select) range = join(ranges_[node.b], ranges_[node.c]);
@@ -37,6 +37,9 @@ z3::expr Encoding::numberOf(Term term) const {
 z3::expr Encoding::encode(const TermNode& node) {
   const auto a = [&] { return numberOf(node.a); };
   const auto b = [&] { return numberOf(node.b); };
+  const bool divides = node.op == TermOp::Div || node.op == TermOp::CeilDiv || node.op == TermOp::Mod;
+  const bool multiplies = node.op == TermOp::Mul && nodes_[node.a].op != TermOp::Constant;
+  if (!isExact_ && (divides || multiplies) && nodes_[node.b].op != TermOp::Constant) return nonlinearByLaws(node);
   switch (node.op) {
     case TermOp::Constant:
       return context_.int_val(node.value);
@@ -137,7 +140,7 @@ z3::expr Encoding::bitwise(const TermNode& node) {
     common = fresh(false);
     axioms_.push_back(z3::ite(z3::mk_or(powers) || a <= 0, common == 0, common > 0 && common < a));
     if (node.op != TermOp::BitAnd) approximate_.push_back(static_cast<Term>(values_.size()));
-  } else if (!withBits_) {
+  } else if (!isExact_) {
     return byLaws(node);
   } else {
     const Wide narrowest = std::clamp<Wide>(std::min(ranges_[node.a].hi, ranges_[node.b].hi), 1, (1 << kExactBits) - 1);
@@ -178,7 +181,7 @@ z3::expr Encoding::byLaws(const TermNode& node) {
   state(node.op == TermOp::BitOr ? result >= a && result >= b : result >= a - b && result >= b - a);
   for (int bits = 1; bits <= kLawBits; ++bits)
     state(z3::implies(a < power(bits) && b < power(bits), result < power(bits)));
-  if (node.op == TermOp::BitOr || xors_.size() == kMostRelatedXors) return result;
+  if (node.op == TermOp::BitOr || xors_.size() == kMostRelated) return result;
   state((a == b) == (result == 0));
   // Any two of an exclusive or's three values give the third.
   const std::array own{a, b, result};
@@ -195,6 +198,38 @@ z3::expr Encoding::byLaws(const TermNode& node) {
   return result;
 }
 
+// Against a common factor that is not negative, products grow by at least that factor for each step of the other.
+z3::expr Encoding::productByLaws(const z3::expr& a, const z3::expr& b) {
+  z3::expr product = fresh(false);
+  const auto relate = [&](const z3::expr& x, const z3::expr& factor, const z3::expr& y, const z3::expr& other) {
+    return z3::implies(x == y, product == other) &&
+           z3::implies(factor >= 0,
+                       z3::implies(x < y, product + factor <= other) && z3::implies(y < x, other + factor <= product));
+  };
+  for (const auto& [x, factor] : {std::pair{a, b}, std::pair{b, a}}) {
+    axioms_.push_back(relate(x, factor, context_.int_val(0), context_.int_val(0)) &&
+                      relate(x, factor, context_.int_val(1), factor));
+    axioms_.push_back(relate(x, factor, power(31), power(31) * factor));
+    for (const auto& [c, d, other] : products_) {
+      if (z3::eq(factor, d)) axioms_.push_back(relate(x, factor, c, other));
+      if (z3::eq(factor, c)) axioms_.push_back(relate(x, factor, d, other));
+    }
+  }
+  if (products_.size() < kMostRelated) products_.push_back({a, b, product});
+  return product;
+}
+
+z3::expr Encoding::nonlinearByLaws(const TermNode& node) {
+  approximate_.push_back(static_cast<Term>(values_.size()));
+  const z3::expr b = numberOf(node.b);
+  if (node.op == TermOp::Mul) return productByLaws(numberOf(node.a), b);
+  const z3::expr a = node.op == TermOp::CeilDiv ? numberOf(node.a) + b - 1 : numberOf(node.a);
+  const z3::expr quotient = fresh(false);
+  const z3::expr remainder = a - productByLaws(quotient, b);
+  axioms_.push_back(z3::implies(b > 0, remainder >= 0 && remainder < b));
+  return node.op == TermOp::Mod ? remainder : quotient;
+}
+
 bool Encoding::isFaithful(const z3::model& model) const {
   const auto read = [&](Term term, int64_t& value) { return model.eval(numberOf(term), true).is_numeral_i64(value); };
   return std::ranges::all_of(approximate_, [&](Term term) {
@@ -203,7 +238,8 @@ bool Encoding::isFaithful(const z3::model& model) const {
     int64_t claimed = 0;
     int64_t actual = 0;
     if (!read(nodes_[term].a, a) || !read(nodes_[term].b, b) || !read(term, claimed)) return false;
-    return !apply(nodes_[term].op, a, b, 0, actual) || actual == claimed;
+    // A product past 64 bits has no value here, and the model has given it one that fits.
+    return apply(nodes_[term].op, a, b, 0, actual) ? actual == claimed : nodes_[term].op != TermOp::Mul;
   });
 }
 

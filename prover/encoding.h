@@ -13,15 +13,15 @@ namespace tenon {
 
 class Encoding {
  public:
-  // Each `Symbol` node is a variable of its own. Without `withBits`, a bit operation on two variables is known only by
-  // its laws, which is enough for most swizzles and far easier to search.
-  Encoding(z3::context& context, std::span<const TermNode> nodes, bool withBits);
+  // Each `Symbol` node is a variable of its own. Unless it `isExact`, a product, a division or a bit operation of two
+  // variables is known only by its laws, which is enough for most indices and swizzles and far easier to search.
+  Encoding(z3::context& context, std::span<const TermNode> nodes, bool isExact);
 
   z3::expr truthOf(Term term) const;
   z3::expr numberOf(Term term) const;
   // What defines the helper variables.
   const std::vector<z3::expr>& axioms() const { return axioms_; }
-  // Whether the model gives each bit operation its true value: the high bits of two variables are only bounded.
+  // Whether the model gives the true value to each operation that is only bounded here.
   bool isFaithful(const z3::model& model) const;
 
  private:
@@ -31,6 +31,8 @@ class Encoding {
   z3::expr masked(const z3::expr& value, int64_t mask) const;
   z3::expr bitwise(const TermNode& node);
   z3::expr byLaws(const TermNode& node);
+  z3::expr productByLaws(const z3::expr& a, const z3::expr& b);
+  z3::expr nonlinearByLaws(const TermNode& node);
   z3::expr power(int exponent) const { return context_.int_val(uint64_t{1} << exponent); }
   z3::expr fresh(bool isBool) {
     return context_.constant(context_.int_symbol(names_++), isBool ? context_.bool_sort() : context_.int_sort());
@@ -46,7 +48,8 @@ class Encoding {
   std::map<std::pair<Term, int>, std::vector<z3::expr>> bits_;
   std::vector<Term> approximate_;
   std::vector<std::array<z3::expr, 3>> xors_;  // two operands and their result
-  bool withBits_;
+  std::vector<std::array<z3::expr, 3>> products_;
+  bool isExact_;
   int names_ = 0;
 };
 

@@ -66,6 +66,21 @@ void state(KernelModel& model, Carried& each) {
   }
 }
 
+// Every lane runs a shuffle, so a bound on what one lane gives there is a bound on what each gets.
+void boundShuffle(KernelModel& model, ir::ShuffleXorOp shuffle) {
+  Logic& logic = model.logic();
+  const auto holds = [&](const Range& range) {
+    return logic.ask(logic.negate(logic.within(model.termOf(shuffle.getValue()), range)), model.pathOf(shuffle)) ==
+           Answer::Impossible;
+  };
+  int bits = 64;
+  for (int step = 32; step > 0; step /= 2) bits -= holds(Range::ofBits(bits - step)) ? step : 0;
+  Range range = Range::ofBits(bits);
+  if (holds(Range::between(0, range.hi))) range.lo = 0;
+  const Term result = model.termOf(shuffle);
+  logic.infoOf(result).axioms.push_back(logic.within(result, range));
+}
+
 }  // namespace
 
 void inferInvariants(KernelModel& model) {
@@ -87,6 +102,10 @@ void inferInvariants(KernelModel& model) {
       hasChanged |= std::erase_if(each.guesses, canBreak) > 0;
       state(model, each);
     }
+  }
+  for (mlir::Operation* op : model.collectives) {
+    auto shuffle = mlir::dyn_cast<ir::ShuffleXorOp>(op);
+    if (shuffle && shuffle.getType().isIndex()) boundShuffle(model, shuffle);
   }
 }
 

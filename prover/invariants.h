@@ -5,7 +5,8 @@
 
 namespace tenon::prover {
 
-// Gives each of `model.carried`, and its loop's result, the axioms that hold in every round.
+// Gives each of `model.carried`, and its loop's result, the axioms that hold in every round. Then bounds the
+// `int`s that lanes exchange.
 void inferInvariants(KernelModel& model);
 
 }  // namespace tenon::prover

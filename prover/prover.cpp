@@ -67,6 +67,10 @@ class Worker {
         checkRaces(model, judge, isSafe) && isSafeSoFar) {
       checkCoverage(model, judge, isSafe);
     }
+    // The kernel that runs a motif alone calls it from the motif's own name.
+    for (Finding& finding : judge.findings) {
+      std::erase_if(finding.diagnostic.notes, [&](const Note& note) { return note.location == signature_.location; });
+    }
     return {std::move(judge.findings), 1, model.obligationCount, model.logic().queries, std::move(judge.onlyTested)};
   }
 

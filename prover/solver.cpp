@@ -17,7 +17,7 @@ struct Strategy {
   unsigned arithmetic;  // which of its two solvers
   unsigned relevancy;
   unsigned branchesPerCut;
-  bool withBits;
+  bool isExact;
 };
 
 constexpr auto kStrategies = std::to_array<Strategy>({
@@ -25,7 +25,7 @@ constexpr auto kStrategies = std::to_array<Strategy>({
     {500'000, 6, 2, 2, false},
     {1'000'000, 2, 0, 2, true},
     {3'000'000, 2, 2, 1000, false},
-    {2'000'000, 6, 0, 8, true},
+    {300'000, 6, 0, 8, true},
 });
 
 // A smaller counterexample is only a convenience.
@@ -78,7 +78,7 @@ struct Canonical {
 class Session {
  public:
   Session(const Canonical& query, size_t conditions, const Strategy& strategy)
-      : encoding_(context_, query.nodes, strategy.withBits), solver_(context_, z3::solver::simple()) {
+      : encoding_(context_, query.nodes, strategy.isExact), solver_(context_, z3::solver::simple()) {
     solver_.set("arith.solver", strategy.arithmetic);
     solver_.set("relevancy", strategy.relevancy);
     solver_.set("arith.branch_cut_ratio", strategy.branchesPerCut);
@@ -92,6 +92,7 @@ class Session {
     const z3::check_result result = solver_.check();
     if (result != z3::sat) return result == z3::unsat ? Answer::Impossible : Answer::Unknown;
     const z3::model found = solver_.get_model();
+    hasMetLaws_ = true;
     if (!encoding_.isFaithful(found)) return Answer::Unknown;
     model_ = found;
     return Answer::Possible;
@@ -105,6 +106,9 @@ class Session {
     solver_.pop();
     return false;
   }
+
+  // Whether Z3 found a model, true or not.
+  bool hasMetLaws() const { return hasMetLaws_; }
 
   void wish(Term condition) { tryToAdd(encoding_.truthOf(condition)); }
 
@@ -134,17 +138,20 @@ class Session {
   Encoding encoding_;
   z3::solver solver_;
   std::optional<z3::model> model_;
+  bool hasMetLaws_ = false;
 };
 
 // Tries each strategy until one answers, and gives that one's session to `use`.
 template <class Use>
-Answer search(const Canonical& query, size_t conditions, Use use) {
+Answer search(const Canonical& query, size_t conditions, bool needsExact, Use use) {
   for (const Strategy& strategy : kStrategies) {
+    if (needsExact && !strategy.isExact) continue;
     try {
       Session session(query, conditions, strategy);
       const Answer answer = session.check(strategy.steps);
       if (answer == Answer::Possible) use(session);
       if (answer != Answer::Unknown) return answer;
+      needsExact = needsExact || session.hasMetLaws();
     } catch (const z3::exception&) {  // NOLINT(bugprone-empty-catch): Z3 may also report its limit this way
     }
   }
@@ -162,7 +169,7 @@ Answer check(const Terms& terms, std::span<const Term> conditions) {
     const std::scoped_lock guard(lock);
     if (const auto known = answers.find(key); known != answers.end()) return known->second;
   }
-  const Answer answer = search(query, conditions.size(), [](Session&) {});
+  const Answer answer = search(query, conditions.size(), /*needsExact=*/false, [](Session&) {});
   const std::scoped_lock guard(lock);
   return answers[std::move(key)] = answer;
 }
@@ -174,13 +181,17 @@ std::optional<Model> findModel(const Terms& terms, std::span<const Term> conditi
   roots.insert(roots.end(), smallest.begin(), smallest.end());
   const Canonical query(terms, roots);
   std::optional<Model> model;
-  search(query, conditions.size(), [&](Session& session) {
+  const auto refine = [&](Session& session) {
     for (size_t i = conditions.size(); i < roots.size(); ++i) {
       i < conditions.size() + wishes.size() ? session.wish(query.roots[i]) : session.minimize(query.roots[i]);
     }
     model.emplace();
     for (const auto& [number, node] : query.symbols) (*model)[number] = session.valueOf(node);
-  });
+  };
+  // The laws alone would make most smaller models false ones.
+  if (search(query, conditions.size(), /*needsExact=*/true, refine) == Answer::Unknown) {
+    search(query, conditions.size(), /*needsExact=*/false, refine);
+  }
   return model;
 }
 

@@ -95,7 +95,13 @@ Substitution makeTwin(KernelModel& model, bool isInSameBlock) {
     const Kind kind = logic.infoOf(symbol).kind;
     return kind == Kind::Shape || (kind == Kind::Block && isInSameBlock) ? std::optional(symbol) : std::nullopt;
   });
-  twin.onCopy = [&model, &logic](Substitution& self, Term original, Term copy) {
+  linkOpaqueValues(model, twin);
+  return twin;
+}
+
+void linkOpaqueValues(KernelModel& model, Substitution& other) {
+  Logic& logic = model.logic();
+  other.onCopy = [&model, &logic](Substitution& self, Term original, Term copy) {
     const SymbolInfo& info = logic.infoOf(original);
     if (info.kind == Kind::Round || !info.origin) return;
     // A symbol that stands for another round is no function of this round's terms.
@@ -107,7 +113,6 @@ Substitution makeTwin(KernelModel& model, bool isInSameBlock) {
     for (const Term cause : *causes) same = logic.all({same, logic.equal(cause, self(cause))});
     logic.infoOf(copy).axioms.push_back(logic.implies(same, logic.equal(original, copy)));
   };
-  return twin;
 }
 
 Substitution inRounds(KernelModel& model, std::vector<std::pair<scf::ForOp, Term>> rounds) {

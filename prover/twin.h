@@ -9,6 +9,9 @@ namespace tenon::prover {
 // value from the same things get the same value, which is how a load from a uniform address is uniform.
 Substitution makeTwin(KernelModel& model, bool isInSameBlock);
 
+// Gives any substitution for another thread that same rule for opaque values.
+void linkOpaqueValues(KernelModel& model, Substitution& other);
+
 // Turns terms into those of the same thread with some loops in other rounds.
 Substitution inRounds(KernelModel& model, std::vector<std::pair<mlir::scf::ForOp, Term>> rounds);
 
