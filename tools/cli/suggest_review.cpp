@@ -88,7 +88,7 @@ Sample draw(const Signature& interface, const std::vector<Operand>& blank, std::
 
 // Ordered by size, one for each shape.
 std::vector<Sample> drawGained(Dispatcher& before, Dispatcher& after, const std::vector<Operand>& blank) {
-  std::mt19937_64 random(0);
+  std::mt19937_64 random(0);  // NOLINT(bugprone-random-generator-seed): a suggestion must not vary between runs
   std::map<std::pair<int64_t, Values>, Sample> gained;
   for (int i = 0; i < kDraws; ++i) {
     Sample sample = draw(after.op().interface(), blank, random);
