@@ -159,7 +159,7 @@ class Search {
     obstacles_[site].reason = "it asks for nothing, and can be removed";
     bool changed = false;
     if (!limit.symbol.empty() && !(isAlignment && limit.symbol.starts_with("sizeof("))) {
-      const Limit plain{limit.predicate, limit.subject, limit.number};
+      Limit plain{limit.predicate, limit.subject, limit.number};
       if (descend(site, 1, [&](int64_t) { return plain; })) return true;
     }
     for (const int64_t prime : primesOf(limit.number)) {
