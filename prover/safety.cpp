@@ -8,9 +8,7 @@ namespace {
 
 bool isAlone(KernelModel& model) { return model.kernel()->hasAttr(ir::kAloneAttr); }
 
-bool isOwn(KernelModel& model, const Stated& predicate) {
-  return predicate.rule == Rule::ContractMismatch && predicate.calls.size() <= (isAlone(model) ? 1 : 0);
-}
+bool isOwn(const Stated& predicate) { return predicate.rule == Rule::ContractMismatch && predicate.calls.empty(); }
 
 Diagnostic mismatch(const std::string& message, const Stated& predicate) {
   Diagnostic diagnostic{Rule::ContractMismatch,
@@ -42,7 +40,7 @@ bool assumeContract(KernelModel& model) {
     isListed = logic.any({isListed, logic.equal(model.contract().symbol("arch"), logic.number(arch))});
   logic.assume(isListed);
   for (const Clause& clause : model.contract().clauses) {
-    if (isOwn(model, clause.predicate)) logic.assume(model.expand(definedAndTrue(logic.terms, clause.holds)));
+    if (isOwn(clause.predicate)) logic.assume(model.expand(definedAndTrue(logic.terms, clause.holds)));
   }
   return check(logic.terms, logic.complete({})) != Answer::Impossible;
 }
@@ -58,7 +56,7 @@ void checkRequest(KernelModel& model, Judge& judge) {
   }
   for (const Clause& clause : model.contract().clauses) {
     const Stated& predicate = clause.predicate;
-    if (isOwn(model, predicate) || (predicate.rule == Rule::LaunchLimit && isAlone(model))) continue;
+    if (isOwn(predicate) || (predicate.rule == Rule::LaunchLimit && isAlone(model))) continue;
     ++model.obligationCount;
     const Term holds = model.expand(definedAndTrue(logic.terms, clause.holds));
     const std::string name =

@@ -4,6 +4,7 @@ usage: verdicts.py FOLDER          each source and route file of the folder
        verdicts.py PAGE.md FOLDER  each `diff` block of the page, before its change and after it, written to the folder
 """
 
+import bisect
 import json
 import re
 import subprocess
@@ -41,7 +42,8 @@ def problems_of(path: Path) -> Iterator[str]:
     # That a rule is only tested is no verdict.
     verdicts = [found for found in result["diagnostics"] if (found["rule"], found["severity"]) != ONLY_TESTED]
     # A race has a mark on both of its accesses, and is reported at one.
-    if len(verdicts) != len(set(expected.values())):
+    starts = [number for number, line in enumerate(path.read_text().splitlines(), 1) if line.startswith("kernel")]
+    if len(verdicts) != len({(bisect.bisect(starts, number), rule) for number, rule in expected.items()}):
         yield f"{len(verdicts)} diagnostics"
     for found in verdicts:
         if expected.get(found["line"]) != found["rule"]:
