@@ -114,8 +114,8 @@ class RaceFinder {
     violation.isExact = ordering_.isExact() && !hasCopy;
     violation.explain = [&](Diagnostic& diagnostic, const Reading& read) {
       const auto who = [&](const Moment& moment) {
-        std::vector<int64_t> block;
-        for (int axis = 0; axis < 3; ++axis) block.push_back(read(moment.as(model_.symbols().block(axis))));
+        std::array<int64_t, 3> block{};
+        for (int axis = 0; axis < 3; ++axis) block[axis] = read(moment.as(model_.symbols().block(axis)));
         return concat("thread ", read(moment.as(model_.symbols().thread())), " of block (", join(block), ")");
       };
       diagnostic = describe(*one.members[read(which)], *two.members[read(other)], describeCell(root, cell, read),

@@ -26,7 +26,7 @@ void unroll(mlir::scf::ForOp loop) {
   const std::optional<int64_t> first = small(loop.getLowerBound());
   const std::optional<int64_t> end = small(loop.getUpperBound());
   const std::optional<int64_t> step = small(loop.getStep());
-  if (!first || !end || !step || llvm::none_of(loop.getResults(), Symbols::isTracked)) return;
+  if (!first || !end || step < 1 || llvm::none_of(loop.getResults(), Symbols::isTracked)) return;
   const int64_t rounds = (*end - *first + *step - 1) / *step;
   int64_t size = 0;
   // A shared array is one array for all rounds, so its loop must stay.
