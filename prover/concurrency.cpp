@@ -103,7 +103,8 @@ class RaceFinder {
           ir::diagnose(Rule::DataRace, b.op->getLoc(), concat(whom, " ", verb(b), " ", what, " in a race with ", who));
       diagnostic.notes.insert(
           diagnostic.notes.begin(),
-          {ir::traceOf(a.op->getLoc()).front(), concat(who, " ", verb(a), " it here, and nothing orders the two")});
+          {ir::traceOf(a.op->getLoc()).front(), concat(who, " ", verb(a), " it here, and nothing orders the two",
+                                                       hasCopy ? "; a copy lasts until a wait covers it" : "")});
       return diagnostic;
     };
     Violation violation{
@@ -167,8 +168,8 @@ bool checkConvergence(KernelModel& model, Judge& judge, Term isSafe) {
     Substitution twin = makeTwin(model, /*isInSameBlock=*/true);
     const Term warp = logic.terms.make(TermOp::Div, thread, logic.number(32));
     const Term exists = logic.less(twin(thread), model.threads());
-    Term context =
-        logic.all({model.pathOf(op), isSafe, twin(isSafe), isOfBlock ? exists : logic.equal(warp, twin(warp))});
+    Term context = logic.all({model.pathOf(op), isSafe, twin(isSafe), logic.negate(logic.equal(thread, twin(thread))),
+                              isOfBlock ? exists : logic.equal(warp, twin(warp))});
     for (const mlir::scf::ForOp loop : loopsAround(op)) {
       context = logic.all({context, logic.equal(model.roundOf(loop), twin(model.roundOf(loop)))});
     }

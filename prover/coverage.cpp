@@ -2,7 +2,8 @@
 //
 // "For every element some thread writes it" is too hard as one query. So each write's indices are inverted, which
 // names a writer for every element, and the solver only checks that one of these does write it. Where that fails, an
-// element for which the solver finds no writer at all is an error, and anything else stays a warning.
+// element for which the solver finds no writer at all is an error, and anything else is for the simulator to
+// confirm, or stays a warning.
 #include "dialect/queries.h"
 #include "prover/checks.h"
 #include "prover/inverse.h"
@@ -168,9 +169,12 @@ class Coverage {
     const auto isOfRequest = [&](Term symbol) {
       return logic_.infoOf(symbol).kind == Kind::Shape || llvm::is_contained(cell_, symbol);
     };
+    std::optional<Model> first;
+    const Term context = violation.context;
     for (int attempt = 0; attempt < kRefutations; ++attempt) {
       const std::optional<Model> model = judge_.findSmallest(violation);
-      if (!model) return false;
+      if (!model) break;
+      if (!first) first = model;
       if (logic_.ask(isWritten, judge_.pin(*model, [](Term) { return true; })) == Answer::Impossible) {
         judge_.report(violation, *model);
         return true;
@@ -180,7 +184,11 @@ class Coverage {
       });
       violation.context = logic_.all({violation.context, logic_.negate(tried)});
     }
-    return false;
+    // Whether the element is written may depend on the data, which only a run can tell.
+    violation.context = context;
+    violation.isExact = false;
+    if (first) judge_.report(violation, *first);
+    return first.has_value();
   }
 
   void decide(Violation violation, mlir::Operation* reader) {

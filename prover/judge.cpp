@@ -34,10 +34,10 @@ bool Judge::rulesOut(const Violation& violation) {
   if (answer == Answer::Unknown || isExplaining_) {
     diagnostic.message = concat("could not decide whether ", diagnostic.message, " (", nameOf(diagnostic.rule), ")");
     diagnostic.rule = Rule::Unproved;
-    diagnostic.notes.push_back(
-        {diagnostic.location,
-         "products, divisions and bit operations of two variables are hard to reason about: make one "
-         "side a tuning value, or test the condition in the code"});
+    diagnostic.notes.push_back({diagnostic.location,
+                                "products, divisions and bit operations of two variables, and long chains of choices, "
+                                "are hard to reason about: make one "
+                                "side a tuning value, or test the condition in the code"});
   }
   findings.push_back({std::move(diagnostic)});
   return false;

@@ -16,7 +16,7 @@ namespace arith = mlir::arith;
 
 constexpr int64_t kMostRounds = 64;
 constexpr int64_t kMostUnrolledOps = 4096;
-constexpr int kMostNestedFields = 8;
+constexpr int kMostNestedFields = 5;
 
 void unroll(mlir::scf::ForOp loop) {
   const auto small = [](mlir::Value value) {
@@ -63,6 +63,9 @@ class Widener {
       whole = op->getOperand(0);
     } else if (mlir::isa_and_present<arith::ExtSIOp, arith::ExtUIOp, arith::TruncIOp>(op)) {
       whole = widen(op->getOperand(0), !mlir::isa<arith::ExtUIOp>(op), depth + 1);
+    } else if (mlir::isa_and_present<arith::AddIOp, arith::SubIOp, arith::MinSIOp, arith::MaxSIOp, arith::MinUIOp,
+                                     arith::MaxUIOp>(op)) {
+      whole = combine(op, depth + 1);
     } else if (mlir::isa_and_present<arith::AndIOp>(op) && second) {
       whole = arith::AndIOp::create(ops_, widen(op->getOperand(0), false, depth + 1), constant(*second & (count - 1)));
     } else if (mlir::isa_and_present<arith::ShRUIOp, arith::ShRSIOp>(op) && second >= 0 && second < 32) {
@@ -79,6 +82,16 @@ class Widener {
   }
 
  private:
+  mlir::Value combine(mlir::Operation* op, int depth) {
+    const bool isSigned = !mlir::isa<arith::MinUIOp, arith::MaxUIOp>(op);
+    const mlir::Value a = widen(op->getOperand(0), isSigned, depth);
+    const mlir::Value b = widen(op->getOperand(1), isSigned, depth);
+    if (mlir::isa<arith::AddIOp>(op)) return arith::AddIOp::create(ops_, a, b);
+    if (mlir::isa<arith::SubIOp>(op)) return arith::SubIOp::create(ops_, a, b);
+    if (mlir::isa<arith::MinSIOp, arith::MinUIOp>(op)) return arith::MinSIOp::create(ops_, a, b);
+    return arith::MaxSIOp::create(ops_, a, b);
+  }
+
   mlir::Value constant(int64_t value) { return arith::ConstantIndexOp::create(ops_, value); }
 
   mlir::ImplicitLocOpBuilder ops_;

@@ -15,9 +15,11 @@ Diagnostic asUnproved(Diagnostic diagnostic) {
   if (mayBeOnlyTested(diagnostic.rule)) diagnostic.severity = Severity::Warning;
   diagnostic.message = concat("cannot rule out ", nameOf(diagnostic.rule), " here: ", diagnostic.message);
   diagnostic.rule = Rule::Unproved;
-  diagnostic.notes.push_back({diagnostic.location,
-                              "this rests on a value that is known only roughly, such as one that a loop carries, and "
-                              "no run showed it; test that value in an `if`, or compute it from the loop's variable"});
+  diagnostic.notes.push_back(
+      {diagnostic.location,
+       "this rests on a value that is known only roughly (a float, a shuffled value, or one that a "
+       "loop carries), and no run showed it; test an index in an `if` or compute it from the "
+       "loop's variable, and keep collectives out of branches on such values"});
   return diagnostic;
 }
 

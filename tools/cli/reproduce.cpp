@@ -56,6 +56,39 @@ bool agree(const Diagnostic& seen, const Diagnostic& expected) {
          (isHere(seen.location) || std::ranges::any_of(seen.notes, isHere, &Note::location));
 }
 
+// `floats` gets the float inputs, if the request can be run.
+std::optional<Options> tryToShow(Options request, uint64_t seeds, const Diagnostic& expected, Sources& sources,
+                                 std::vector<std::string>& floats) {
+  try {
+    Job job(request, sources, Target(request, /*mayUseGpu=*/false).arch);
+    const Choice choice = job.dispatcher().route(job.sketch());
+    if (!choice) {
+      const std::vector<Failure> failures = job.dispatcher().explain(job.sketch()).refusal();
+      const auto isExpected = [&](const Failure& failure) { return agree(diagnose(failure), expected); };
+      const bool isShown = expected.rule == Rule::RouteGap || std::ranges::any_of(failures, isExpected);
+      return isShown ? std::optional(request) : std::nullopt;
+    }
+    if (!isSmall(job, choice)) return std::nullopt;
+    for (const Operand& each : job.operands()) {
+      const bool holdsFloats = each.format != nullptr && each.format->element && isFloat(*each.format->element);
+      if (holdsFloats && each.parameter->access != Access::Out) floats.push_back(each.name());
+    }
+    Jit jit(job.loaded(), nullptr);
+    for (request.seed = 0; request.seed < seeds; ++request.seed) {
+      const Buffers buffers(job.operands(), request.seed, /*onGpu=*/false);
+      const Choice taken = job.dispatcher().route(buffers.request());
+      if (!taken) break;
+      const std::optional<Diagnostic> fault =
+          jit.kernelFor(job.dispatcher(), taken, buffers.request()).launch(taken, buffers.request());
+      if (fault && agree(*fault, expected)) return request;
+    }
+    return std::nullopt;
+  } catch (const Error& error) {
+    // The passes meet some faults before the simulator does.
+    return agree(error.diagnostic(), expected) ? std::optional(request) : std::nullopt;
+  }
+}
+
 }  // namespace
 
 Values shownValues(const Counterexample& example) {
@@ -101,31 +134,18 @@ std::string commandFor(const Options& request) {
   return request.check ? command + " --check" : command;
 }
 
-std::optional<Options> confirm(Options request, const Diagnostic& expected, Sources& sources) {
-  try {
-    Job job(request, sources, Target(request, /*mayUseGpu=*/false).arch);
-    const Choice choice = job.dispatcher().route(job.sketch());
-    if (!choice) {
-      const std::vector<Failure> failures = job.dispatcher().explain(job.sketch()).refusal();
-      const auto isExpected = [&](const Failure& failure) { return agree(diagnose(failure), expected); };
-      const bool isShown = expected.rule == Rule::RouteGap || std::ranges::any_of(failures, isExpected);
-      return isShown ? std::optional(request) : std::nullopt;
-    }
-    if (!isSmall(job, choice)) return std::nullopt;
-    Jit jit(job.loaded(), nullptr);
-    for (request.seed = 0; request.seed < kSeeds; ++request.seed) {
-      const Buffers buffers(job.operands(), request.seed, /*onGpu=*/false);
-      const Choice taken = job.dispatcher().route(buffers.request());
-      if (!taken) break;
-      const std::optional<Diagnostic> fault =
-          jit.kernelFor(job.dispatcher(), taken, buffers.request()).launch(taken, buffers.request());
-      if (fault && agree(*fault, expected)) return request;
-    }
-    return std::nullopt;
-  } catch (const Error& error) {
-    // The passes meet some faults before the simulator does.
-    return agree(error.diagnostic(), expected) ? std::optional(request) : std::nullopt;
+std::optional<Options> confirm(const Options& request, const Diagnostic& expected, Sources& sources) {
+  std::vector<std::string> floats;
+  std::optional<Options> shown = tryToShow(request, kSeeds, expected, sources, floats);
+  // Random floats never take the branches that wait for an extreme one.
+  for (const char* value : {"0", "-inf", "inf", "nan"}) {
+    if (shown || floats.empty()) break;
+    Options filled = request;
+    for (const std::string& name : floats) filled.fills.push_back(name + "=" + value);
+    std::vector<std::string> same;
+    shown = tryToShow(filled, 1, expected, sources, same);
   }
+  return shown;
 }
 
 }  // namespace tenon::cli

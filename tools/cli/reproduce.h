@@ -17,6 +17,6 @@ Values shownValues(const Counterexample& example);
 std::string commandFor(const Options& request);
 
 // The request with a seed under which it faults, or is refused, as `expected` says. None if it is too large to run.
-std::optional<Options> confirm(Options request, const Diagnostic& expected, Sources& sources);
+std::optional<Options> confirm(const Options& request, const Diagnostic& expected, Sources& sources);
 
 }  // namespace tenon::cli
