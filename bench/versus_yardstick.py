@@ -41,7 +41,7 @@ def main() -> None:
         runs = [json.loads(output_of([*command, "--set", f"N={n},K={k},T={t}"])) for n, k in SHAPES]
         if t == TOKENS[0]:
             print(runs[0]["device_name"])
-            print("| µs | " + " | ".join(f"{n} × {k}" for n, k in SHAPES) + " | mean |")
+            print("| µs | " + " | ".join(f"{n} x {k}" for n, k in SHAPES) + " | mean |")
             print("| --- " * (len(SHAPES) + 2) + "|")
             print_row("floor", [run["floor_us"] for run in runs])
         print_row(f"T = {t}, Tenon", [run["us"] for run in runs])
