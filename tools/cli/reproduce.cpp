@@ -65,7 +65,12 @@ std::optional<Options> tryToShow(Options request, uint64_t seeds, const Diagnost
     if (!choice) {
       const std::vector<Failure> failures = job.dispatcher().explain(job.sketch()).refusal();
       const auto isExpected = [&](const Failure& failure) { return agree(diagnose(failure), expected); };
-      const bool isShown = expected.rule == Rule::RouteGap || std::ranges::any_of(failures, isExpected);
+      // A request that the entry's own contract refuses shows nothing about its motifs.
+      const auto isOwn = [](const Failure& each) {
+        return each.predicate.rule == Rule::ContractMismatch && each.predicate.calls.empty();
+      };
+      const bool isShown = expected.rule == Rule::RouteGap ||
+                           (std::ranges::any_of(failures, isExpected) && std::ranges::none_of(failures, isOwn));
       return isShown ? std::optional(request) : std::nullopt;
     }
     if (!isSmall(job, choice)) return std::nullopt;
