@@ -1,6 +1,6 @@
-# Writes OUTPUT, the definition of builtinLibrary(), from FILES, which are relative to ROOT.
+# Writes OUTPUT, the definition of embeddedLibrary(), from FILES, which are relative to ROOT.
 
-set(text "#include \"runtime/library.h\"\n\nstd::span<const tenon::EmbeddedFile> tenon::builtinLibrary() {\n")
+set(text "#include \"runtime/library.h\"\n\nstd::span<const tenon::EmbeddedFile> tenon::embeddedLibrary() {\n")
 string(APPEND text "  static constexpr EmbeddedFile kFiles[] = {\n")
 foreach(file IN LISTS FILES)
   file(READ ${ROOT}/${file} content)
