@@ -48,8 +48,9 @@ class Checker {
     }
   }
 
-  void check(const ast::Codec& codec, const std::string& name) {
-    for (const std::string& type : codec.plane ? std::vector{name} : program_.expand(codec.extended)) {
+  void check(const ast::Codec& codec, const std::string&) {
+    for (const std::string& type : program_.typesOf(codec)) {
+      program_.storageOf(type);
       for (const ast::Member& member : codec.members) attempt(member, type + ".");
     }
   }

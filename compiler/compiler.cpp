@@ -32,6 +32,7 @@ void runPasses(mlir::ModuleOp module, const std::function<void(mlir::OpPassManag
 std::string typeBehind(const Program& program, const std::string& entry, std::string name) {
   const ast::Codec* codec = program.codecOfEntry(entry);
   if (codec != nullptr && codec->name == name) return entry.substr(0, entry.find('.'));
+  if (codec != nullptr && codec->base == name) return program.baseOf(entry.substr(0, entry.find('.')));
   for (int depth = 0; depth < kMaxNesting; ++depth) {
     const auto* constant = program.find<ast::Constant>(name);
     if (constant == nullptr || !constant->value.isName()) break;

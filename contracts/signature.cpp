@@ -27,6 +27,19 @@ std::vector<Map> product(const std::vector<Map>& sofar, const std::vector<Map>& 
 
 }  // namespace
 
+std::optional<int64_t> Storage::offsetOf(size_t plane, int64_t n, int64_t k) const {
+  int64_t offset = 0;
+  for (size_t i = 0; i < plane; ++i) {
+    const int64_t padding = i + 1 < planes.size() ? kPlaneAlignment - 1 : 0;
+    int64_t size = 0;
+    if (__builtin_mul_overflow(planes[i].rowsOf(n), planes[i].rowUnitsOf(k) * planes[i].unitBytes, &size) ||
+        __builtin_add_overflow(size, padding, &size) || __builtin_add_overflow(offset, size & ~padding, &offset)) {
+      return std::nullopt;
+    }
+  }
+  return offset;
+}
+
 const Parameter* Signature::findParameter(std::string_view wanted) const { return findNamed(parameters, wanted); }
 
 const TypeParameter* Signature::findTypeParameter(std::string_view wanted) const {
@@ -59,12 +72,33 @@ std::vector<Values> Signature::listTunings(const Values& fixed) const {
 std::vector<TypeNames> Signature::listTypes() const {
   std::vector<TypeNames> all(1);
   for (const TypeParameter& parameter : typeParameters) {
+    if (!parameter.leader.empty()) continue;
     std::vector<TypeNames> choices;
     choices.reserve(parameter.choices.size());
     for (const std::string& choice : parameter.choices) choices.push_back({{parameter.name, choice}});
     all = product(all, choices, parameter.location);
   }
+  for (TypeNames& types : all) tieTypes(types);
   return all;
+}
+
+void Signature::tieTypes(TypeNames& types) const {
+  for (const TypeParameter& parameter : typeParameters) {
+    if (parameter.leader.empty()) continue;
+    if (const std::string* tied = tiedType(parameter, types)) types.try_emplace(parameter.name, *tied);
+    if (!types.contains(parameter.name)) continue;
+    const auto found = std::ranges::find(parameter.choices, types.at(parameter.name));
+    if (found == parameter.choices.end()) continue;
+    types.try_emplace(parameter.leader,
+                      findTypeParameter(parameter.leader)->choices[found - parameter.choices.begin()]);
+  }
+}
+
+const std::string* Signature::tiedType(const TypeParameter& follower, const TypeNames& types) const {
+  if (!types.contains(follower.leader)) return nullptr;
+  const std::vector<std::string>& leading = findTypeParameter(follower.leader)->choices;
+  const auto found = std::ranges::find(leading, types.at(follower.leader));
+  return found == leading.end() ? nullptr : &follower.choices[found - leading.begin()];
 }
 
 std::string Instance::spelling() const {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,17 +16,44 @@ inline constexpr int64_t kMaxExtent = INT32_MAX;
 
 enum class Access : uint8_t { In, Out, InOut };
 
+// A tiled matrix starts on a multiple of kMatrixAlignment bytes, and each plane a multiple of kPlaneAlignment after it.
+inline constexpr int kMatrixAlignment = 16;
+inline constexpr int kPlaneAlignment = 256;
+
+// One plane of a tiled format: each tile of `rows` by `values` takes `units` units. Tiles lie in row-major order.
+struct Tiling {
+  std::string name;
+  int unitBytes = 1;
+  int units = 1;
+  int rows = kMaxExtent;  // the default is one tile for the whole matrix
+  int values = kMaxExtent;
+
+  // The plane's extents, in a matrix of `n` rows of `k` values.
+  int64_t rowsOf(int64_t n) const { return (n + rows - 1) / rows; }
+  int64_t rowUnitsOf(int64_t k) const { return (k + values - 1) / values * units; }
+};
+
 // How a type lies in memory: `blockValues` values take `blockUnits` units. Strides count units.
+// A tiled format is a dense matrix of `planes` instead. Its rows are whole blocks too; its units are the first plane's.
 struct Storage {
   int unitBytes = 1;
   int blockValues = 1;
   int blockUnits = 1;
+  std::vector<Tiling> planes = {};
+  std::string base = {};  // the type that a layout is made of
+
+  bool isTiled() const { return !planes.empty(); }
+  // In bytes, for extents from 0 to kMaxExtent; none past 63 bits.
+  std::optional<int64_t> offsetOf(size_t plane, int64_t n, int64_t k) const;
+  std::optional<int64_t> sizeOf(int64_t n, int64_t k) const { return offsetOf(planes.size(), n, k); }
 };
 
+// `P.Base` as an operand's type is a type parameter of that name, whose choices go in step with those of P.
 struct TypeParameter {
   std::string name;
   Location location;
   std::vector<std::string> choices;
+  std::string leader = {};
 };
 
 struct Parameter {
@@ -34,6 +62,7 @@ struct Parameter {
   Access access = Access::In;
   std::string type = {};         // a type or a type parameter; of a view, that of its elements
   std::vector<Expr> shape = {};  // empty for a scalar
+  bool isStable = false;         // earlier work in the stream does not write it
 };
 
 // A dimension is the extent of the first axis on which its name stands alone.
@@ -71,6 +100,10 @@ struct Signature {
   std::vector<Values> listTunings(const Values& fixed = {}) const;
   // Every choice of the type parameters, the default first.
   std::vector<TypeNames> listTypes() const;
+  // Where `types` has only one of `P` and `P.Base`, adds the other.
+  void tieTypes(TypeNames& types) const;
+  // The type that goes with the one that `types` has for the leader of `follower`; null if that is not listed.
+  const std::string* tiedType(const TypeParameter& follower, const TypeNames& types) const;
 };
 
 // How many combinations of tunings, or of types, a kernel may list.

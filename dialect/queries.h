@@ -17,9 +17,26 @@ inline constexpr llvm::StringLiteral kDimensionAttr = "tenon.dimension";
 inline constexpr llvm::StringLiteral kSpecializedAttr = "tenon.specialized";
 // On a `tenon.shared`, until `tenon-swizzle`: how many bytes of each row a warp reads at once.
 inline constexpr llvm::StringLiteral kSwizzleAttr = "tenon.swizzle";
+// On a `tenon.operand`: a mark that earlier work in the stream does not write it.
+inline constexpr llvm::StringLiteral kStableAttr = "tenon.stable";
+// On a `tenon.launch`, and after `tenon-lay-out` on the kernel: how many blocks should fit one multiprocessor.
+inline constexpr llvm::StringLiteral kResidentAttr = "tenon.resident";
+// On a `tenon.operand` that is a plane of a tiled format: its index. Its base is a multiple of kMatrixAlignment. The
+// first plane has its parameter's name, and the others are called `parameter.plane`.
+inline constexpr llvm::StringLiteral kPlaneAttr = "tenon.plane";
 // Attributes that `tenon-lay-out` leaves on a kernel.
 inline constexpr llvm::StringLiteral kThreadsAttr = "tenon.threads";
 inline constexpr llvm::StringLiteral kSharedBytesAttr = "tenon.shared_bytes";
+
+// Bulk copies and prefetches move whole pieces of this many bytes, from addresses that are multiples of it.
+inline constexpr int64_t kBulkAlignment = 16;
+inline constexpr int64_t kMaxBulkBytes = 65536;
+inline bool isBulkSize(int64_t bytes) { return bytes > 0 && bytes <= kMaxBulkBytes && bytes % kBulkAlignment == 0; }
+// In a kernel with bulk copies, each warp has this many barriers of 8 bytes at the end of the arena.
+inline constexpr int64_t kCopyBarriers = 8;
+inline constexpr int64_t kCopyBarrierBytes = 8 * kCopyBarriers;
+// The threads that share a `tenon.wgmma`.
+inline constexpr int64_t kWarpGroup = 128;
 
 // The module's public function.
 mlir::func::FuncOp kernelOf(mlir::ModuleOp module);
@@ -29,6 +46,14 @@ int64_t sharedBytesOf(mlir::func::FuncOp kernel);
 
 // The `tenon.argument` and `tenon.operand` ops, in the order in which a launch passes their values.
 std::vector<mlir::Operation*> parametersOf(mlir::func::FuncOp kernel);
+
+bool hasBulkCopies(mlir::Operation* scope);
+bool awaitsPrevious(mlir::func::FuncOp kernel);
+// How many elements of its tile the op reads.
+int64_t tileElementsOf(WgmmaOp op);
+
+// Whether it is a plane after the first, for which a request has no argument of its own.
+inline bool isLaterPlane(OperandOp operand) { return operand.getName().contains('.'); }
 
 // The size of a scalar or a vector in memory.
 int64_t bytesOf(mlir::Type type);

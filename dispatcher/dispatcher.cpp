@@ -27,8 +27,13 @@ std::vector<Failure> matchTypes(const Signature& signature, const TypeNames& typ
   }
   for (const TypeParameter& parameter : signature.typeParameters) {
     const std::string& type = instance.types.try_emplace(parameter.name, types.at(parameter.name)).first->second;
-    if (std::ranges::count(parameter.choices, type) > 0) continue;
-    failures.push_back(wrongType(parameter.name, parameter.choices, type, parameter.location, signature.name));
+    const std::string* tied = signature.tiedType(parameter, instance.types);
+    if (std::ranges::count(parameter.choices, type) == 0) {
+      failures.push_back(wrongType(parameter.name, parameter.choices, type, parameter.location, signature.name));
+    } else if (tied != nullptr && *tied != type) {
+      failures.push_back(wrongType(parameter.name, {*tied}, type, parameter.location, signature.name));
+      failures.back().values.emplace_back(parameter.leader, instance.types.at(parameter.leader));
+    }
   }
   return failures;
 }

@@ -61,6 +61,41 @@ Failure layoutFailure(std::string text, const OperandRule& rule, const Argument&
   return false;
 }
 
+[[gnu::always_inline]] inline bool requireExtent(int64_t extent, const OperandRule& rule, int axis, Verdict& verdict) {
+  return verdict.require(extent >= 0 && extent <= kMaxExtent, rule, [&rule, axis, extent](const std::string& name) {
+    const Expr& written = rule.parameter->shape[axis];
+    return outOfRange(written.isName() ? Variable{.name = written.text} : Variable{Variable::Kind::Extent, name, axis},
+                      extent, kMaxExtent);
+  });
+}
+
+// As `loadView`, for a tiled format. The request's stride is not read: stride and alignment are the first plane's.
+[[gnu::noinline]] int64_t loadTiled(const Argument& view, const OperandRule& rule, Verdict& verdict, int64_t* slots) {
+  const int64_t n = slots[kExtentSlot] = view.extents[0];
+  const int64_t k = slots[kExtentSlot + 1] = view.extents[1];
+  slots[kAlignmentSlot] = slots[kStrideSlot] = 0;
+  slots[kStrideSlot + 1] = 1;
+  const bool hasRows = requireExtent(n, rule, 0, verdict);
+  if (!requireExtent(k, rule, 1, verdict) || !hasRows) return 0;
+
+  const Tiling& first = rule.storage.planes.front();
+  const int64_t rows = first.rowsOf(n);
+  slots[kStrideSlot] = first.rowUnitsOf(k);
+  const auto bits = static_cast<uint64_t>(view.value | (rows > 1 ? slots[kStrideSlot] * first.unitBytes : 0));
+  if (rows > 0) slots[kAlignmentSlot] = static_cast<int64_t>(bits & -bits & INT64_MAX);
+  const std::optional<int64_t> size = rule.storage.sizeOf(n, k);
+  verdict.require(size.has_value(), rule, [n, k](const std::string& name) {
+    return Failure{{"a span of " + name + " whose size in bytes fits 63 bits", {}},
+                   {{"extent(" + name + ", 0)", n}, {"extent(" + name + ", 1)", k}}};
+  });
+  const int64_t excess = view.value & (kMatrixAlignment - 1);
+  verdict.require(excess == 0 || size == 0, rule, [excess](const std::string& name) {
+    return Failure{{concat("a base of ", name, " on a multiple of ", kMatrixAlignment, " bytes"), {}},
+                   {{concat("address(", name, ") % ", kMatrixAlignment), excess}}};
+  });
+  return size.value_or(0);
+}
+
 // Fills the view's slots, and gives its span in bytes: 0 if it is empty or breaks a rule. It is inlined so that a
 // constant `rank` unrolls its loops.
 [[gnu::always_inline]] inline int64_t loadView(const Argument& view, const OperandRule& rule, int rank,
@@ -74,13 +109,7 @@ Failure layoutFailure(std::string text, const OperandRule& rule, const Argument&
     const int64_t extent = view.extents[axis];
     slots[kExtentSlot + axis] = extent;
     slots[kStrideSlot + axis] = axis < outerAxes ? view.strides[axis] : 1;
-    inRange &=
-        verdict.require(extent >= 0 && extent <= kMaxExtent, rule, [&rule, axis, extent](const std::string& name) {
-          const Expr& written = rule.parameter->shape[axis];
-          return outOfRange(
-              written.isName() ? Variable{.name = written.text} : Variable{Variable::Kind::Extent, name, axis}, extent,
-              kMaxExtent);
-        });
+    inRange &= requireExtent(extent, rule, axis, verdict);
     if (axis == outerAxes) break;
     inRange &= verdict.require(view.strides[axis] >= 0, rule, [&view, axis](const std::string& name) {
       return outOfRange({Variable::Kind::Stride, name, axis}, view.strides[axis], INT64_MAX);
@@ -135,8 +164,12 @@ bool Frame::load(Request request, std::span<const OperandRule> rules, std::vecto
     slots[0] = request[i].value;
     spans[i] = 0;
     if (rules[i].rank == 0) continue;
-    spans[i] = rules[i].rank == 2 ? loadView(request[i], rules[i], 2, verdict, slots)
-                                  : loadView(request[i], rules[i], rules[i].rank, verdict, slots);
+    if (rules[i].rank != 2) {
+      spans[i] = loadView(request[i], rules[i], rules[i].rank, verdict, slots);
+    } else {
+      spans[i] = rules[i].storage.isTiled() ? loadTiled(request[i], rules[i], verdict, slots)
+                                            : loadView(request[i], rules[i], 2, verdict, slots);
+    }
     for (size_t j = 0; j < i && spans[i] > 0; ++j) {
       const bool isWritten = rules[i].parameter->access != Access::In;
       if (spans[j] == 0 || (!isWritten && rules[j].parameter->access == Access::In)) continue;
@@ -158,7 +191,9 @@ void Frame::completeAlignments() {
     auto common = static_cast<uint64_t>(slots[0]);
     for (int axis = 0; axis + 1 < rules_[i].rank; ++axis) {
       const uint64_t bytes = static_cast<uint64_t>(slots[kStrideSlot + axis]) * rules_[i].storage.unitBytes;
-      if (slots[kExtentSlot + axis] > 1) common = std::gcd(common, bytes);
+      const Storage& storage = rules_[i].storage;
+      const int64_t extent = slots[kExtentSlot + axis];
+      if ((storage.isTiled() ? storage.planes.front().rowsOf(extent) : extent) > 1) common = std::gcd(common, bytes);
     }
     slots[kAlignmentSlot] = static_cast<int64_t>(common);
   }

@@ -119,6 +119,7 @@ void Op::bindTypes(TypeNames& types) const {
   for (const bool toParameters : {false, true}) {
     for (const Route& route : table_.routes) {
       const Signature& signature = signatureOf(route);
+      if (toParameters) signature.tieTypes(types);
       for (const Parameter& parameter : signature.parameters) {
         if (signature.findTypeParameter(parameter.type) == nullptr) continue;
         const auto known = types.find(toParameters ? parameter.type : parameter.name);
@@ -140,8 +141,10 @@ TypeNames Op::completeTypes(const TypeNames& given, const TypeNames& preferred) 
   }
   for (const Route& route : table_.routes) {
     const Signature& signature = signatureOf(route);
-    for (const TypeParameter& parameter : signature.typeParameters)
+    for (const TypeParameter& parameter : signature.typeParameters) {
       types.try_emplace(parameter.name, parameter.choices.front());
+      signature.tieTypes(types);
+    }
     for (const Parameter& parameter : signature.parameters) {
       const bool isGeneric = signature.findTypeParameter(parameter.type) != nullptr;
       types.try_emplace(parameter.name, isGeneric ? types.at(parameter.type) : parameter.type);

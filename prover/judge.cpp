@@ -44,9 +44,13 @@ bool Judge::rulesOut(const Violation& violation) {
 }
 
 const std::vector<Judge::Placement>& Judge::placements() {
-  for (ir::OperandOp operand : llvm::drop_begin(model_.operands, placements_.size())) {
+  if (!placements_.empty()) return placements_;
+  for (ir::OperandOp operand : model_.operands) {
+    if (ir::isLaterPlane(operand)) continue;
+    const Storage storage = storageOf(operand);
     const int64_t size = unitSizeOf(operand);
-    const Term offset = logic_.fresh(Kind::Helper, {0, kBufferAlignment - size, size, 0});
+    const int64_t step = storage.isTiled() ? kMatrixAlignment : size;
+    const Term offset = logic_.fresh(Kind::Helper, {0, kBufferAlignment - step, step, 0});
     const auto outer = operand.getExtents().drop_back();
     Term hasRows = logic_.yes();
     Term hasOneRow = logic_.yes();
@@ -64,7 +68,7 @@ const std::vector<Judge::Placement>& Judge::placements() {
     real = logic_.terms.make(TermOp::Select, hasRows, real, logic_.no());
     Term isReal = logic_.equal(model_.symbols().alignmentOf(operand), real);
     // The command line gives strides and offsets in whole blocks.
-    const int64_t units = storageOf(operand).blockUnits;
+    const int64_t units = storage.isTiled() ? 1 : storage.blockUnits;
     isReal = logic_.all({isReal, logic_.divides(units, stride), logic_.divides(units * size, offset)});
     if (operand.isWritten() && !outer.empty()) {
       isReal = logic_.all({isReal, logic_.atMost(model_.termOf(operand.getExtents().back()), stride)});
@@ -141,14 +145,16 @@ Counterexample Judge::exampleOf(const Model& model, const Reading& read) {
       example.values[name] = value;
     if (const SymbolInfo& info = logic_.infoOf(logic_.terms.symbol(number)); info.kind == Kind::Input) {
       auto load = info.origin.getDefiningOp()->getOperand(0).getDefiningOp<ir::LoadOp>();
-      example.fills.try_emplace(ir::shapeOf(load.getView()).name.str(), value);
+      const ir::ViewShape shape = ir::shapeOf(load.getView());
+      if (!shape.root->hasAttr(ir::kPlaneAttr)) example.fills.try_emplace(shape.name.str(), value);
     }
   }
   for (auto [operand, offset, isReal] : placements()) {
     const Storage storage = storageOf(operand);
     const auto values = [&](int64_t units) { return units / storage.blockUnits * storage.blockValues; };
     const std::string name = operand.getName().str();
-    if (read(offset) != 0) example.offsets[name] = values(read(offset) / unitSizeOf(operand));
+    if (read(offset) != 0)
+      example.offsets[name] = storage.isTiled() ? read(offset) : values(read(offset) / unitSizeOf(operand));
     if (operand.getStrides().empty()) continue;
     const int64_t stride = read(model_.termOf(operand.getStrides().back()));
     if (stride != read(model_.termOf(operand.getExtents().back()))) example.strides[name] = values(stride);

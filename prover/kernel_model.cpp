@@ -21,6 +21,15 @@ bool isInput(mlir::Value value) {
   return operand && !operand.isWritten();
 }
 
+// On each axis of the row's array.
+std::vector<Term> indicesOf(KernelModel& model, mlir::Value row, Term column) {
+  std::vector<Term> indices{column};
+  for (; auto subview = row.getDefiningOp<ir::SubviewOp>(); row = subview.getView()) {
+    indices.insert(indices.begin(), model.termOf(subview.getIndex()));
+  }
+  return indices;
+}
+
 }  // namespace
 
 std::vector<scf::ForOp> loopsAround(mlir::Operation* op) {
@@ -186,18 +195,16 @@ void KernelModel::access(mlir::Operation& op, Touch::Kind kind, mlir::Value view
   needInside(op, view, index, count);
   const ir::ViewShape shape = ir::shapeOf(view);
   if (const int64_t bytes = count * elementSizeOf(view); count > 1) {
-    const Term row = alignmentOf(view) % bytes == 0 ? logic_.yes() : logic_.divides(bytes, alignmentTermOf(view));
+    const int64_t unit = std::min(bytes, ir::kBulkAlignment);
+    const Term row = alignmentOf(view) % unit == 0 ? logic_.yes() : logic_.divides(unit, alignmentTermOf(view));
     need({&op,
           Rule::Misaligned,
-          logic_.all({logic_.divides(count, symbols()[index]), row}),
+          logic_.all({logic_.divides(unit / elementSizeOf(view), symbols()[index]), row}),
           concat("this access of ", bytes, " bytes to ", shape.name.str(), " can be misaligned"),
           {{"index", symbols()[index]}}});
   }
   if (auto operand = mlir::dyn_cast<ir::OperandOp>(shape.root); operand && !operand.isWritten()) return;
-  Touch& made = accesses[shape.root].emplace_back(Touch{&op, kind, {termOf(index)}, count});
-  for (; auto subview = view.getDefiningOp<ir::SubviewOp>(); view = subview.getView()) {
-    made.indices.insert(made.indices.begin(), termOf(subview.getIndex()));
-  }
+  accesses[shape.root].push_back({&op, kind, indicesOf(*this, view, termOf(index)), count});
 }
 
 void KernelModel::enter(mlir::Operation& op) {
@@ -222,7 +229,14 @@ void KernelModel::enter(mlir::Operation& op) {
   } else if (auto copy = mlir::dyn_cast<ir::CopyAsyncOp>(op)) {
     access(op, Touch::Kind::Read, copy.getSource(), copy.getSourceIndex(), copy.getCount());
     access(op, Touch::Kind::Copy, copy.getTarget(), copy.getTargetIndex(), copy.getCount());
-  } else if (mlir::isa<ir::BarrierOp, ir::WarpBarrierOp, ir::ShuffleXorOp, ir::MmaOp>(op)) {
+  } else if (auto hint = mlir::dyn_cast<ir::PrefetchOp>(op)) {
+    access(op, Touch::Kind::Read, hint.getView(), hint.getIndex(), hint.getCount());
+  } else if (auto product = mlir::dyn_cast<ir::WgmmaOp>(op)) {
+    // The tile is a whole row, and the lay-out aligns it.
+    accesses[ir::shapeOf(product.getTile()).root].push_back(
+        {&op, Touch::Kind::Read, indicesOf(*this, product.getTile(), logic_.no()), ir::tileElementsOf(product)});
+    collectives.push_back(&op);
+  } else if (mlir::isa<ir::BarrierOp, ir::WarpBarrierOp, ir::ShuffleXorOp, ir::WarpMaxOp, ir::MmaOp>(op)) {
     collectives.push_back(&op);
   } else if (auto loop = mlir::dyn_cast<scf::ForOp>(op)) {
     enterLoop(loop);
@@ -259,6 +273,13 @@ void KernelModel::leave(mlir::Operation& op) {
     operands.push_back(operand);
     const Term alignment = symbols().alignmentOf(operand);
     logic_.infoOf(alignment).axioms.push_back(logic_.divides(elementSizeOf(operand), alignment));
+    const int64_t size = elementSizeOf(operand);
+    for (int64_t bytes = 2 * size; operand->hasAttr(ir::kPlaneAttr) && bytes <= kMatrixAlignment; bytes *= 2) {
+      const Term inStep = logic_.any({logic_.atMost(termOf(operand.getExtents().front()), logic_.number(1)),
+                                      logic_.divides(bytes / size, termOf(operand.getStrides().front()))});
+      const Term axiom = logic_.implies(inStep, logic_.divides(bytes, alignment));
+      logic_.infoOf(alignment).axioms.push_back(axiom);
+    }
   } else if (auto alignment = mlir::dyn_cast<ir::AlignmentOp>(op)) {
     const Term meaning = alignmentTermOf(alignment.getView());
     meanings_[symbols()[alignment]] = meaning;

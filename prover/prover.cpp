@@ -88,7 +88,7 @@ bool canRunAlone(const Program& program, const std::string& entry, const ast::Fu
     const ast::Codec* codec = program.findCodec(entry.substr(0, entry.find('.')));
     return llvm::all_of(signature.parameters, [&](const Parameter& each) {
       return each.type == "bool" || program.storageOf(each.type) || signature.findTypeParameter(each.type) != nullptr ||
-             (codec != nullptr && each.type == codec->name);
+             (codec != nullptr && (each.type == codec->name || each.type == codec->base));
     });
   } catch (const Error&) {
     return false;
@@ -201,7 +201,7 @@ std::vector<std::string> entriesOf(const Program& program, const std::string& pa
     if (const auto* function = std::get_if<ast::Function>(&declaration)) entries.push_back(function->name);
     const auto* codec = std::get_if<ast::Codec>(&declaration);
     if (codec == nullptr) continue;
-    for (const std::string& type : codec->plane ? std::vector{codec->name} : program.expand(codec->extended)) {
+    for (const std::string& type : program.typesOf(*codec)) {
       for (const ast::Member& member : codec->members) {
         if (std::holds_alternative<ast::Function>(member)) entries.push_back(type + "." + ast::nameOf(member));
       }

@@ -135,6 +135,10 @@ void Requests::addView(const Parameter& parameter, const PredicateScope& scope, 
   const int64_t mostUnits = INT64_MAX / view.storage.unitBytes;
   view.offset = pool_.symbol(spellOffset(view.name));
   requireRange(view.offset, 0, mostUnits);
+  if (view.storage.isTiled() && last == 1) {
+    addTiled(std::move(view));
+    return;
+  }
   view.hasRows = terms().constant(1);
   for (size_t axis = 0; axis < last; ++axis) view.hasRows = both(view.hasRows, atLeast(view.extents[axis], 1));
   for (size_t axis = 0; axis < last; ++axis) {
@@ -147,10 +151,25 @@ void Requests::addView(const Parameter& parameter, const PredicateScope& scope, 
   views_.push_back(std::move(view));
 }
 
+// It is taken as its first plane: dense, so with no stride among the symbols.
+void Requests::addTiled(View view) {
+  const Tiling& first = view.storage.planes.front();
+  const auto tiles = [&](int axis, int side) {
+    return terms().make(TermOp::CeilDiv, view.extents[axis], terms().constant(side));
+  };
+  view.tileRows = tiles(0, first.rows);
+  view.hasRows = atLeast(view.tileRows, 1);
+  view.rowUnits = times(tiles(1, first.values), first.units);
+  derived_[spell(Variable::Kind::Stride, view.name, 0)] = view.rowUnits;
+  const Term isEmpty = either(atMost(view.extents[0], 0), atMost(view.extents[1], 0));
+  require(either(isEmpty, divides(terms().constant(kMatrixAlignment / first.unitBytes), view.offset)));
+  views_.push_back(std::move(view));
+}
+
 Term Requests::hasWholeBlocks() {
   Term all = terms().constant(1);
   for (const View& view : views_) {
-    const Term block = terms().constant(view.storage.blockUnits);
+    const Term block = terms().constant(view.storage.isTiled() ? 1 : view.storage.blockUnits);
     all = both(all, divides(block, view.offset));
     for (const Term stride : view.strides) all = both(all, divides(block, stride));
   }
@@ -168,6 +187,8 @@ Term Requests::aligned(const View& view, Term bytes) {
     const Term step = times(view.strides[axis], view.storage.unitBytes);
     all = both(all, either(atMost(view.extents[axis], 1), divides(bytes, step)));
   }
+  if (view.storage.isTiled())
+    all = both(all, either(atMost(view.tileRows, 1), divides(bytes, times(view.rowUnits, view.storage.unitBytes))));
   return either(negate(view.hasRows), all);
 }
 
@@ -296,6 +317,8 @@ Counterexample Requests::exampleOf(const Point& point) const {
   for (const View& view : views_) {
     const auto inValues = [&](Term units) {
       int64_t count = 0;
+      // The command line counts the offset of a tiled format in bytes.
+      if (view.storage.isTiled()) return *values[units] * view.storage.unitBytes;
       const int64_t blocks = *values[units] / view.storage.blockUnits;
       return apply(TermOp::Mul, blocks, view.storage.blockValues, 0, count) ? count : INT64_MAX;
     };

@@ -29,6 +29,7 @@ class Requests {
     Term offset = 0;                 // in units, from an address that every alignment divides
     Term rowUnits = 0;
     Term hasRows = 0;
+    Term tileRows = 0;  // of a tiled format, which has no strides here
   };
 
   Requests(const Op& op, TypeNames types);
@@ -82,6 +83,7 @@ class Requests {
   void require(Term condition) { valid_ = both(valid_, condition); }
   void requireRange(Term term, int64_t least, int64_t most) { require(both(atLeast(term, least), atMost(term, most))); }
   void addView(const Parameter& parameter, const PredicateScope& scope, const Values& tuning);
+  void addTiled(View view);
   Term variable(const std::string& spelling);
   Term aligned(const View& view, Term bytes);
   int64_t valueOf(const std::string& spelling, const Point& point) const;

@@ -1,4 +1,5 @@
 add_subdirectory(data)
+add_subdirectory(pack)
 add_subdirectory(reference)
 add_subdirectory(cli)
 add_subdirectory(opt)

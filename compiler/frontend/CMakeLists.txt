@@ -1,4 +1,4 @@
-tenon_library(tenon_syntax SOURCES entry.cpp parser.cpp program.cpp USES tenon_contracts)
+tenon_library(tenon_syntax SOURCES entry.cpp parser.cpp program.cpp storage.cpp USES tenon_contracts)
 tenon_mlir_library(
   tenon_frontend
   SOURCES arithmetic.cpp builtins.cpp calls.cpp control.cpp elaborate.cpp expressions.cpp functions.cpp names.cpp

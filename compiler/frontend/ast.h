@@ -41,6 +41,7 @@ struct Field {
   Expr type = {};
   Access access = Access::In;
   bool isConstant = false;
+  bool isStable = false;
 };
 
 // `types name = {members};` and a type parameter's `name in {members}`. A member names a type or another set.
@@ -64,6 +65,7 @@ struct Function {
   Location launch = {};
   std::vector<Expr> grid = {};
   Expr threads = {};
+  std::optional<Expr> resident = {};
   std::vector<Stmt> body = {};
 };
 
@@ -81,21 +83,28 @@ struct Struct {
 
 using Member = std::variant<Function, Constant, Struct>;
 
-// `plane unit[units] per values;`
+// `plane name unit[units] per rows, values;`. `per tensor` makes a tile as large as any matrix.
 struct Plane {
+  std::string name;
   Location location;
   Element unit = Element::U8;
-  int units = 0;
-  int values = 0;
+  Expr units = {};
+  int rows = kMaxExtent;
+  int values = kMaxExtent;
 };
 
-// With a plane, a new format. Else it gives members to the element types of `extended`, and `name` stands for each.
+// With planes, a new format. Else it gives members to the element types of `extended`, and `name` stands for each.
+// With both it is a layout: a format for each type of `extended`, for which `base` stands.
 struct Codec {
   std::string name;
   Location location;
-  std::optional<Plane> plane = {};
+  std::vector<Plane> planes = {};
+  bool isTiled = false;
+  std::string base = {};
   std::vector<Expr> extended = {};
   std::vector<Member> members = {};
+
+  bool isLayout() const { return !base.empty(); }
 };
 
 struct Use {

@@ -14,7 +14,7 @@ struct Value {
   const Type* type = nullptr;
   mlir::Value ir = {};                   // none for constants, aggregates and types
   std::optional<int64_t> constant = {};  // of an int or a bool
-  std::vector<Value> parts = {};         // an aggregate's members; a view's extents, then its strides
+  std::vector<Value> parts = {};         // an aggregate's members; a view's extents, its strides, and any tiled planes
   bool isType = false;                   // it is `type` itself
   bool isWritable = false;               // of a view
 
@@ -83,8 +83,10 @@ class Builder {
   Value load(const Value& row, const Value& index, const Type* packet);
   void store(const Value& row, const Value& index, const Value& packet);
   Value alignment(const Value& view);
-  // A view of a format as a view of its units; any other view as it is.
-  Value plane(const Value& view);
+  // A view of a format as a view of the units of one of its planes; any other view as it is.
+  Value plane(const Value& view, int index = 0);
+  // Completes a tiled view that has only its extents, with one operand for each plane.
+  void tiledOperand(Value& view, const char* access, const std::string& name);
   // The IR's extents for a view of `elements`.
   llvm::SmallVector<mlir::Value> unitExtents(const Type* elements, llvm::ArrayRef<Value> extents);
   Value shared(const std::string& name, const Type* elements, std::vector<Value> extents);

@@ -2,6 +2,7 @@
 #include <llvm/ADT/StringMap.h>
 
 #include "compiler/frontend/elaborator.h"
+#include "dialect/queries.h"
 
 namespace tenon::frontend {
 namespace {
@@ -58,6 +59,26 @@ struct Call {
     b.at(expr.location);
     return static_cast<int>(n);
   }
+  // The `n` of `copy_bulk<n>` and `prefetch<n>`.
+  int bulkCount(const Type* elements) const {
+    const int64_t n = elaborator.evalConstant(generic(), "the number of elements", 1, ir::kMaxBulkBytes);
+    if (const int64_t bytes = n * sizeOf(elements->element); !ir::isBulkSize(bytes)) {
+      elaborator.failIfLive(generic().location, concat(name(), " moves a multiple of ", ir::kBulkAlignment,
+                                                       " bytes, up to ", ir::kMaxBulkBytes, ", not ", bytes));
+    }
+    b.at(expr.location);
+    return static_cast<int>(n);
+  }
+  // States the built-in's contract, which is a predicate on `arch`.
+  void requireArch(std::string_view predicate) const {
+    mlir::OpBuilder& ops = b.ops();
+    const mlir::Value arch = b.create<ir::ArgumentOp>(ops.getIndexType(), "arch");
+    mlir::Operation* op =
+        b.create<ir::RequireOp>(ops.getStringAttr(nameOf(Rule::ContractMismatch)), ops.getStringAttr(name()),
+                                ir::PredicateAttr::get(ops.getContext(), parsePredicate(predicate)), arch);
+    // It stands inside a call, as a motif's would: the caller has to establish it, and may not assume it.
+    op->setLoc(mlir::CallSiteLoc::get(op->getLoc(), op->getLoc()));
+  }
   Value both(const Value& first, const std::function<Value()>& second) const {
     return elaborator.lazily(first, second, [this] { return b.boolean(false); });
   }
@@ -85,13 +106,28 @@ Value store(Call& c) {
   return c.b.none();
 }
 
-Value copyAsync(Call& c) {
+Value copy(Call& c) {
   const Type* elements = c.row(0).type->inner;
   if (!elements->is(Kind::Scalar) || !c.row(0).isWritable) c.reject(0, "a row of a shared array of elements");
-  const int count = c.count(elements, {4, 8, 16});
-  const mlir::Value target = c.b.materialize(c.of(1, c.integer()));
-  c.b.create<ir::CopyAsyncOp>(count, c.row(0).ir, target, c.of(2, c.row(0).type).ir,
-                              c.b.materialize(c.of(3, c.integer())));
+  const bool isBulk = c.name() == "copy_bulk";
+  const int count = isBulk ? c.bulkCount(elements) : c.count(elements, {4, 8, 16});
+  const auto start = [&] {
+    const mlir::Value target = c.b.materialize(c.of(1, c.integer()));
+    c.b.create<ir::CopyAsyncOp>(count, c.row(0).ir, target, c.of(2, c.row(0).type).ir,
+                                c.b.materialize(c.of(3, c.integer())), isBulk);
+    return c.b.none();
+  };
+  if (!isBulk) return start();
+  c.requireArch("arch >= 90");
+  const Value thread{c.integer(), c.b.create<ir::ThreadOp>(c.b.ops().getIndexType())};
+  return c.elaborator.lazily(c.multipleOf(thread, c.b.integer(32)), start, [&] { return c.b.none(); });
+}
+
+Value prefetch(Call& c) {
+  const Type* elements = c.row(0).type->inner;
+  if (!elements->is(Kind::Scalar)) c.reject(0, "a row of elements");
+  const int count = c.bulkCount(elements);
+  c.b.create<ir::PrefetchOp>(count, c.row(0).ir, c.b.materialize(c.of(1, c.integer())));
   return c.b.none();
 }
 
@@ -100,6 +136,13 @@ Value axisOf(Call& c) {
   const int axis = c.constant(1, 0, view.type->count - 1);
   if (c.name() == "extent") return view.extent(axis);
   return axis == view.type->count - 1 ? c.b.integer(1) : view.stride(axis);
+}
+
+Value plane(Call& c) {
+  const int64_t count = std::max<int64_t>(1, std::ssize(c.view(0).type->inner->fields));
+  if (c.values.size() == 1 && count > 1)
+    c.b.failType(concat(c.view(0).type->inner, " has several planes; name one, as in plane(view, NAME)"));
+  return c.b.plane(c.view(0), c.values.size() == 1 ? 0 : c.constant(1, 0, count - 1));
 }
 
 Value sizeOfType(Call& c) {
@@ -190,6 +233,28 @@ Value mma(Call& c) {
   return {sums.type, c.b.create<ir::MmaOp>(sums.ir.getType(), a.ir, b.ir, sums.ir)};
 }
 
+Value wgmma(Call& c) {
+  Types& types = c.b.types();
+  const bool isBf16 = c.values[0].is(Kind::Array) && c.values[0].type->inner->element == Element::BF16;
+  const Type* step = types.vector(isBf16 ? Element::BF16 : Element::F16, 8);
+  llvm::SmallVector<mlir::Value> steps;
+  c.b.flatten(c.of(0, types.array(step, 4)), steps);
+  if (const Type* elements = c.row(1).type->inner; elements != step->inner && elements != c.scalar(Element::U16)) {
+    c.reject(1, concat("a row of ", step->inner, " or u16"));
+  }
+  const Value& sums = c.values[2];
+  if (!sums.is(Kind::Vector) || sums.type->element != Element::F32 || sums.type->count % 4 != 0) {
+    c.reject(2, "a vector of f32 whose length is a multiple of 4");
+  }
+  c.requireArch("arch == 90");
+  return {sums.type, c.b.create<ir::WgmmaOp>(sums.ir.getType(), steps, c.values[1].ir, sums.ir)};
+}
+
+Value warpMax(Call& c) {
+  const Type* word = c.scalar(Element::U32);
+  return {word, c.b.create<ir::WarpMaxOp>(c.b.typeOf(word), c.of(0, word).ir)};
+}
+
 template <class Op>
 Value onWords(Call& c) {
   const Type* word = c.scalar(Element::U32);
@@ -208,12 +273,17 @@ constexpr auto kBuiltins = std::to_array<Builtin>({
     {"bitcast<T>(x)", convert},
     {"load<n>(row, k)", load},
     {"store(row, k, x)", store},
-    {"copy_async<n>(target, i, source, k)", copyAsync},
+    {"copy_async<n>(target, i, source, k)", copy},
+    {"copy_bulk<n>(target, i, source, k)", copy},
+    {"prefetch<n>(row, k)", prefetch},
+    {"release_next()", plain<ir::ReleaseNextOp>},
+    {"await_previous()", plain<ir::AwaitPreviousOp>},
     {"commit_copies()", plain<ir::CommitCopiesOp>},
     {"wait_copies(pending)", waitCopies},
     {"extent(view, axis)", axisOf},
     {"stride(view, axis)", axisOf},
-    {"plane(view)", [](Call& c) { return c.b.plane(c.view(0)); }},
+    {"plane(view)", plane},
+    {"plane(view, index)", plane},
     {"sizeof(T)", sizeOfType},
     {"min(a, b)", asOperator},
     {"max(a, b)", asOperator},
@@ -233,6 +303,8 @@ constexpr auto kBuiltins = std::to_array<Builtin>({
     {"warp_barrier()", plain<ir::WarpBarrierOp>},
     {"shuffle_xor(x, mask)", shuffle},
     {"mma(a, b, c)", mma},
+    {"wgmma(a, tile, sums)", wgmma},
+    {"warp_max(x)", warpMax},
     {"permute_bytes(low, high, selector)", onWords<ir::PermuteBytesOp>},
     {"select_bits(mask, ones, zeros)", onWords<ir::SelectBitsOp>},
 });
@@ -240,12 +312,18 @@ constexpr auto kBuiltins = std::to_array<Builtin>({
 }  // namespace
 
 std::optional<Value> callBuiltin(Elaborator& elaborator, const Expr& call) {
-  const auto* builtin = llvm::find_if(kBuiltins, [&](const Builtin& each) {
+  const auto isNamed = [&](const Builtin& each) {
     return each.signature.substr(0, each.signature.find_first_of("<(")) == call.callee();
-  });
+  };
+  const auto argumentsOf = [](const Builtin& each) {
+    return static_cast<size_t>(each.signature.ends_with("()") ? 0 : llvm::count(each.signature, ',') + 1);
+  };
+  const auto* builtin = llvm::find_if(
+      kBuiltins, [&](const Builtin& each) { return isNamed(each) && argumentsOf(each) + 1 == call.operands.size(); });
+  if (builtin == kBuiltins.end()) builtin = llvm::find_if(kBuiltins, isNamed);
   if (builtin == kBuiltins.end()) return std::nullopt;
   const std::string_view signature = builtin->signature;
-  const auto arguments = static_cast<size_t>(signature.ends_with("()") ? 0 : llvm::count(signature, ',') + 1);
+  const size_t arguments = argumentsOf(*builtin);
   const auto generics = static_cast<size_t>(llvm::count(signature, '<'));
   if (call.operands.size() != arguments + 1 || call.operands[0].generics.size() != generics) {
     fail(Rule::Type, call.location, "this built-in is called as ", signature);

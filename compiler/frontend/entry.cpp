@@ -18,8 +18,10 @@ Parameter parameterOf(const std::string& name, const Location& location, Access 
     element = type.generics.data();
     parameter.shape = {type.generics[1]};
   }
-  if (!element->isName()) fail(Rule::Type, type.location, "a launch cannot pass ", print(type), " as '", name, "'");
-  parameter.type = element->text;
+  const bool isBase = element->kind == Expr::Kind::Member && element->text == "Base" && element->operands[0].isName();
+  if (!element->isName() && !isBase)
+    fail(Rule::Type, type.location, "a launch cannot pass ", print(type), " as '", name, "'");
+  parameter.type = print(*element);
   return parameter;
 }
 
@@ -30,6 +32,25 @@ Parameter resultOf(const ast::Function& motif, const Expr& type) {
   if (result.shape.empty())
     result.shape.push_back({.kind = Expr::Kind::Integer, .location = type.location, .text = "1", .integer = 1});
   return result;
+}
+
+// Makes each `P.Base` among the parameters' types a type parameter, or a plain type where P is one.
+void declareBases(const Program& program, Signature& signature) {
+  for (Parameter& parameter : signature.parameters) {
+    const std::string owner = parameter.type.substr(0, parameter.type.find('.'));
+    if (owner == parameter.type || signature.findTypeParameter(parameter.type) != nullptr) continue;
+    const TypeParameter* leader = signature.findTypeParameter(owner);
+    std::vector<std::string> bases;
+    for (const std::string& type : leader != nullptr ? leader->choices : std::vector{owner}) {
+      if (bases.emplace_back(program.baseOf(type)).empty())
+        fail(Rule::Type, parameter.location, type, " is no format of a layout, so it lacks 'Base'");
+    }
+    if (leader == nullptr) {
+      parameter.type = bases.front();
+    } else {
+      signature.typeParameters.push_back({parameter.type, parameter.location, std::move(bases), owner});
+    }
+  }
 }
 
 class Names {
@@ -68,6 +89,7 @@ Signature signatureOf(const Program& program, const ast::Function& entry, const 
   for (const ast::Field& field : entry.parameters) {
     if (!field.isConstant) {
       signature.parameters.push_back(parameterOf(field.name, field.location, field.access, field.type));
+      signature.parameters.back().isStable = field.isStable;
     } else if (entry.isKernel) {
       fail(Rule::Type, field.location, "a kernel's constants are its tuning values; declare '", field.name,
            "' with 'tune'");
@@ -81,6 +103,7 @@ Signature signatureOf(const Program& program, const ast::Function& entry, const 
   if (signature.parameters.size() > kMaxParameters) {
     fail(Rule::Type, entry.location, "a kernel has at most ", kMaxParameters, " parameters");
   }
+  declareBases(program, signature);
 
   Names names;
   for (const TypeParameter& parameter : signature.typeParameters) names.add(parameter.name, parameter.location);

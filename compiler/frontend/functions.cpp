@@ -35,7 +35,11 @@ mlir::func::FuncOp addFunction(Unit& unit, const std::string& symbol, const Loca
 }  // namespace
 
 void Elaborator::bind(const Instance& instance) {
-  for (const auto& [name, type] : instance.types) declare(name, {}, typeValue(typeNamed(type)));
+  TypeNames all = instance.types;
+  for (const auto& [name, type] : instance.types) {
+    if (const std::string base = unit_.program.baseOf(type); !base.empty()) all[name + ".Base"] = base;
+  }
+  for (const auto& [name, type] : all) declare(name, {}, typeValue(typeNamed(type)));
   for (const auto& [name, value] : instance.tuning) declare(name, {}, builder_.integer(value));
 }
 
@@ -57,6 +61,8 @@ const Type* Elaborator::parameterType(const Expr& type) {
   }
   if (!result->is(Kind::Scalar) && !result->is(Kind::Format))
     fail(Rule::Type, type.location, "a view cannot hold ", result);
+  if (result->storage.isTiled() && type.operands.size() != 3)
+    fail(Rule::Type, type.location, result, " is tiled, so its view has two axes");
   return types().view(result, static_cast<int>(type.operands.size() - 1));
 }
 
@@ -70,9 +76,9 @@ std::vector<Expr> Elaborator::shapePredicates(const std::string& view, const Typ
     Expr extent = callExpr("extent", nameExpr(view, location), integerExpr(axis, location), location);
     predicates.push_back({Expr::Kind::Binary, location, "==", {std::move(extent), shape[axis]}});
   }
-  if (const ast::Plane* plane = elements->plane) {
-    predicates.push_back(
-        callExpr("multiple_of", shape.back(), integerExpr(plane->values, plane->location), plane->location));
+  if (const int block = elements->storage.blockValues; block > 1) {
+    const Location& location = elements->codec->planes.front().location;
+    predicates.push_back(callExpr("multiple_of", shape.back(), integerExpr(block, location), location));
   }
   return predicates;
 }
@@ -190,6 +196,15 @@ Value Elaborator::operand(const Parameter& parameter, bool isAlone) {
   const llvm::SaveAndRestore computed(builder_.unchecked, true);
   for (const Expr& extent : parameter.shape) view.parts.push_back(evalAs(extent, types().integer(), "an extent"));
   builder_.at(parameter.location);
+  // A motif may write a part of its `out` view and leave the rest to its caller.
+  const bool isOut = parameter.access == Access::Out && (!isAlone || parameter.name == kResultName);
+  view.isWritable = parameter.access != Access::In;
+  const char* written = isOut ? "out" : "inout";
+  const char* access = view.isWritable ? written : "in";
+  if (view.type->isTiledView()) {
+    builder_.tiledOperand(view, access, parameter.name);
+    return view;
+  }
   llvm::SmallVector<mlir::Value> extents = builder_.unitExtents(view.type->inner, view.parts);
   if (parameter.type == "int") extents[0] = builder_.materialize(builder_.integer(2));
   llvm::SmallVector<mlir::Value> strides;
@@ -198,12 +213,7 @@ Value Elaborator::operand(const Parameter& parameter, bool isAlone) {
     builder_.name(view.parts.back(), concat(parameter.name, "_stride", axis));
     strides.push_back(view.parts.back().ir);
   }
-  // A motif may write a part of its `out` view and leave the rest to its caller.
-  const bool isOut = parameter.access == Access::Out && (!isAlone || parameter.name == kResultName);
-  view.isWritable = parameter.access != Access::In;
-  const char* access = isOut ? "out" : "inout";
-  view.ir = builder_.create<ir::OperandOp>(builder_.typeOf(view.type), view.isWritable ? access : "in", parameter.name,
-                                           extents, strides);
+  view.ir = builder_.create<ir::OperandOp>(builder_.typeOf(view.type), access, parameter.name, extents, strides);
   return view;
 }
 
@@ -241,7 +251,12 @@ void Elaborator::kernel(const ast::Function& entry, const Instance& instance, bo
   if (entry.isKernel) llvm::append_range(contract, entry.contract);
   requireContract(entry, contract);
   for (const Parameter& parameter : signature.parameters) {
-    if (!parameter.shape.empty()) findBinding(parameter.name)->value = operand(parameter, !entry.isKernel);
+    if (parameter.shape.empty()) continue;
+    const auto known = static_cast<size_t>(llvm::range_size(entry_->getOps<ir::OperandOp>()));
+    findBinding(parameter.name)->value = operand(parameter, !entry.isKernel);
+    for (const ir::OperandOp plane : llvm::drop_begin(entry_->getOps<ir::OperandOp>(), known)) {
+      if (parameter.isStable) plane->setAttr(ir::kStableAttr, builder_.ops().getUnitAttr());
+    }
   }
   for (const auto& [field, type] : llvm::zip(entry.parameters, written)) {
     if (!type->is(Kind::Vector)) continue;
@@ -259,7 +274,11 @@ void Elaborator::kernel(const ast::Function& entry, const Instance& instance, bo
   if (entry.isKernel) launch[3] = evalAs(entry.threads, types().integer(), "a block's size");
   builder_.at(entry.isKernel ? entry.launch : entry.location);
   const auto sizes = llvm::map_to_vector(launch, [&](const Value& size) { return builder_.materialize(size); });
-  builder_.create<ir::LaunchOp>(sizes[0], sizes[1], sizes[2], sizes[3]);
+  const auto launchOp = builder_.create<ir::LaunchOp>(sizes[0], sizes[1], sizes[2], sizes[3]);
+  if (entry.resident) {
+    const int64_t blocks = evalConstant(*entry.resident, "the number of resident blocks", 1, 32);
+    launchOp->setAttr(ir::kResidentAttr, builder_.ops().getI64IntegerAttr(blocks));
+  }
 
   if (withBody && entry.isKernel) {
     unit_.callers = {&entry};

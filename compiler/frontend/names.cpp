@@ -1,5 +1,6 @@
 // What a name means. The nearest wins: a variable, a member of the codec, a declaration of the program, a built-in.
 #include "compiler/frontend/elaborator.h"
+#include "compiler/frontend/storage.h"
 
 namespace tenon::frontend {
 
@@ -72,8 +73,10 @@ const Type* Elaborator::typeNamed(const std::string& name) {
   if (name == "int") return types().integer();
   if (name == "bool") return types().boolean();
   if (const std::optional<Element> element = findElement(name)) return types().scalar(*element);
-  const auto* codec = unit_.program.find<ast::Codec>(name);
-  return codec != nullptr && codec->plane ? types().format(name, *codec->plane) : nullptr;
+  const ast::Codec* codec = unit_.program.findFormat(name);
+  if (codec == nullptr) return nullptr;
+  const Type* known = types().find(name);
+  return known != nullptr ? known : types().format(name, *codec, storageOfFormat(unit_.program, name));
 }
 
 Value Elaborator::valueOf(const ast::Constant& constant, const Type* self) {
@@ -107,7 +110,10 @@ Value Elaborator::valueOf(const ast::Struct& record, const Type* self) {
 }
 
 std::optional<Value> Elaborator::findGlobal(const std::string& name) {
-  if (const ast::Codec* codec = codecOf(self_); codec != nullptr && codec->name == name) return typeValue(self_);
+  if (const ast::Codec* codec = codecOf(self_)) {
+    if (name == codec->name) return typeValue(self_);
+    if (name == codec->base) return typeValue(typeNamed(self_->storage.base));
+  }
   const ast::Member* member = findMember(self_, name);
   if (const auto* constant = std::get_if<ast::Constant>(member)) return valueOf(*constant, self_);
   if (const auto* record = std::get_if<ast::Struct>(member)) return valueOf(*record, self_);
@@ -151,9 +157,10 @@ Value Elaborator::typeMember(const Type* type, const Expr& expr) {
   if (const auto* record = std::get_if<ast::Struct>(member)) return valueOf(*record, type);
   if (member != nullptr) fail(Rule::Type, expr.location, "'", expr.text, "' is a motif; call it");
   if (type->is(Kind::Scalar) || type->is(Kind::Format)) {
-    if (expr.text == "BLOCK") return builder_.integer(type->storage().blockValues);
-    if (expr.text == "UNITS") return builder_.integer(type->storage().blockUnits);
+    if (expr.text == "BLOCK") return builder_.integer(type->storage.blockValues);
+    if (expr.text == "UNITS") return builder_.integer(type->storage.blockUnits);
     if (expr.text == "Unit") return typeValue(types().scalar(type->element));
+    if (expr.text == "Base" && !type->storage.base.empty()) return typeValue(typeNamed(type->storage.base));
   }
   failLacks(type, expr);
 }

@@ -1,10 +1,14 @@
 // Parses declarations and statements. docs/language.md has the grammar.
 #include <type_traits>
+#include <utility>
 
 #include "compiler/frontend/ast.h"
 
 namespace tenon::ast {
 namespace {
+
+constexpr int64_t kMaxTileExtent = 65536;
+constexpr size_t kMaxPlanes = 8;
 
 class Parser {
  public:
@@ -58,9 +62,10 @@ class Parser {
     if (tokens_.accept("contract")) return contract();
     if (tokens_.accept("types")) return typeSet();
     if (tokens_.accept("codec")) return codec();
+    if (tokens_.accept("layout")) return layout();
     if (tokens_.accept("kernel")) return function(/*isKernel=*/true);
     return std::visit([](auto each) -> Declaration { return each; },
-                      member("'use', 'contract', 'motif', 'kernel', 'codec', 'types', 'struct' or 'const'"));
+                      member("'use', 'contract', 'motif', 'kernel', 'codec', 'layout', 'types', 'struct' or 'const'"));
   }
 
   Member member(std::string_view expected) {
@@ -110,31 +115,73 @@ class Parser {
     return set;
   }
 
-  Plane plane() {
-    Plane result{.location = tokens_.here()};
+  int tileExtent() {
+    const Location location = tokens_.here();
+    const int64_t extent = integer();
+    if (extent < 1 || extent > kMaxTileExtent)
+      fail(Rule::Type, location, "a block or a tile has from 1 to ", kMaxTileExtent, " values a side");
+    return static_cast<int>(extent);
+  }
+
+  // A plane's name becomes a constant of the codec: its index.
+  void plane(Codec& codec) {
+    Plane result{.name = {}, .location = tokens_.here()};
     tokens_.expect("plane");
+    if (tokens_.peek(1).kind == TokenKind::Name) {
+      auto index = named<Constant>("the plane's name");
+      index.value = {.kind = Expr::Kind::Integer, .location = index.location, .integer = std::ssize(codec.planes)};
+      result.name = index.name;
+      codec.members.emplace_back(std::move(index));
+      codec.isTiled = true;
+    }
     const std::optional<Element> unit = findElement(tokens_.peek().text);
     if (!unit) tokens_.failExpected("an element type");
     tokens_.take();
+    result.unit = *unit;
     tokens_.expect("[");
-    const int64_t units = integer();
+    result.units = parseExpr(tokens_);
     tokens_.expect("]");
     tokens_.expect("per");
-    const int64_t values = integer();
+    if (tokens_.accept("tensor")) {
+      codec.isTiled = true;
+    } else {
+      result.rows = 1;
+      result.values = tileExtent();
+      if (tokens_.accept(",")) {
+        result.rows = std::exchange(result.values, tileExtent());
+        codec.isTiled = true;
+      }
+    }
     result.location = tokens_.since(result.location);
     tokens_.expect(";");
-    if (units < 1 || values < units || values > 65536) {
-      fail(Rule::Type, result.location, "a block has at most 65536 values, and from 1 unit to one per value");
-    }
-    return {result.location, *unit, static_cast<int>(units), static_cast<int>(values)};
+    if (!codec.planes.empty() && (result.name.empty() || codec.planes.front().name.empty()))
+      fail(Rule::Type, result.location, "where a format has several planes, each needs a name");
+    if (codec.planes.size() == kMaxPlanes)
+      fail(Rule::Type, result.location, "a format has at most ", kMaxPlanes, " planes");
+    codec.planes.push_back(std::move(result));
+  }
+
+  void codecBody(Codec& codec, bool hasPlanes) {
+    tokens_.expect("{");
+    while (hasPlanes && (codec.planes.empty() || tokens_.at("plane"))) plane(codec);
+    while (!tokens_.accept("}")) codec.members.push_back(member("'motif', 'struct', 'const' or '}'"));
   }
 
   Codec codec() {
     auto result = named<Codec>("the format's name");
     if (tokens_.accept("in")) result.extended = typeList();
-    tokens_.expect("{");
-    if (result.extended.empty()) result.plane = plane();
-    while (!tokens_.accept("}")) result.members.push_back(member("'motif', 'struct', 'const' or '}'"));
+    codecBody(result, result.extended.empty());
+    return result;
+  }
+
+  Codec layout() {
+    auto result = named<Codec>("the layout's name");
+    tokens_.expect("of");
+    result.base = tokens_.expectName("a name for the base type");
+    tokens_.expect("in");
+    result.extended = typeList();
+    result.isTiled = true;
+    codecBody(result, true);
     return result;
   }
 
@@ -148,13 +195,15 @@ class Parser {
   Field parameter() {
     const bool modified = tokens_.peek(1).kind == TokenKind::Name;
     const bool isConstant = modified && tokens_.accept("const");
+    const bool isStable = modified && !isConstant && tokens_.accept("stable");
     Access access = Access::In;
-    if (modified && !isConstant && (tokens_.at("out") || tokens_.at("inout"))) {
+    if (modified && !isConstant && !isStable && (tokens_.at("out") || tokens_.at("inout"))) {
       access = tokens_.take().text == "out" ? Access::Out : Access::InOut;
     }
     Field result = field();
     result.access = access;
     result.isConstant = isConstant;
+    result.isStable = isStable;
     return result;
   }
 
@@ -190,6 +239,10 @@ class Parser {
     for (const char* word : {"block", "("}) tokens_.expect(word);
     kernel.threads = parseExpr(tokens_);
     tokens_.expect(")");
+    if (!tokens_.accept("resident")) return;
+    tokens_.expect("(");
+    kernel.resident = parseExpr(tokens_);
+    tokens_.expect(")");
   }
 
   Function function(bool isKernel) {
@@ -205,6 +258,9 @@ class Parser {
     }
     tokens_.expect("(");
     result.parameters = listUntil(")", [&] { return parameter(); }, true);
+    for (const Field& each : result.parameters) {
+      if (each.isStable && !isKernel) fail(Rule::Type, each.location, "only a kernel's parameter can be stable");
+    }
     if (!isKernel && tokens_.accept("->")) result.result = parseType(tokens_);
     result.where = tokens_.here();
     if (tokens_.accept("where")) result.contract = parseExprs(tokens_);

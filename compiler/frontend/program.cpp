@@ -1,6 +1,8 @@
 // Loads files, follows `use`, and enters each declaration under its name.
 #include "compiler/frontend/program.h"
 
+#include "compiler/frontend/storage.h"
+
 namespace tenon {
 namespace {
 
@@ -11,6 +13,11 @@ constexpr int kMaxUseDepth = 64;
 }
 
 }  // namespace
+
+void Program::load(const std::string& path) {
+  load(path, 0);
+  declareLayouts();
+}
 
 void Program::load(const std::string& path, int depth) {
   const std::string_view text = sources_.read(path);
@@ -36,14 +43,48 @@ void Program::declare(const ast::Declaration& declaration) {
       const auto [first, added] = members.try_emplace(ast::nameOf(member), ast::locationOf(member));
       if (!added) failTwice("'" + first->first + "'", ast::locationOf(member), first->second);
     }
-    for (const std::string& type : codec->plane ? std::vector{name} : expand(codec->extended)) {
+    for (const std::string& type : codec->isLayout() ? std::vector<std::string>() : typesOf(*codec)) {
       const auto [first, added] = codecs_.try_emplace(type, codec);
       if (!added) failTwice("the codec of " + type, location, first->second->location);
     }
-    if (!codec->plane) return;
+    if (codec->planes.empty()) return;
   }
+  declareName(name, declaration);
+}
+
+void Program::declareName(const std::string& name, const ast::Declaration& declaration) {
   const auto [first, added] = names_.try_emplace(name, &declaration);
-  if (!added) failTwice("'" + name + "'", location, ast::locationOf(*first->second));
+  if (!added) failTwice("'" + name + "'", ast::locationOf(declaration), ast::locationOf(*first->second));
+}
+
+// It waits for the end of a load, so that a layout's set may be declared after it.
+void Program::declareLayouts() {
+  for (const ast::Declaration& declaration : declarations_) {
+    const auto* layout = std::get_if<ast::Codec>(&declaration);
+    if (layout == nullptr || !layout->isLayout() || layouts_.contains(layout->name)) continue;
+    std::vector<std::string> formats = expand(layout->extended);
+    for (std::string& format : formats) {
+      format += "_" + layout->name;
+      declareName(format, declaration);
+      codecs_[format] = layout;
+    }
+    layouts_[layout->name] = std::move(formats);
+  }
+}
+
+const ast::Codec* Program::findFormat(const std::string& type) const {
+  const ast::Codec* codec = findCodec(type);
+  return codec != nullptr && !codec->planes.empty() ? codec : nullptr;
+}
+
+std::vector<std::string> Program::typesOf(const ast::Codec& codec) const {
+  if (codec.isLayout()) return layouts_.at(codec.name);
+  return codec.planes.empty() ? expand(codec.extended) : std::vector{codec.name};
+}
+
+std::string Program::baseOf(const std::string& type) const {
+  const ast::Codec* codec = findCodec(type);
+  return codec != nullptr && codec->isLayout() ? type.substr(0, type.size() - codec->name.size() - 1) : "";
 }
 
 const ast::Codec* Program::findCodec(const std::string& type) const {
@@ -79,16 +120,14 @@ const ast::Function& Program::entry(const std::string& name) const {
 std::optional<Storage> Program::storageOf(const std::string& type) const {
   if (type == "int") return Storage{.unitBytes = 4, .blockUnits = 2};
   if (const std::optional<Element> element = findElement(type)) return Storage{.unitBytes = sizeOf(*element)};
-  const auto* codec = find<ast::Codec>(type);
-  if (codec == nullptr || !codec->plane) return std::nullopt;
-  return Storage{sizeOf(codec->plane->unit), codec->plane->values, codec->plane->units};
+  return findFormat(type) != nullptr ? std::optional(storageOfFormat(*this, type)) : std::nullopt;
 }
 
 std::vector<std::string> Program::typeNames() const {
   std::vector<std::string> names;
   for (int i = 0; i <= static_cast<int>(Element::U32); ++i) names.emplace_back(nameOf(static_cast<Element>(i)));
   for (const auto& [name, codec] : codecs_) {
-    if (codec->plane) names.push_back(name);
+    if (!codec->planes.empty()) names.push_back(name);
   }
   return names;
 }
@@ -107,8 +146,14 @@ std::vector<std::string> Program::expand(const std::vector<Expr>& members) const
     if (!seen.insert(member.text).second) continue;
     if (const auto* set = find<ast::TypeSet>(member.text)) {
       schedule(set->members);
-    } else if (findElement(member.text) || find<ast::Codec>(member.text) != nullptr) {
+    } else if (findElement(member.text) || findFormat(member.text) != nullptr) {
       types.push_back(member.text);
+    } else if (const auto layout = layouts_.find(member.text); layout != layouts_.end()) {
+      for (const std::string& format : layout->second) {
+        if (seen.insert(format).second) types.push_back(format);
+      }
+    } else if (find<ast::Codec>(member.text) != nullptr) {
+      fail(Rule::Type, member.location, "the layout '", member.text, "' is needed before its formats are known");
     } else {
       fail(Rule::Type, member.location, "'", member.text, "' is no element type, format or set of types");
     }

@@ -17,7 +17,7 @@ class Program {
   explicit Program(Sources& sources) : sources_(sources) {}
 
   // A file that has the text of one that is already loaded is passed over, wherever it lies.
-  void load(const std::string& path) { load(path, 0); }
+  void load(const std::string& path);
 
   template <class Kind>
   const Kind* find(const std::string& name) const {
@@ -26,6 +26,12 @@ class Program {
   }
   // The codec of a format, or the one that gives members to an element type.
   const ast::Codec* findCodec(const std::string& type) const;
+  // The codec or the layout that declares a format; null for any other name.
+  const ast::Codec* findFormat(const std::string& type) const;
+  // The types that have a codec's members.
+  std::vector<std::string> typesOf(const ast::Codec& codec) const;
+  // The type that a layout's format is made of; empty for any other type.
+  std::string baseOf(const std::string& type) const;
   // The codec that an entry such as `q4_0.value` is a member of; null for any other entry.
   const ast::Codec* codecOfEntry(const std::string& name) const;
   // A kernel or a motif, as `mat_vec` or `q4_0.value`.
@@ -42,12 +48,15 @@ class Program {
  private:
   void load(const std::string& path, int depth);
   void declare(const ast::Declaration& declaration);
+  void declareName(const std::string& name, const ast::Declaration& declaration);
+  void declareLayouts();
 
   Sources& sources_;
   std::set<std::string_view> loaded_;  // the texts, which `sources_` owns
   std::deque<ast::Declaration> declarations_;
   std::map<std::string, const ast::Declaration*> names_;
   std::map<std::string, const ast::Codec*> codecs_;
+  std::map<std::string, std::vector<std::string>> layouts_;  // the formats of each
 };
 
 }  // namespace tenon

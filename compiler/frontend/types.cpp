@@ -5,9 +5,9 @@ namespace tenon::frontend {
 
 using Kind = Type::Kind;
 
-Storage Type::storage() const {
-  if (plane == nullptr) return {.unitBytes = sizeOf(element)};
-  return {.unitBytes = sizeOf(element), .blockValues = plane->values, .blockUnits = plane->units};
+const Type* Types::find(const std::string& name) const {
+  const auto found = types_.find(name);
+  return found == types_.end() ? nullptr : &found->second;
 }
 
 const Type* Types::intern(Type type) {
@@ -17,7 +17,8 @@ const Type* Types::intern(Type type) {
 }
 
 const Type* Types::scalar(Element element) {
-  return intern({.kind = Kind::Scalar, .name = std::string(nameOf(element)), .element = element});
+  return intern(
+      {.kind = Kind::Scalar, .name = std::string(nameOf(element)), .element = element, .storage = {sizeOf(element)}});
 }
 
 const Type* Types::vector(Element element, int count) {
@@ -25,8 +26,16 @@ const Type* Types::vector(Element element, int count) {
   return intern({Kind::Vector, "vec<" + inner->name + ", " + std::to_string(count) + ">", element, count, inner});
 }
 
-const Type* Types::format(const std::string& name, const ast::Plane& plane) {
-  return intern({.kind = Kind::Format, .name = name, .element = plane.unit, .plane = &plane});
+const Type* Types::format(const std::string& name, const ast::Codec& codec, Storage storage) {
+  Type type{.kind = Kind::Format,
+            .name = name,
+            .element = codec.planes.front().unit,
+            .codec = &codec,
+            .storage = std::move(storage)};
+  for (const ast::Plane& plane : codec.planes) {
+    if (codec.isTiled) type.fields.emplace_back(plane.name, view(scalar(plane.unit), 2));
+  }
+  return intern(std::move(type));
 }
 
 const Type* Types::view(const Type* elements, int rank) {

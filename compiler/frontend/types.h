@@ -10,7 +10,7 @@
 
 namespace tenon::frontend {
 
-inline constexpr int kMaxVectorLength = 64;
+inline constexpr int kMaxVectorLength = 128;
 // How many scalars and vectors one array or struct may hold.
 inline constexpr int kMaxRegisters = 1024;
 
@@ -19,12 +19,13 @@ struct Type {
 
   Kind kind = Kind::Void;
   std::string name;
-  Element element = Element::F32;  // of a scalar or a vector; a format's unit
-  int count = 1;                   // a vector's or an array's length; a view's rank
-  const Type* inner = nullptr;     // the scalar of a vector; the elements of a view or an array
-  const ast::Plane* plane = nullptr;
-  std::vector<std::pair<std::string, const Type*>> fields = {};
+  Element element = Element::F32;     // of a scalar or a vector; a format's unit
+  int count = 1;                      // a vector's or an array's length; a view's rank
+  const Type* inner = nullptr;        // the scalar of a vector; the elements of a view or an array
+  const ast::Codec* codec = nullptr;  // of a format
+  std::vector<std::pair<std::string, const Type*>> fields = {};  // a struct's; the views of a tiled format's planes
   int registers = 1;
+  Storage storage = {};  // of an element type or a format
 
   bool is(Kind other) const { return kind == other; }
   bool isPacket() const { return is(Kind::Scalar) || is(Kind::Vector); }
@@ -35,8 +36,7 @@ struct Type {
   // Of a scalar or a vector.
   int bytes() const { return count * sizeOf(element); }
   const Type* scalar() const { return is(Kind::Vector) ? inner : this; }
-  // Of an element type or a format.
-  Storage storage() const;
+  bool isTiledView() const { return is(Kind::View) && inner->storage.isTiled(); }
 };
 
 inline std::ostream& operator<<(std::ostream& out, const Type* type) { return out << type->name; }
@@ -48,7 +48,9 @@ class Types {
   const Type* boolean() const { return boolean_; }
   const Type* scalar(Element element);
   const Type* vector(Element element, int count);
-  const Type* format(const std::string& name, const ast::Plane& plane);
+  const Type* format(const std::string& name, const ast::Codec& codec, Storage storage);
+  // Null for a type that is not made yet.
+  const Type* find(const std::string& name) const;
   const Type* view(const Type* elements, int rank);
   const Type* array(const Type* elements, int count);
   const Type* record(std::string name, std::vector<std::pair<std::string, const Type*>> fields);

@@ -2,6 +2,7 @@
 #include <llvm/Support/SaveAndRestore.h>
 
 #include "compiler/frontend/builder.h"
+#include "dialect/queries.h"
 
 namespace tenon::frontend {
 
@@ -22,6 +23,8 @@ void checkAccess(const Builder& builder, const Value& row, const Type* packet) {
 }  // namespace
 
 Value Builder::subview(const Value& view, const Value& index) {
+  if (view.type->isTiledView())
+    failType(concat(view.type->inner, " is tiled, so its view has no rows to index; index one of its planes"));
   Value result = view;
   result.type = types_.view(view.type->inner, view.type->count - 1);
   result.parts.erase(result.parts.begin() + view.type->count);
@@ -45,15 +48,43 @@ Value Builder::alignment(const Value& view) {
   return {types_.integer(), create<ir::AlignmentOp>(ops_.getIndexType(), view.ir)};
 }
 
-Value Builder::plane(const Value& view) {
-  const ast::Plane* plane = view.type->inner->plane;
-  if (plane == nullptr) return view;
+Value Builder::plane(const Value& view, int index) {
+  const Type* format = view.type->inner;
+  if (!format->is(Kind::Format)) return view;
+  if (format->storage.isTiled()) {
+    Value result = view.parts[view.parts.size() - format->fields.size() + index];
+    result.isWritable = view.isWritable;
+    return result;
+  }
   const llvm::SaveAndRestore fits(unchecked, true);  // a block has no more units than values
   Value result = view;
-  result.type = types_.view(types_.scalar(plane->unit), view.type->count);
+  result.type = types_.view(types_.scalar(format->element), view.type->count);
   Value& last = result.parts[view.type->count - 1];
-  last = binary("*", binary("/", last, integer(plane->values)), integer(plane->units));
+  last = binary("*", binary("/", last, integer(format->storage.blockValues)), integer(format->storage.blockUnits));
   return result;
+}
+
+void Builder::tiledOperand(Value& view, const char* access, const std::string& name) {
+  const llvm::SaveAndRestore fits(unchecked, true);  // by the limits on extents and tiles
+  const Type* format = view.type->inner;
+  std::vector<Value> planes;
+  for (const auto& [index, tiling, field] : llvm::enumerate(format->storage.planes, format->fields)) {
+    const auto tiles = [&](int axis, int side) {
+      if (side == kMaxExtent) return binary("min", view.extent(axis), integer(1));
+      return side == 1 ? view.extent(axis) : binary("ceil_div", view.extent(axis), integer(side));
+    };
+    const Value rows = tiles(0, tiling.rows);
+    const Value units = binary("*", tiles(1, tiling.values), integer(tiling.units));
+    const std::string own = index == 0 ? name : name + "." + tiling.name;
+    this->name(units, own + "_stride0");
+    const llvm::SmallVector<mlir::Value> extents{materialize(rows), materialize(units)};
+    auto op = create<ir::OperandOp>(typeOf(field.second), access, own, extents, llvm::ArrayRef(extents).drop_front());
+    op->setAttr(ir::kPlaneAttr, ops_.getI64IntegerAttr(static_cast<int64_t>(index)));
+    planes.push_back({.type = field.second, .ir = op, .parts = {rows, units, units}});
+  }
+  view.ir = planes.front().ir;
+  view.parts.push_back(planes.front().stride(0));
+  llvm::append_range(view.parts, planes);
 }
 
 llvm::SmallVector<mlir::Value> Builder::unitExtents(const Type* elements, llvm::ArrayRef<Value> extents) {
@@ -63,9 +94,11 @@ llvm::SmallVector<mlir::Value> Builder::unitExtents(const Type* elements, llvm::
 
 Value Builder::shared(const std::string& name, const Type* elements, std::vector<Value> extents) {
   const int rank = static_cast<int>(extents.size());
-  if (elements->plane != nullptr && extents.back().constant.value_or(1) % elements->plane->values != 0) {
-    failType(concat("a row of ", elements, " needs a constant multiple of ", elements->plane->values, " values"));
-  }
+  const Storage& storage = elements->storage;
+  if (storage.isTiled())
+    failType(concat(elements, " is tiled, so a shared array cannot hold it; declare one of its units"));
+  if (extents.back().constant.value_or(1) % storage.blockValues != 0)
+    failType(concat("a row of ", elements, " needs a constant multiple of ", storage.blockValues, " values"));
   Value result{.type = types_.view(elements, rank), .parts = std::move(extents), .isWritable = true};
   const llvm::SmallVector<mlir::Value> units = unitExtents(elements, result.parts);
   const Value dense = plane(result);

@@ -55,7 +55,12 @@ int64_t FactWalk::alignmentOf(mlir::Value view) {
   mlir::Operation* root = ir::shapeOf(view).root;
   const int64_t size = ir::bytesOf(mlir::cast<ir::ViewType>(view.getType()).getElement());
   if (auto operand = mlir::dyn_cast<ir::OperandOp>(root)) {
-    return std::max(size, facts_.range(symbols_.alignmentOf(operand)).divisor());
+    int64_t least = size;
+    if (operand->hasAttr(ir::kPlaneAttr)) {
+      const int64_t stride = facts_.range(symbols_[operand.getStrides().front()]).divisor();
+      least = std::gcd<int64_t, int64_t>(kMatrixAlignment, stride % kMatrixAlignment * size);
+    }
+    return std::max(least, facts_.range(symbols_.alignmentOf(operand)).divisor());
   }
   int64_t strides = 0;
   for (const mlir::Value stride : mlir::cast<ir::SharedOp>(root).getStrides()) {

@@ -171,7 +171,8 @@ void Symbols::define(mlir::Block& block) {
 }
 
 Term Symbols::alignmentOf(ir::OperandOp operand) {
-  return named(Variable{Variable::Kind::Alignment, operand.getName().str()}.spelling(), kNotNegative, Level::Shape);
+  return named(Variable{Variable::Kind::Alignment, operand.getName().str()}.spelling(), kNotNegative,
+               ir::isLaterPlane(operand) ? Level::Varying : Level::Shape);
 }
 
 Term Symbols::conditionOf(ir::RequireOp op) {

@@ -7,22 +7,29 @@
 #include <llvm/Support/xxhash.h>
 
 #include "tools/cli/inputs.h"
+#include "tools/data/planar.h"
+#include "tools/pack/packer.h"
 
 namespace tenon::cli {
 namespace {
 
-PlacedTensor place(const Operand& operand, uint64_t seed) {
-  const Format& format = *operand.format;
-  if (operand.parameter->access == Access::Out) return {format, operand.shape, operand.placement};
+HostTensor valuesOf(const Operand& operand, const Format& format, uint64_t seed) {
+  if (operand.planes) return fromPlanes(format, operand.shape, operand.planes->bytes);
   if (operand.fill) {
     const auto produce = [&](int64_t, std::span<double> values) { std::ranges::fill(values, *operand.fill); };
-    return PlacedTensor(generateTensor(format, operand.shape, produce), operand.placement);
+    return generateTensor(format, operand.shape, produce);
   }
   // By name, so that an operand's values do not depend on the order of a kernel's parameters.
   const uint64_t own = seed ^ llvm::xxh3_64bits(operand.name());
-  return PlacedTensor(
-      operand.file ? convertInput(operand.name(), *operand.file, format) : randomTensor(format, operand.shape, own),
-      operand.placement);
+  return operand.file ? convertInput(operand.name(), *operand.file, format) : randomTensor(format, operand.shape, own);
+}
+
+PlacedTensor place(const Operand& operand, uint64_t seed, bool onGpu, std::optional<HostTensor>& stored) {
+  const Format& format = *operand.format;
+  if (operand.parameter->access == Access::Out) return {format, operand.shape, operand.placement};
+  if (operand.packer == nullptr) return PlacedTensor(valuesOf(operand, format, seed), operand.placement);
+  stored = valuesOf(operand, *format.base(), seed);
+  return PlacedTensor(operand.packer->pack(*stored, format, onGpu), operand.placement);
 }
 
 }  // namespace
@@ -32,7 +39,7 @@ Buffers::Buffers(const std::vector<Operand>& operands, uint64_t seed, bool onGpu
   for (size_t i = 0; i < operands.size(); ++i) {
     Argument& argument = request_.emplace_back(operands[i].argument(0));
     if (operands[i].format == nullptr) continue;
-    PlacedTensor& host = views_[i].host.emplace(place(operands[i], seed));
+    PlacedTensor& host = views_[i].host.emplace(place(operands[i], seed, onGpu, views_[i].stored));
     auto start = reinterpret_cast<uint64_t>(host.storage().data());
     if (onGpu) {
       GpuBuffer& device = views_[i].device.emplace(host.storage().size());
@@ -53,7 +60,7 @@ NamedTensors Buffers::inputs() const {
   NamedTensors tensors;
   for (size_t i = 0; i < views_.size(); ++i) {
     if (views_[i].host && operands_[i].parameter->access != Access::Out)
-      tensors[operands_[i].name()] = views_[i].host->gather();
+      tensors[operands_[i].name()] = views_[i].stored ? *views_[i].stored : views_[i].host->gather();
   }
   return tensors;
 }
@@ -71,7 +78,7 @@ std::optional<Diagnostic> Buffers::collect(NamedTensors& outputs) {
                         concat("the kernel wrote outside ", operand.name(), ", at byte ", *offset,
                                " from its base; --device sim shows where")};
     }
-    outputs[operand.name()] = result.gather();
+    outputs[operand.name()] = operand.storage.isTiled() ? result.gatherPlanes() : result.gather();
   }
   return std::nullopt;
 }

@@ -11,7 +11,8 @@ namespace tenon::cli {
 
 class Buffers {
  public:
-  // Inputs come from their files or from `seed`. Outputs and all gaps are poison.
+  // Inputs come from their files or from `seed`. Those in a packed format are made in its base, and packed
+  // on the device. Outputs and all gaps are poison.
   Buffers(const std::vector<Operand>& operands, uint64_t seed, bool onGpu);
 
   Request request() const { return request_; }
@@ -19,15 +20,17 @@ class Buffers {
 
   // Puts the written operands on the GPU back as they were before any launch.
   void restore();
-  // The written operands as they are now. Gives a fault if anything around one was written.
+  // The written operands as they are now, the tiled ones as bytes. Gives a fault if anything around one was written.
   std::optional<Diagnostic> collect(NamedTensors& outputs);
-  // The inputs as the kernel saw them; only before `collect`, for one that is written too.
+  // The inputs as the kernel saw them, or as they were before packing; only before `collect`, for one that is written
+  // too.
   NamedTensors inputs() const;
 
  private:
   struct View {
     std::optional<PlacedTensor> host;
     std::optional<GpuBuffer> device;
+    std::optional<HostTensor> stored;  // of a packed one
   };
 
   const std::vector<Operand>& operands_;

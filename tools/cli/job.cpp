@@ -10,6 +10,7 @@
 
 #include "compiler/frontend/entry.h"
 #include "tools/cli/inputs.h"
+#include "tools/pack/packer.h"
 
 namespace tenon::cli {
 namespace {
@@ -61,6 +62,22 @@ void expectRoute(const Op& op, const Values& tuning) {
   failUsage("--set: no route of ", op.name(), " has a tuning with ", spell(tuning));
 }
 
+// `given`, with the packed form of its type in `types` for W and for each operand of that type.
+TypeNames packWeights(const Op& op, const Program& program, const TypeNames& types, TypeNames given) {
+  if (!op.hasTypeParameter("W")) failUsage("--packed packs the operands of the type W, and ", op.name(), " has no W");
+  const std::string& stored = types.at("W");
+  const std::string packed = program.baseOf(stored).empty() ? stored + "_packed" : stored;
+  if (!program.storageOf(packed)) failUsage("--packed: ", op.name(), " knows no packed form of ", stored);
+  given["W"] = packed;
+  for (const auto& [kernel, signature] : op.signatures()) {
+    for (const Parameter& parameter : signature.parameters) {
+      if (parameter.type == "W" && types.contains(parameter.name) && types.at(parameter.name) == stored)
+        given[parameter.name] = packed;
+    }
+  }
+  return given;
+}
+
 // A launch passes only scalars, vectors and views.
 void expectNoStruct(const Program& program, const Signature& entry) {
   const ast::Codec* codec = program.codecOfEntry(entry.name);
@@ -84,6 +101,7 @@ Argument Operand::argument(uint64_t base) const {
   const auto units = [&](int64_t values) { return times(values / storage.blockValues, storage.blockUnits); };
   Argument view{.value =
                     static_cast<int64_t>(base + static_cast<uint64_t>(units(placement.offset)) * storage.unitBytes)};
+  if (storage.isTiled()) view.value = static_cast<int64_t>(base + static_cast<uint64_t>(placement.offset));
   std::ranges::copy(shape, view.extents.begin());
   int64_t stride = units(placement.stride.value_or(shape.back()));
   for (size_t axis = shape.size() - 1; axis-- > 0;) {
@@ -94,6 +112,7 @@ Argument Operand::argument(uint64_t base) const {
 }
 
 Job::Job(const Options& options, Sources& sources, int arch) : set_(parseAssignments("--set", options.set)) {
+  packer_ = std::make_shared<Packer>(sources, arch);
   loadOp(options, sources);
   expectNoStruct(loaded_->program(), op().interface());
   for (const Parameter& parameter : op().interface().parameters) operands_.push_back({&parameter});
@@ -124,8 +143,11 @@ void Job::readInputs(const Options& options) {
   expectNames("--in", inputs, namesOf(op().interface(), isRead), "inputs of " + op().name());
   for (Operand& operand : operands_) {
     if (!inputs.contains(operand.name())) continue;
-    const HostTensor& tensor = operand.file.emplace(readInput(inputs.at(operand.name())));
-    if (tensor.shape.size() == operand.parameter->shape.size()) continue;
+    const HostTensor tensor = readInput(inputs.at(operand.name()));
+    const bool isBytes =
+        tensor.format->element == Element::U8 && tensor.shape.size() == 1 && operand.parameter->shape.size() == 2;
+    (isBytes ? operand.planes : operand.file) = tensor;
+    if (isBytes || tensor.shape.size() == operand.parameter->shape.size()) continue;
     failUsage(operand.name(), " has the shape [",
               join(operand.parameter->shape, ", ", [](const Expr& each) { return print(each); }), "], but ",
               inputs.at(operand.name()), " holds ", tenon::describe(*tensor.format, tensor.shape));
@@ -141,18 +163,19 @@ void Job::chooseTypes(const Options& options) {
   expectNames("--type", given, known, "operands and type parameters of " + op().name());
   for (auto& [name, type] : given) {
     if (loaded_->program().storageOf(type)) continue;
+    const std::vector<std::string> types = loaded_->program().typeNames();
+    const auto same = llvm::find_if(types, [&](llvm::StringRef each) { return each.equals_insensitive(type); });
     const Format* format = findFormat(type);
-    if (format == nullptr) {
-      std::vector<std::string> types = loaded_->program().typeNames();
+    if (same == types.end() && format == nullptr)
       failUsage("--type: unknown type '", type, "' for ", name, "; the types are ", join(types));
-    }
-    type = format->name;
+    type = same != types.end() ? *same : std::string(format->name);
   }
   TypeNames ofFiles;
   for (const Operand& operand : operands_) {
     if (operand.file) ofFiles[operand.name()] = operand.file->format->name;
   }
   types_ = op().completeTypes(given, ofFiles);
+  if (options.packed) types_ = op().completeTypes(packWeights(op(), loaded_->program(), types_, given), ofFiles);
 }
 
 void Job::readValues(const Options& options) {
@@ -204,7 +227,7 @@ void Job::readFills(const Options& options) {
   for (Operand& operand : operands_) {
     const std::string& name = operand.name();
     if (!fills.contains(name)) continue;
-    if (operand.file) failUsage(name, " has both --in and --fill; give one of them");
+    if (operand.file || operand.planes) failUsage(name, " has both --in and --fill; give one of them");
     // A format quantizes its values from f32.
     const std::string type = findElement(types_.at(name)) ? types_.at(name) : "f32";
     operand.fill = decodeElement(*findElement(type), static_cast<uint32_t>(parseScalar(name, fills.at(name), type)));
@@ -218,6 +241,28 @@ std::vector<std::string> Job::missing() const {
     if (!values_.contains(dimension.name)) names.push_back(dimension.name);
   }
   return names;
+}
+
+void Job::checkStorage(Operand& operand) {
+  const std::string& name = operand.name();
+  const Format& format = *operand.format;
+  if (operand.storage.isTiled()) {
+    if (operand.placement.stride) failUsage(name, " takes no stride: ", format.name, " is tiled");
+    const bool isMade = operand.parameter->access != Access::Out && !operand.planes && format.base() != nullptr;
+    if (isMade && packer_->findPacked(types_.at(name)) == &format) operand.packer = packer_.get();
+    return;
+  }
+  if (operand.planes) {
+    failUsage(name, " has the shape [",
+              join(operand.parameter->shape, ", ", [](const Expr& each) { return print(each); }), "] and the type ",
+              format.name, ", but its file holds ", tenon::describe(*operand.planes->format, operand.planes->shape),
+              "; only a tiled format is read from its bytes");
+  }
+  for (const int64_t values : {operand.placement.offset, operand.placement.stride.value_or(0)}) {
+    if (values % operand.storage.blockValues == 0) continue;
+    failUsage("the stride and the offset of ", name, " must be whole blocks of ", format.name, ", of ",
+              operand.storage.blockValues, " values");
+  }
 }
 
 void Job::shapeOperands() {
@@ -241,8 +286,9 @@ void Job::shapeOperands() {
   for (Operand& operand : operands_) {
     if (!isView(*operand.parameter)) continue;
     const std::string& type = types_.at(operand.name());
-    operand.format = findFormat(type == "int" ? "i64" : type);
-    operand.storage = loaded_->program().storageOf(type).value_or(Storage{});
+    const std::optional<Storage> storage = loaded_->program().storageOf(type);
+    operand.storage = storage.value_or(Storage{});
+    operand.format = storage && type != "int" ? findFormat(type, *storage) : findFormat(type == "int" ? "i64" : type);
     if (operand.format == nullptr) {
       // If the source has no such type, this is where its error shows.
       op().catalog().headerOf(instance);
@@ -250,11 +296,7 @@ void Job::shapeOperands() {
                 ", and the command line can make, read and save values only of the built-in types and formats; "
                 "'tenon compile' needs none");
     }
-    for (const int64_t values : {operand.placement.offset, operand.placement.stride.value_or(0)}) {
-      if (values % operand.storage.blockValues == 0) continue;
-      failUsage("the stride and the offset of ", operand.name(), " must be whole blocks of ", type, ", of ",
-                operand.storage.blockValues, " values");
-    }
+    checkStorage(operand);
     for (const Expr& written : operand.parameter->shape) {
       const Predicate extent = resolveInteger(written, scope);
       std::vector<std::optional<int64_t>> inputs;

@@ -10,6 +10,10 @@
 #include "tools/cli/report.h"
 #include "tools/data/placed.h"
 
+namespace tenon {
+class Packer;
+}  // namespace tenon
+
 namespace tenon::cli {
 
 // One parameter of the op. A scalar has no format.
@@ -22,6 +26,8 @@ struct Operand {
   std::optional<HostTensor> file = {};
   std::optional<double> fill = {};  // the value of every element
   int64_t scalar = 0;
+  std::optional<HostTensor> planes = {};  // a file with the bytes of a tiled format, which says nothing of its shape
+  Packer* packer = nullptr;               // if its values are made in the base of its format, and then packed
 
   const std::string& name() const { return parameter->name; }
   bool isWritten() const { return parameter->access != Access::In; }
@@ -60,12 +66,14 @@ class Job {
   void readValues(const Options& options);
   void readFills(const Options& options);
   void shapeOperands();
+  void checkStorage(Operand& operand);
 
   Assignments set_;
   bool isDirect_ = false;
   std::unique_ptr<LoadedOp> loaded_;
   std::optional<Dispatcher> dispatcher_;
   std::vector<Operand> operands_;
+  std::shared_ptr<Packer> packer_;
   bool isShaped_ = false;
   TypeNames types_;
   Values values_;

@@ -128,6 +128,7 @@ class CommandLine {
     addOne(command, "--entry", options_.entry, "NAME", "The kernel or motif to run; of an op, the kernel to force");
     addList(command, "--set", options_.set, "N=512,K=92", "Dimensions, scalar parameters and tuning values");
     addList(command, "--type", options_.types, "w=q4_0,x=f32", "Types, by operand or by type parameter");
+    command->add_flag("--packed", options_.packed, "Pack the weights first: each operand of the type W gets W_packed");
     addList(command, "--in", options_.inputs, "w=FILE", "An input: FILE.npy or MODEL.gguf:TENSOR (default: random)")
         ->delimiter('\0');
     addList(command, "--fill", options_.fills, "ids=7", "An input whose values are all the same");

@@ -27,6 +27,7 @@ struct Options {
   uint64_t seed = 0;
   int cases = 200;  // of `sweep`
   bool check = false;
+  bool packed = false;
   bool everyTuning = false;
   bool report = false;
   bool suggest = false;

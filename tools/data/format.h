@@ -1,4 +1,4 @@
-// The formats in which a tensor's values are stored: the element types, and ggml's blocks.
+// The formats in which a tensor's values are stored: the element types, ggml's blocks, and tiled matrices.
 #pragma once
 
 #include <cstddef>
@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "contracts/element.h"
+#include "contracts/signature.h"
 
 namespace tenon {
 
@@ -24,6 +25,15 @@ struct Format {
   Decoder decoder = nullptr;
   Encoder encoder = nullptr;
   std::optional<Element> element = {};
+  // A tiled format's planes. A planar codec's blocks exist only on the host: they hold one piece of each plane.
+  Storage tiles = {};
+  // Completes a tensor whose blocks are encoded, where they share a scale.
+  void (*finish)(std::span<std::byte> bytes) = nullptr;
+
+  // Whether the host knows it only as the bytes of its planes, and has no blocks for it.
+  bool isOpaque() const { return blockBytes == 0; }
+  // The format that a layout's is made of; else null.
+  const Format* base() const;
 
   // The size of `values` values, a whole number of blocks that is known to fit in memory.
   int64_t bytesOf(int64_t values) const { return values / blockValues * blockBytes; }
@@ -43,5 +53,7 @@ const Format& formatOf(Element element);
 // Null if there is none. Names match in any case.
 const Format* findFormat(std::string_view name);
 const Format* findGgmlFormat(uint32_t type);
+// The format of a source's type. Any tiled one that the host has no codec for, such as a layout's, is opaque.
+const Format* findFormat(const std::string& name, const Storage& storage);
 
 }  // namespace tenon

@@ -16,7 +16,7 @@ inline constexpr std::string_view kNpyMagic = "\x93NUMPY";
 HostTensor readNpy(const std::string& path);
 HostTensor parseNpy(std::span<const std::byte> bytes);
 
-// NumPy has neither bf16 nor block formats, so those are saved as f32.
+// NumPy has neither bf16 nor block formats, so those are saved as f32. A tiled format is saved as its bytes.
 void writeNpy(const std::string& path, const HostTensor& tensor);
 
 }  // namespace tenon

@@ -1,6 +1,7 @@
 // Writes .npy files, in version 1.0.
 #include "tools/data/file.h"
 #include "tools/data/npy.h"
+#include "tools/data/planar.h"
 
 namespace tenon {
 namespace {
@@ -18,6 +19,10 @@ std::string headerOf(char kind, int size, const Shape& shape) {
 }  // namespace
 
 void writeNpy(const std::string& path, const HostTensor& tensor) {
+  if (tensor.format->tiles.isTiled()) {
+    writeNpy(path, toPlanes(tensor));
+    return;
+  }
   Element element = tensor.format->element.value_or(Element::F32);
   if (element == Element::BF16) element = Element::F32;
   const bool isWide = tensor.format->name == "i64";  // the language's `int`

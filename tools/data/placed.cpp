@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "contracts/diagnostic.h"
+#include "tools/data/planar.h"
 
 namespace tenon {
 namespace {
@@ -31,6 +32,12 @@ Layout layoutOf(const Format& format, const Shape& shape, const Placement& place
     return multiplyAdd(values / format.blockValues, format.blockBytes, 0);
   };
 
+  if (format.tiles.isTiled()) {
+    if (placement.stride) failUsage(describe(format, shape), " takes no stride: it is tiled");
+    if (placement.offset < 0) failUsage("the offset of ", describe(format, shape), " is negative: ", placement.offset);
+    const int64_t base = multiplyAdd(placement.offset, 1, kGuardBytes);
+    return {{0, 0}, base, multiplyAdd(multiplyAdd(tiledSize(format, shape), 1, base), 1, kGuardBytes)};
+  }
   const bool empty = byteSize(format, shape) == 0;
   if (placement.stride && shape.size() < 2) {
     failUsage(describe(format, shape), " takes no stride: it has no second-last axis");
@@ -50,8 +57,15 @@ Layout layoutOf(const Format& format, const Shape& shape, const Placement& place
 
 template <class Visit>
 void PlacedTensor::forEachRow(Visit visit) const {
+  const Storage& tiles = format_->tiles;
+  for (size_t i = 0; i < tiles.planes.size(); ++i) {
+    const Tiling& plane = tiles.planes[i];
+    const int64_t start = tiles.offsetOf(i, shape_[0], shape_[1]).value_or(0);
+    const int64_t size = plane.rowsOf(shape_[0]) * plane.rowUnitsOf(shape_[1]) * plane.unitBytes;
+    if (size > 0) visit(layout_.baseOffset + start, start, size);
+  }
   const int64_t count = valueCount(shape_);
-  if (count == 0) return;
+  if (count == 0 || tiles.isTiled()) return;
   const int64_t rows = count / rowLength(shape_);
   const int64_t size = format_->bytesOf(rowLength(shape_));
   const int64_t stride = shape_.size() < 2 ? 0 : layout_.strides[shape_.size() - 2];
@@ -68,17 +82,28 @@ PlacedTensor::PlacedTensor(const Format& format, const Shape& shape, const Place
 
 PlacedTensor::PlacedTensor(const HostTensor& tensor, const Placement& placement)
     : PlacedTensor(*tensor.format, tensor.shape, placement) {
+  const HostTensor source = format_->tiles.isTiled() ? toPlanes(tensor) : tensor;
   forEachRow([&](int64_t placed, int64_t dense, int64_t size) {
-    std::memcpy(storage_.get() + placed, tensor.bytes.data() + dense, size);
+    std::memcpy(storage_.get() + placed, source.bytes.data() + dense, size);
+  });
+}
+
+void PlacedTensor::copyOut(std::span<std::byte> bytes) const {
+  if (format_->tiles.planes.size() > 1) std::ranges::fill(bytes, std::byte{0});
+  forEachRow([&](int64_t placed, int64_t dense, int64_t size) {
+    std::memcpy(bytes.data() + dense, storage_.get() + placed, size);
   });
 }
 
 HostTensor PlacedTensor::gather() const {
-  return makeTensor(*format_, shape_, [&](std::span<std::byte> bytes) {
-    forEachRow([&](int64_t placed, int64_t dense, int64_t size) {
-      std::memcpy(bytes.data() + dense, storage_.get() + placed, size);
-    });
-  });
+  if (format_->tiles.isTiled() && !format_->isOpaque())
+    return fromPlanes(*format_, shape_, storage().subspan(layout_.baseOffset, tiledSize(*format_, shape_)));
+  return makeTensor(*format_, shape_, [this](std::span<std::byte> bytes) { copyOut(bytes); });
+}
+
+HostTensor PlacedTensor::gatherPlanes() const {
+  return makeTensor(formatOf(Element::U8), {tiledSize(*format_, shape_)},
+                    [this](std::span<std::byte> bytes) { copyOut(bytes); });
 }
 
 std::optional<int64_t> PlacedTensor::firstTouchedGap() const {

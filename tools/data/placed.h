@@ -7,7 +7,7 @@
 
 namespace tenon {
 
-// Both count values, and must be whole blocks.
+// Both count values, and must be whole blocks. A tiled format takes no stride, and its offset counts bytes.
 struct Placement {
   // Of the second-last axis; the outer axes follow densely from it. Below the row length, rows overlap.
   std::optional<int64_t> stride = {};
@@ -45,14 +45,17 @@ class PlacedTensor {
 
   // A dense copy of the view.
   HostTensor gather() const;
+  // Of a tiled format: its planes as they are, padding included, in a u8 tensor with zeros between them.
+  HostTensor gatherPlanes() const;
 
   // The first byte outside the view that is no longer poison, counted from the base: negative if it lies before it.
   std::optional<int64_t> firstTouchedGap() const;
 
  private:
-  // Calls `visit(offset in the storage, offset in a dense tensor, size)` for each row in turn.
+  // Calls `visit(offset in the storage, offset in a dense tensor, size)` for each row, or each plane, in turn.
   template <class Visit>
   void forEachRow(Visit visit) const;
+  void copyOut(std::span<std::byte> bytes) const;
 
   const Format* format_;
   Shape shape_;

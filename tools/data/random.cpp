@@ -52,6 +52,11 @@ HostTensor pickValues(const Format& format, const Shape& shape, uint64_t seed, P
 }  // namespace
 
 HostTensor randomTensor(const Format& format, const Shape& shape, uint64_t seed) {
+  if (format.isOpaque()) {
+    const Shape size{byteSize(format, shape)};
+    const HostTensor bytes = pickValues(formatOf(Element::U8), size, seed, [](uint16_t bits) { return bits & 0xff; });
+    return {&format, shape, bytes.bytes, bytes.owner};
+  }
   if (format.element && !isFloat(*format.element)) {
     return pickValues(format, shape, seed, [](uint16_t bits) { return (bits * 65 >> 16) - 4; });
   }

@@ -11,6 +11,15 @@
 #include "contracts/diagnostic.h"
 
 namespace tenon {
+namespace {
+
+void expectWholeBlocks(const Format& format, const Shape& shape) {
+  if (rowLength(shape) % format.blockValues == 0) return;
+  failUsage(describe(format, shape), " cannot be stored: its row length, ", rowLength(shape),
+            ", is no multiple of the block of ", format.blockValues, " values");
+}
+
+}  // namespace
 
 std::string describe(const Format& format, const Shape& shape) { return concat(format.name, "[", join(shape), "]"); }
 
@@ -28,12 +37,25 @@ int64_t valueCount(const Shape& shape) {
   return count;
 }
 
+int64_t tiledSize(const Format& format, const Shape& shape) {
+  if (shape.size() != 2) failUsage(describe(format, shape), " cannot be stored: a tiled format has two axes");
+  valueCount(shape);
+  expectWholeBlocks(format, shape);
+  const std::optional<int64_t> size =
+      std::ranges::max(shape) > kMaxExtent ? std::nullopt : format.tiles.sizeOf(shape[0], shape[1]);
+  if (!size) failUsage(describe(format, shape), " is too large for a tiled format");
+  return *size;
+}
+
+int64_t storedBytes(const Format& format, const Shape& shape) {
+  const Format& stored = format.base() != nullptr ? *format.base() : format;
+  return stored.tiles.isTiled() ? tiledSize(stored, shape) : byteSize(stored, shape);
+}
+
 int64_t byteSize(const Format& format, const Shape& shape) {
+  if (format.isOpaque()) return tiledSize(format, shape);
   const int64_t count = valueCount(shape);
-  if (rowLength(shape) % format.blockValues != 0) {
-    failUsage(describe(format, shape), " cannot be stored: its row length, ", rowLength(shape),
-              ", is no multiple of the block of ", format.blockValues, " values");
-  }
+  expectWholeBlocks(format, shape);
   int64_t size = 0;
   if (__builtin_mul_overflow(count / format.blockValues, format.blockBytes, &size)) {
     failUsage(describe(format, shape), " is too large: its size in bytes overflows 63 bits");
@@ -71,6 +93,7 @@ HostTensor generateTensor(const Format& format, const Shape& shape,
       produce(first, values);
       encode(values, bytes.data() + format.bytesOf(first));
     });
+    if (format.finish != nullptr) format.finish(bytes);
   });
 }
 
@@ -79,7 +102,10 @@ HostTensor encodeTensor(const Format& format, const Shape& shape, std::span<cons
     failUsage(describe(format, shape), " holds ", valueCount(shape), " values, not ", values.size());
   }
   const Encoder encode = format.requireEncoder();
-  return makeTensor(format, shape, [&](std::span<std::byte> bytes) { encode(values, bytes.data()); });
+  return makeTensor(format, shape, [&](std::span<std::byte> bytes) {
+    encode(values, bytes.data());
+    if (format.finish != nullptr) format.finish(bytes);
+  });
 }
 
 std::vector<double> decodeTensor(const HostTensor& tensor) {
@@ -87,6 +113,19 @@ std::vector<double> decodeTensor(const HostTensor& tensor) {
   std::vector<double> values(valueCount(tensor.shape));
   decode(tensor.bytes.data(), values);
   return values;
+}
+
+HostTensor takeRows(const HostTensor& matrix, std::span<const int64_t> rows) {
+  const Format& format = *matrix.format;
+  const auto isInside = [&](int64_t row) { return row >= 0 && row < matrix.shape[0]; };
+  if (format.isOpaque() || matrix.shape.size() != 2 || !std::ranges::all_of(rows, isInside))
+    failUsage("cannot take these rows of ", describe(format, matrix.shape));
+  const int64_t size = format.bytesOf(matrix.shape[1]);
+  return makeTensor(format, {std::ssize(rows), matrix.shape[1]}, [&](std::span<std::byte> bytes) {
+    llvm::parallelFor(0, rows.size(), [&](size_t i) {
+      std::ranges::copy(matrix.bytes.subspan(rows[i] * size, size), bytes.subspan(i * size).begin());
+    });
+  });
 }
 
 HostTensor convert(const HostTensor& tensor, const Format& format) {

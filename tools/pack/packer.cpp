@@ -1,0 +1,50 @@
+// Places a stored matrix and its packed form, and launches the op between them.
+#include "tools/pack/packer.h"
+
+#include "tools/data/placed.h"
+
+namespace tenon {
+
+LoadedOp& Packer::loaded() {
+  return loaded_ ? *loaded_ : loaded_.emplace(sources_, readRoutes(sources_, findBuiltinOp(sources_, "pack")));
+}
+
+const Format* Packer::findPacked(const std::string& type) {
+  const std::optional<Storage> storage = loaded().program().storageOf(type);
+  return storage && !storage->base.empty() ? findFormat(type, *storage) : nullptr;
+}
+
+HostTensor Packer::pack(const HostTensor& stored, const Format& packed, bool onGpu) {
+  const Op& op = loaded().op();
+  const std::vector<Parameter>& parameters = op.interface().parameters;
+  const TypeNames types{{parameters.at(0).name, std::string(stored.format->name)},
+                        {parameters.at(1).name, std::string(packed.name)}};
+  Dispatcher& dispatcher = dispatchers_.try_emplace(&packed, op, op.completeTypes(types), arch_).first->second;
+  std::optional<Jit>& made = onGpu ? compiled_ : simulated_;
+  Jit& jit = made ? *made : made.emplace(loaded(), onGpu ? &gpu_.emplace() : nullptr);
+
+  std::array host{PlacedTensor(stored), PlacedTensor(packed, stored.shape)};
+  std::vector<GpuBuffer> device;
+  std::array<Argument, 2> request{};
+  for (size_t i = 0; i < request.size(); ++i) {
+    auto start = reinterpret_cast<uint64_t>(host[i].storage().data());
+    if (onGpu) start = device.emplace_back(host[i].storage().size()).address();
+    request[i].value = static_cast<int64_t>(start) + host[i].layout().baseOffset;
+    std::ranges::copy(stored.shape, request[i].extents.begin());
+  }
+  const Storage storage = loaded().program().storageOf(types.at(parameters[0].name)).value_or(Storage{});
+  request[0].strides[0] = host[0].layout().strides[0] / storage.unitBytes;
+  const Choice choice = dispatcher.route(request);
+  if (!choice) {
+    failUsage("cannot pack ", describe(*stored.format, stored.shape), ": it breaks ",
+              dispatcher.explain(request).refusal().front().predicate.text);
+  }
+  if (choice.launchesNothing()) return host[1].gather();
+  if (onGpu) device[0].upload(host[0].storage());
+  if (const std::optional<Diagnostic> fault = jit.kernelFor(dispatcher, choice, request).launch(choice, request))
+    throw Error(*fault);
+  if (onGpu) device[1].download(host[1].storage());
+  return host[1].gather();
+}
+
+}  // namespace tenon
