@@ -69,6 +69,14 @@ class Resolver {
   Term boolean(const Expr& expr) { return expect(expr, true); }
 
   Term expect(const Expr& expr, bool isBool) {
+    if (isBool && expr.kind == Kind::Member) {
+      // Constants come as ints, so a codec's bool is asked for as `W.FLAG ? 1 : 0`.
+      const auto number = [&](int64_t value) {
+        return Expr{.kind = Kind::Integer, .location = expr.location, .text = std::to_string(value), .integer = value};
+      };
+      const Expr choice{Kind::Conditional, expr.location, "?", {expr, number(1), number(0)}};
+      if (const std::optional<int64_t> value = scope_.findConstant(choice)) return terms_.constant(*value);
+    }
     const Typed typed = lower(expr);
     if (typed.isBool != isBool) {
       fail(Rule::Type, expr.location, "'", print(expr), "' is ", isBool ? "an int, not a bool" : "a bool, not an int");

@@ -12,8 +12,9 @@ routes:
     types: {X: [halves]}
     when: T <= 8, N <= 3 * 132 * 16, K >= 2048, W.UNITS * sizeof(W.Unit) < W.BLOCK
     tune: {TOKENS: 8, CHUNK: 1024}
-  - {kernel: mul_mat_mma, types: {W: [block_formats]}, when: T <= 8, tune: {TOKENS: 8, CHUNK: 512}}
+  - {kernel: mul_mat_mma, types: {W: [block_formats]}, when: T <= 8, tune: {TOKENS: 8, CHUNK: 512, BYTES: 16}}
   - {kernel: mul_mat_mma, when: T <= 8, tune: {TOKENS: 8, CHUNK: 256}}
+  - {kernel: mul_mat_mma, types: {W: [quantized]}, when: T <= 8, tune: {TOKENS: 8, CHUNK: 512}}
   - {kernel: mul_mat_mma, when: T <= 16, tune: {TOKENS: 16}}
   - {kernel: mul_mat_mma, tune: {TOKENS: 32}}
   - {kernel: mul_mat_vec, when: T <= 1 && K <= 256, tune: {TOKENS: 1, WARPS: 1}}

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "tests/data/support.h"
+#include "tools/data/codecs.h"
 #include "tools/data/gguf.h"
 
 namespace tenon {
@@ -39,10 +40,25 @@ TEST_CASE("block sizes and type numbers agree with a file that ggml wrote") {
 }
 
 TEST_CASE("decoders agree with ggml bit for bit") {
-  const std::string name = GENERATE("f16", "bf16", "q4_0", "q8_0");
-  CAPTURE(name);
   const GgufFile file = codecVectors();
-  CHECK(identical(convert(file.tensor(name + ".weight"), format("f32")), file.tensor(name + ".decoded")));
+  REQUIRE(file.tensors().size() == 2 * (ggmlFormats().size() + 2));
+  for (size_t i = 0; i < file.tensors().size(); i += 2) {
+    const HostTensor weight = file.tensor(file.tensors()[i].name);
+    CAPTURE(weight.format->name);
+    CHECK(identical(convert(weight, format("f32")), file.tensor(concat(weight.format->name, ".decoded"))));
+  }
+}
+
+TEST_CASE("quantizing loses no more than a format's bits explain") {
+  const std::vector<double> values = decodeTensor(randomTensor(format("f32"), {4096}, 1));
+  for (const Format& blocks : ggmlFormats()) {
+    CAPTURE(blocks.name);
+    const std::vector<double> decoded = decodeTensor(encodeTensor(blocks, {4096}, values));
+    double squares = 0;
+    for (size_t i = 0; i < values.size(); ++i) squares += std::pow(decoded[i] - values[i], 2);
+    // The values have a variance of 1, and each further bit halves the error.
+    CHECK(std::sqrt(squares / 4096) < 3 * std::exp2(-8.0 * blocks.blockBytes / blocks.blockValues));
+  }
 }
 
 TEST_CASE("quantizing what ggml quantized changes no value") {
@@ -52,9 +68,10 @@ TEST_CASE("quantizing what ggml quantized changes no value") {
 }
 
 TEST_CASE("a format without a codec says so") {
-  const HostTensor weight = codecVectors().tensor("q6_K.weight");
-  CHECK_THROWS_WITH(convert(weight, format("f32")), Contains("q6_K") && Contains("no decoder"));
-  CHECK_THROWS_WITH(randomTensor(format("q6_K"), {256}, 1), Contains("q6_K") && Contains("no encoder"));
+  const HostTensor weight =
+      makeTensor(format("q8_K"), {256}, [](auto bytes) { std::ranges::fill(bytes, std::byte{0}); });
+  CHECK_THROWS_WITH(convert(weight, format("f32")), Contains("q8_K") && Contains("no decoder"));
+  CHECK_THROWS_WITH(randomTensor(format("q8_K"), {256}, 1), Contains("q8_K") && Contains("no encoder"));
 }
 
 TEST_CASE("runs of elements convert as single elements do") {
@@ -81,11 +98,17 @@ TEST_CASE("runs of elements convert as single elements do") {
 }
 
 TEST_CASE("quantizing keeps zeros, and hides no value that it cannot hold") {
-  const Format& blocks = format(GENERATE("q4_0", "q8_0"));
-  std::vector<double> values(32);
-  CHECK(decodeTensor(encodeTensor(blocks, {32}, values)) == values);
-  values[5] = GENERATE(as<double>(), NAN, INFINITY, -1e30);
-  CHECK(std::isnan(decodeTensor(encodeTensor(blocks, {32}, values))[5]));
+  const double extreme = GENERATE(as<double>(), NAN, INFINITY, -1e30);
+  for (const Format& blocks : ggmlFormats()) {
+    CAPTURE(blocks.name, extreme);
+    std::vector<double> values(256);
+    CHECK(decodeTensor(encodeTensor(blocks, {256}, values)) == values);
+    values[5] = extreme;
+    const double decoded = decodeTensor(encodeTensor(blocks, {256}, values))[5];
+    // The scales of the e2m1 formats have no NaN, and IQ4's levels no zero to make one of an infinite scale.
+    if (!blocks.name.ends_with("fp4"))
+      CHECK((blocks.name.starts_with("iq4") ? !std::isfinite(decoded) : std::isnan(decoded)));
+  }
 }
 
 }  // namespace

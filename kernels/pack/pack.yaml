@@ -1,0 +1,8 @@
+# Stored weights into the order that the fastest kernels want. docs/ops.md describes the layout.
+version: 1
+op: pack
+sources: [pack.tn]
+admits:
+  - where: multiple_of(K, P.BLOCK)
+routes:
+  - {kernel: pack}

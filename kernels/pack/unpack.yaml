@@ -1,0 +1,8 @@
+# Packed weights back into their stored bytes. docs/ops.md describes the layout.
+version: 1
+op: unpack
+sources: [unpack.tn]
+admits:
+  - where: multiple_of(K, P.BLOCK)
+routes:
+  - {kernel: unpack}
