@@ -35,6 +35,7 @@ function(tenon_tablegen input output)
     OUTPUT ${path}
     COMMAND ${TENON_TBLGEN} ${ARGN} -I ${TENON_LLVM_ROOT}/include -I ${CMAKE_CURRENT_SOURCE_DIR}
             ${CMAKE_CURRENT_SOURCE_DIR}/${input} -o ${path} -d ${path}.d --write-if-changed
+    DEPENDS ${input}
     DEPFILE ${path}.d)
   set(generated ${generated} ${path} PARENT_SCOPE)
 endfunction()

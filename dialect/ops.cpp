@@ -65,11 +65,34 @@ mlir::LogicalResult CopyAsyncOp::verify() {
   const ViewType type = getTarget().getType();
   if (type != getSource().getType() || type.getRank() != 1) return emitOpError("needs two rows of one element type");
   const int64_t bytes = getCount() * bytesOf(type.getElement());
-  if (bytes != 4 && bytes != 8 && bytes != 16) return emitOpError() << "cannot copy " << bytes << " bytes";
+  if (getBulk() ? !isBulkSize(bytes) : bytes != 4 && bytes != 8 && bytes != 16) {
+    return emitOpError() << "cannot copy " << bytes << " bytes";
+  }
   mlir::Operation* target = shapeOf(getTarget()).root;
   mlir::Operation* source = shapeOf(getSource()).root;
   if ((target != nullptr && !mlir::isa<SharedOp>(target)) || (source != nullptr && !isReadOnly(source))) {
     return emitOpError("copies from a read-only operand to shared memory");
+  }
+  return mlir::success();
+}
+
+mlir::LogicalResult PrefetchOp::verify() {
+  const ViewType type = getView().getType();
+  const int64_t bytes = getCount() * bytesOf(type.getElement());
+  if (!isBulkSize(bytes)) return emitOpError() << "cannot fetch " << bytes << " bytes";
+  mlir::Operation* root = shapeOf(getView()).root;
+  if (type.getRank() != 1 || (root != nullptr && !isReadOnly(root))) return emitOpError("needs a read-only row");
+  return mlir::success();
+}
+
+mlir::LogicalResult WgmmaOp::verify() {
+  if (getA().size() != 4 || !llvm::all_equal(getA().getTypes())) return emitOpError("needs four steps of one type");
+  const int64_t sums = getSums().getType().getNumElements();
+  if (sums % 4 != 0 || sums > 128) return emitOpError() << "cannot have " << sums << " sums";
+  const ViewType type = getTile().getType();
+  mlir::Operation* root = shapeOf(getTile()).root;
+  if (type.getRank() != 1 || bytesOf(type.getElement()) != 2 || (root != nullptr && !mlir::isa<SharedOp>(root))) {
+    return emitOpError("needs a shared row of 16-bit elements");
   }
   return mlir::success();
 }

@@ -171,13 +171,17 @@ def CopyAsyncOp : TenonOp<"copy_async", [Ordered]> {
     `tenon.wait_copies` of the same thread covers it: any access in between is a race. It then counts as a write of
     that thread.
 
+    A `bulk` copy (cp.async.bulk) means the same, but has any multiple of 16 bytes, with both ends aligned to 16. Only
+    lane 0 of a warp may start one.
+
     ```mlir
     tenon.copy_async 8 %tile[%i], %row[%k] : !tenon.view<f16, 1>, index, !tenon.view<f16, 1>, index
     ```
   }];
-  let arguments = (ins I32Attr:$count, ViewType:$target, Int:$targetIndex, ViewType:$source, Int:$sourceIndex);
+  let arguments = (ins I32Attr:$count, ViewType:$target, Int:$targetIndex, ViewType:$source, Int:$sourceIndex,
+                       UnitAttr:$bulk);
   let assemblyFormat = [{
-    $count $target `[` $targetIndex `]` `,` $source `[` $sourceIndex `]` attr-dict `:`
+    (`bulk` $bulk^)? $count $target `[` $targetIndex `]` `,` $source `[` $sourceIndex `]` attr-dict `:`
     qualified(type($target)) `,` type($targetIndex) `,` qualified(type($source)) `,` type($sourceIndex)
   }];
   let hasVerifier = 1;
@@ -192,6 +196,35 @@ def WaitCopiesOp : TenonOp<"wait_copies", [Ordered]> {
   let summary = "waits for all but the thread's newest `pending` closed groups (cp.async.wait_group)";
   let arguments = (ins ConfinedAttr<I32Attr, [IntMinValue<0>]>:$pending);
   let assemblyFormat = "$pending attr-dict";
+}
+
+def PrefetchOp : TenonOp<"prefetch", [Ordered]> {
+  let summary = "a hint to bring `count` elements of a read-only operand into L2 (cp.async.bulk.prefetch)";
+  let description = [{
+    They follow the rules of a bulk copy's source.
+
+    ```mlir
+    tenon.prefetch 256 %row[%k] : !tenon.view<f16, 1>, index
+    ```
+  }];
+  let arguments = (ins I32Attr:$count, ViewType:$view, Int:$index);
+  let assemblyFormat = "$count $view `[` $index `]` attr-dict `:` qualified(type($view)) `,` type($index)";
+  let hasVerifier = 1;
+}
+
+// Launches that overlap. Neither op changes what a kernel computes.
+
+def ReleaseNextOp : TenonOp<"release_next", [Ordered]> {
+  let summary = "lets the stream's next kernel start early (griddepcontrol.launch_dependents)";
+  let assemblyFormat = "attr-dict";
+}
+
+def AwaitPreviousOp : TenonOp<"await_previous", [Ordered]> {
+  let summary = "waits until the stream's earlier work has ended (griddepcontrol.wait)";
+  let description = [{
+    A kernel has at most one, outside all branches and loops. Before it, only stable operands may be accessed.
+  }];
+  let assemblyFormat = "attr-dict";
 }
 
 // Collectives. All threads of the scope reach the same op together, in the same round of each loop.
@@ -213,6 +246,13 @@ def ShuffleXorOp : TenonOp<"shuffle_xor", [Ordered, AllTypesMatch<["value", "res
   let assemblyFormat = "$value `,` $mask attr-dict `:` type($value) `,` type($mask)";
 }
 
+def WarpMaxOp : TenonOp<"warp_max", [Ordered]> {
+  let summary = "the largest `value` of the warp's lanes, taken as unsigned (redux.sync); orders no memory";
+  let arguments = (ins I32:$value);
+  let results = (outs I32:$result);
+  let assemblyFormat = "$value attr-dict";
+}
+
 def MmaOp : TenonOp<"mma", [Ordered, AllElementTypesMatch<["a", "b"]>, AllTypesMatch<["c", "result"]>]> {
   let summary = "a warp's 16 x 16 by 16 x 8 matrix product, added to c (mma.sync.m16n8k16)";
   let description = [{
@@ -230,6 +270,26 @@ def MmaOp : TenonOp<"mma", [Ordered, AllElementTypesMatch<["a", "b"]>, AllTypesM
                        FixedVectorOfLengthAndType<[4], [F32]>:$c);
   let results = (outs AnyType:$result);
   let assemblyFormat = "$a `,` $b `,` $c attr-dict `:` type($a) `,` type($b) `,` type($c)";
+}
+
+def WgmmaOp : TenonOp<"wgmma", [Ordered, AllTypesMatch<["sums", "result"]>]> {
+  let summary = "four warps' 64 x 64 by 64 x N matrix product, added to `sums` (wgmma.mma_async)";
+  let description = [{
+    Each warp has 16 rows. `a` is its four steps of 16 columns, each laid out as for `tenon.mma`. `sums` has N / 2
+    elements, four for each 8 columns, also as for `tenon.mma`. `tile` is a whole row of a shared array, of 64 N
+    16-bit elements: B[k, n] is `tile[64 n + (k ^ 8 (n % 8))]`. Every thread reads all of it, at this op.
+
+    ```mlir
+    %d = tenon.wgmma [%a0, %a1, %a2, %a3], %tile, %c
+        : [vector<8xf16>, vector<8xf16>, vector<8xf16>, vector<8xf16>], !tenon.view<f16, 1>, vector<32xf32>
+    ```
+  }];
+  let arguments = (ins FixedVectorOfRankAndType<[1], [F32]>:$sums, ViewType:$tile,
+                       Variadic<FixedVectorOfLengthAndType<[8], [F16, BF16]>>:$a);
+  let results = (outs AnyType:$result);
+  let assemblyFormat =
+      "`[` $a `]` `,` $tile `,` $sums attr-dict `:` `[` type($a) `]` `,` qualified(type($tile)) `,` type($sums)";
+  let hasVerifier = 1;
 }
 
 // Arithmetic and control.

@@ -55,6 +55,17 @@ std::vector<mlir::Operation*> parametersOf(mlir::func::FuncOp kernel) {
   return parameters;
 }
 
+bool hasBulkCopies(mlir::Operation* scope) {
+  const auto stopAtBulk = [](CopyAsyncOp copy) {
+    return copy.getBulk() ? mlir::WalkResult::interrupt() : mlir::WalkResult::advance();
+  };
+  return scope->walk(stopAtBulk).wasInterrupted();
+}
+
+bool awaitsPrevious(mlir::func::FuncOp kernel) { return !kernel.getOps<AwaitPreviousOp>().empty(); }
+
+int64_t tileElementsOf(WgmmaOp op) { return 128 * op.getSums().getType().getNumElements(); }
+
 int64_t bytesOf(mlir::Type type) {
   auto vector = mlir::dyn_cast<mlir::VectorType>(type);
   return (vector ? vector.getNumElements() : 1) * mlir::getElementTypeOrSelf(type).getIntOrFloatBitWidth() / 8;

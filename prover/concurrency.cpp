@@ -13,7 +13,21 @@ using Kind = SymbolInfo::Kind;
 
 const char* nounOf(mlir::Operation* collective) {
   if (mlir::isa<ir::ShuffleXorOp>(collective)) return "shuffle";
+  if (mlir::isa<ir::WarpMaxOp>(collective)) return "warp_max";
+  if (mlir::isa<ir::WgmmaOp>(collective)) return "wgmma";
   return mlir::isa<ir::MmaOp>(collective) ? "mma" : "barrier";
+}
+
+// The threads that must reach a collective together: aligned runs of `width`, or the whole block if that is 0.
+struct Scope {
+  int64_t width;
+  const char* members;
+};
+
+Scope scopeOf(mlir::Operation* collective) {
+  if (mlir::isa<ir::BarrierOp>(collective)) return {0, "threads of a block"};
+  if (mlir::isa<ir::WgmmaOp>(collective)) return {ir::kWarpGroup, "threads of a warp group"};
+  return {32, "lanes of a warp"};
 }
 
 // Accesses of one kind and one segment. One query covers all pairs from two groups.
@@ -75,6 +89,33 @@ class RaceFinder {
     return logic_.all({logic_.equal(which, other), result});
   }
 
+  // A tautology: each quotient or remainder in a lone write's indices is below, at or above its twin, as is each round.
+  // Without these cases the solver searches the digits' whole range to tell two shuffled indices apart.
+  Term compareDigits(const Group& group, Substitution& twin) {
+    constexpr size_t kFewestDigits = 3;
+    if (group.members.size() != 1) return logic_.yes();
+    const Touch& access = *group.members.front();
+    std::set<Term> digits;
+    std::set<Term> seen;
+    for (std::vector<Term> pending = access.indices; !pending.empty();) {
+      const Term term = pending.back();
+      pending.pop_back();
+      const TermNode node = logic_.terms[term];
+      if (!seen.insert(term).second) continue;
+      if (node.op == TermOp::Add || node.op == TermOp::Mul) pending.insert(pending.end(), {node.a, node.b});
+      if (node.op == TermOp::Div || node.op == TermOp::Mod) digits.insert(term);
+    }
+    if (digits.size() < kFewestDigits) return logic_.yes();
+    for (const mlir::scf::ForOp loop : loopsAround(access.op)) digits.insert(model_.roundOf(loop));
+    Term result = logic_.yes();
+    for (const Term digit : digits) {
+      const Term other = twin(digit);
+      result = logic_.all(
+          {result, logic_.any({logic_.less(digit, other), logic_.equal(digit, other), logic_.less(other, digit)})});
+    }
+    return result;
+  }
+
   bool check(mlir::Operation* root, const Group& one, const Group& two) {
     ++model_.obligationCount;
     Substitution twin = makeTwin(model_, /*isInSameBlock=*/mlir::isa<ir::SharedOp>(root));
@@ -112,6 +153,8 @@ class RaceFinder {
         logic_.all({runs, twin(runs)}),
         describe(*one.members.front(), *two.members.front(), ir::shapeOf(root->getResult(0)).name.str(), "another",
                  "a thread")};
+    if (&one == &two && mlir::isa<ir::OperandOp>(root))
+      violation.focus = logic_.all({violation.focus, compareDigits(one, twin)});
     violation.isExact = ordering_.isExact() && !hasCopy;
     violation.explain = [&](Diagnostic& diagnostic, const Reading& read) {
       const auto who = [&](const Moment& moment) {
@@ -159,22 +202,21 @@ std::string describeCell(mlir::Operation* root, std::span<const Term> cell, cons
 bool checkConvergence(KernelModel& model, Judge& judge, Term isSafe) {
   Logic& logic = model.logic();
   const Term thread = model.symbols().thread();
-  std::set<std::pair<Term, bool>> proved;
+  std::set<std::pair<Term, int64_t>> proved;
   bool converges = true;
   for (mlir::Operation* op : model.collectives) {
     ++model.obligationCount;
-    const bool isOfBlock = mlir::isa<ir::BarrierOp>(op);
-    if (!proved.emplace(model.guardOf(op), isOfBlock).second) continue;
+    const auto [width, members] = scopeOf(op);
+    if (!proved.emplace(model.guardOf(op), width).second) continue;
     Substitution twin = makeTwin(model, /*isInSameBlock=*/true);
-    const Term warp = logic.terms.make(TermOp::Div, thread, logic.number(32));
+    const Term team = width == 0 ? logic.no() : logic.terms.make(TermOp::Div, thread, logic.number(width));
     const Term exists = logic.less(twin(thread), model.threads());
     Term context = logic.all({model.pathOf(op), isSafe, twin(isSafe), logic.negate(logic.equal(thread, twin(thread))),
-                              isOfBlock ? exists : logic.equal(warp, twin(warp))});
+                              width == 0 ? exists : logic.equal(team, twin(team))});
     for (const mlir::scf::ForOp loop : loopsAround(op)) {
       context = logic.all({context, logic.equal(model.roundOf(loop), twin(model.roundOf(loop)))});
     }
-    const std::string message = concat("some ", isOfBlock ? "threads of a block" : "lanes of a warp",
-                                       " can reach this ", nounOf(op), " without the others");
+    const std::string message = concat("some ", members, " can reach this ", nounOf(op), " without the others");
     Violation violation{logic.negate(logic.all({exists, twin(model.guardOf(op))})), context,
                         ir::diagnose(Rule::DivergentBarrier, op->getLoc(), message)};
     violation.explain = [&](Diagnostic& diagnostic, const Reading& read) {

@@ -85,7 +85,8 @@ class Coverage {
     return unknowns;
   }
 
-  // The indices, then each test for equality on the way to the write, such as `lane == 0`.
+  // The indices, then each test for equality on the way to the write, such as `lane == 0`. A test such as
+  // `lane % 4 < 1` comes first, as it takes a digit out of the indices.
   std::vector<std::pair<Term, Term>> equationsOf(const Touch& write) {
     std::vector<std::pair<Term, Term>> equations;
     for (const auto& [index, wanted] : llvm::zip(write.indices, cell_)) equations.emplace_back(index, wanted);
@@ -96,6 +97,8 @@ class Coverage {
         parts.pop_back();
         if (node.op == TermOp::And) parts.insert(parts.end(), {node.a, node.b});
         if (node.op == TermOp::Equal) equations.emplace_back(logic_.minus(node.a, node.b), logic_.no());
+        if (node.op == TermOp::Less && logic_.terms[node.a].op == TermOp::Mod && node.b == logic_.number(1))
+          equations.emplace(equations.begin(), node.a, logic_.no());
       }
       if (isLast) return equations;
     }

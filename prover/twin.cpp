@@ -11,6 +11,13 @@ namespace {
 namespace scf = mlir::scf;
 using Kind = SymbolInfo::Kind;
 
+bool readsWrittenMemory(mlir::Operation* op) {
+  auto load = mlir::dyn_cast<ir::LoadOp>(op);
+  if (!load) return false;
+  auto operand = mlir::dyn_cast<ir::OperandOp>(ir::shapeOf(load.getView()).root);
+  return !operand || operand.isWritten();
+}
+
 // Walks back from a value to terms that decide it. Inside a loop whose carried values matter, every earlier round
 // matters, so there the walk goes on through `int`s too.
 class Causes {
@@ -61,21 +68,23 @@ class Causes {
       const unsigned number = mlir::cast<mlir::OpResult>(value).getResultNumber();
       pending_.append(
           {branch.getCondition(), branch.thenYield().getOperand(number), branch.elseYield().getOperand(number)});
-    } else if (mlir::isa<ir::ShuffleXorOp, ir::MmaOp>(op)) {
+    } else if (mlir::isa<ir::ShuffleXorOp, ir::MmaOp, ir::WgmmaOp>(op)) {
       return false;
+    } else if (mlir::isa<ir::WarpMaxOp>(op)) {
+      causes_.insert(model_.terms().make(TermOp::Div, model_.symbols().thread(), model_.logic().number(32)));
+      addMoment(op);
     } else {
-      if (auto load = mlir::dyn_cast<ir::LoadOp>(op)) addMoment(load);
+      if (readsWrittenMemory(op)) addMoment(op);
       llvm::append_range(pending_, op->getOperands());
     }
     return true;
   }
 
-  // Memory that is written has one value for all threads of a block only at one moment, and only without a race.
-  void addMoment(ir::LoadOp load) {
-    auto operand = mlir::dyn_cast<ir::OperandOp>(ir::shapeOf(load.getView()).root);
-    if (operand && !operand.isWritten()) return;
+  // Memory that is written has one value for all threads of a block only at one moment, and only without a race. So has
+  // a warp's maximum for its lanes.
+  void addMoment(mlir::Operation* op) {
     for (int axis = 0; axis < 3; ++axis) causes_.insert(model_.symbols().block(axis));
-    for (scf::ForOp loop : loopsAround(load)) {
+    for (scf::ForOp loop : loopsAround(op)) {
       if (!loop.isDefinedOutsideOfLoop(start_) || !open_.contains(loop)) causes_.insert(model_.roundOf(loop));
     }
   }

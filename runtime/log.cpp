@@ -16,6 +16,8 @@ spdlog::logger& logger() {
 
 void logDebug(std::string_view message) { logger().debug(message); }
 
+void logWarning(std::string_view message) { logger().warn(message); }
+
 void logToStandardError() {
   logger().sinks() = {std::make_shared<spdlog::sinks::stderr_sink_mt>()};
   logger().set_level(spdlog::level::debug);

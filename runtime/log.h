@@ -6,6 +6,7 @@
 namespace tenon {
 
 void logDebug(std::string_view message);
+void logWarning(std::string_view message);
 void logToStandardError();
 
 }  // namespace tenon

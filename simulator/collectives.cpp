@@ -45,6 +45,12 @@ void shuffle(const Program& program, const Instruction& instruction, std::span<T
   }
 }
 
+void takeMaximum(const Instruction& instruction, std::span<Thread> warp) {
+  uint32_t most = 0;
+  for (const Thread& thread : warp) most = std::max(most, static_cast<uint32_t>(thread.registers[instruction.a]));
+  for (Thread& thread : warp) thread.registers[instruction.result] = static_cast<int32_t>(most);
+}
+
 // The fragments are laid out as `tenon.mma` says. Sums are doubles, and round to f32 once.
 void multiplyMatrices(const Instruction& instruction, std::span<Thread> warp) {
   Matrix<16, 16> a;
@@ -70,6 +76,41 @@ void multiplyMatrices(const Instruction& instruction, std::span<Thread> warp) {
       const double sum = product[lane / 4 + 8 * (i / 2)][2 * (lane % 4) + i % 2] +
                          decodeFloat(Element::F32, registers[instruction.c + i]);
       registers[instruction.result + i] = encodeFloat(Element::F32, sum);
+    }
+  }
+}
+
+void multiplyByTile(const Instruction& instruction, std::span<const int64_t> tile, std::span<Thread> group) {
+  constexpr int kSide = 64;
+  const auto columns = static_cast<int>(tile.size() / kSide);
+  const auto firstRowOf = [](int thread) { return 16 * (thread / kWarpSize) + thread % kWarpSize / 4; };
+  Matrix<kSide, kSide> a;
+  for (int thread = 0; thread < kWarpGroupSize; ++thread) {
+    for (int i = 0; i < 32; ++i) {
+      a[firstRowOf(thread) + 8 * (i / 2 % 2)][2 * (thread % 4) + i % 2 + 8 * (i / 4)] =
+          decodeFloat(instruction.from.format, group[thread].registers[instruction.a + i]);
+    }
+  }
+  for (int first = 0; first < columns; first += 8) {
+    Matrix<kSide, 8> b;
+    for (int column = 0; column < 8; ++column) {
+      for (int k = 0; k < kSide; ++k) {
+        b[k][column] = decodeFloat(instruction.from.format, tile[kSide * (first + column) + (k ^ 8 * column)]);
+      }
+    }
+    Matrix<kSide, 8> product = {};
+    for (int row = 0; row < kSide; ++row) {
+      for (int k = 0; k < kSide; ++k) {
+        for (int column = 0; column < 8; ++column) product[row][column] += a[row][k] * b[k][column];
+      }
+    }
+    for (int thread = 0; thread < kWarpGroupSize; ++thread) {
+      std::vector<int64_t>& registers = group[thread].registers;
+      for (int i = 0; i < 4; ++i) {
+        const double sum = product[firstRowOf(thread) + 8 * (i / 2)][2 * (thread % 4) + i % 2] +
+                           decodeFloat(Element::F32, registers[instruction.c + first / 2 + i]);
+        registers[instruction.result + first / 2 + i] = encodeFloat(Element::F32, sum);
+      }
     }
   }
 }

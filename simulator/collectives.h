@@ -14,6 +14,10 @@ std::optional<Diagnostic> findDivergence(const Program& program, std::span<const
 
 // These take a full warp.
 void shuffle(const Program& program, const Instruction& instruction, std::span<Thread> warp);
+void takeMaximum(const Instruction& instruction, std::span<Thread> warp);
 void multiplyMatrices(const Instruction& instruction, std::span<Thread> warp);
+
+// Takes a full warp group, and the elements of the tile as they lie in memory.
+void multiplyByTile(const Instruction& instruction, std::span<const int64_t> tile, std::span<Thread> group);
 
 }  // namespace tenon::simulator

@@ -98,6 +98,9 @@ std::optional<Diagnostic> Interpreter::advance(std::span<const Instruction> code
       case Opcode::CopyAsync:
         if (!memory_.copyAsync(instruction, thread)) return memory_.fault();
         break;
+      case Opcode::Prefetch:
+        if (!memory_.prefetch(instruction, thread)) return memory_.fault();
+        break;
       case Opcode::CommitCopies:
         ++thread.closedGroups;
         break;

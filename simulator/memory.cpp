@@ -75,7 +75,7 @@ Memory::Packet Memory::locate(const Access& access, const Thread& thread) {
   const auto word = [&](Register source) { return static_cast<uint64_t>(thread.registers[source]); };
   const uint64_t address = word(buffer.base) + (word(access.view) + word(access.index)) * buffer.elementBytes;
   const auto position = static_cast<int64_t>(word(access.view + 1) * word(buffer.extents.back()) + word(access.index));
-  if (const uint64_t excess = address & (access.count * buffer.elementBytes - 1); excess != 0) {
+  if (const uint64_t excess = address & (alignmentFor(access.count * buffer.elementBytes) - 1); excess != 0) {
     stop(misaligned(buffer, access, thread, position, excess));
     return {};
   }
@@ -100,11 +100,14 @@ bool Memory::survivesRace(const Cell& cell, Race race, const Access& access, con
 }
 
 bool Memory::load(const Instruction& instruction, Thread& thread) {
-  const Access& access = program_.accesses[instruction.detail];
+  return read(instruction.detail, thread, &thread.registers[instruction.result]);
+}
+
+bool Memory::read(int32_t accessIndex, const Thread& thread, int64_t* values) {
+  const Access& access = program_.accesses[accessIndex];
   const auto [address, position] = locate(access, thread);
   if (address == nullptr) return false;
   const Buffer& buffer = program_.buffers[access.buffer];
-  int64_t* values = &thread.registers[instruction.result];
   if (buffer.elementBytes == 4) {
     unpack<int32_t>(address, access.count, values);
   } else if (buffer.elementBytes == 2) {
@@ -115,7 +118,7 @@ bool Memory::load(const Instruction& instruction, Thread& thread) {
   if (buffer.kind == Buffer::Kind::In) return true;
 
   Shadow& shadow = shadows_[access.buffer];
-  const Stamp stamp = clock_.stamp(thread.index(), instruction.detail);
+  const Stamp stamp = clock_.stamp(thread.index(), accessIndex);
   for (int i = 0; i < access.count; ++i) {
     Cell& cell = shadow[position + i];
     const std::optional<Race> race = shadow.read(cell, stamp);
@@ -162,6 +165,10 @@ bool Memory::copyAsync(const Instruction& instruction, Thread& thread) {
   std::copy_n(source.address, access.count * program_.buffers[access.buffer].elementBytes, target.address);
   thread.copies.push_back({instruction.detail, target.position, thread.closedGroups});
   return true;
+}
+
+bool Memory::prefetch(const Instruction& instruction, const Thread& thread) {
+  return locate(program_.accesses[instruction.detail], thread).address != nullptr;
 }
 
 void Memory::waitCopies(const Instruction& instruction, Thread& thread) {

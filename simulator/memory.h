@@ -22,8 +22,11 @@ class Memory {
   bool load(const Instruction& instruction, Thread& thread);
   bool store(const Instruction& instruction, const Thread& thread);
   bool copyAsync(const Instruction& instruction, Thread& thread);
+  bool prefetch(const Instruction& instruction, const Thread& thread);
   void waitCopies(const Instruction& instruction, Thread& thread);
   uint64_t alignment(const Instruction& instruction, const Thread& thread) const;
+  // The elements of an access, as this thread reads them.
+  bool read(int32_t accessIndex, const Thread& thread, int64_t* values);
 
   // The launch goes on after an uninitialized read, which is the fault unless its element turns out to be in a race.
   const std::optional<Diagnostic>& fault() const { return fault_; }

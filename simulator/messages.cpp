@@ -44,6 +44,8 @@ std::string describeElement(const Buffer& buffer, const Thread& thread, int64_t 
 std::string_view nameOfCollective(Opcode opcode) {
   if (opcode == Opcode::Barrier) return "barrier";
   if (opcode == Opcode::WarpBarrier) return "warp barrier";
+  if (opcode == Opcode::WarpMax) return "warp_max";
+  if (opcode == Opcode::Wgmma) return "wgmma";
   return opcode == Opcode::Shuffle ? "shuffle" : "mma";
 }
 
@@ -62,7 +64,7 @@ Diagnostic misaligned(const Buffer& buffer, const Access& access, const Thread& 
   const int bytes = access.count * buffer.elementBytes;
   return faultAt(access.site, Rule::Misaligned, "an access of ", bytes, " bytes starts at ",
                  describeElement(buffer, thread, position), ", whose address is ", excess, " past a multiple of ",
-                 bytes, ", in ", describe(thread));
+                 alignmentFor(bytes), ", in ", describe(thread));
 }
 
 Diagnostic dataRace(const Buffer& buffer, const Thread& thread, int64_t position, const Party& later,
@@ -126,6 +128,11 @@ Diagnostic divergence(const Program& program, const Thread& waiting, const Threa
 
 Diagnostic partialWarp(const Program& program, const Thread& waiting) {
   const Instruction& here = program.code[waiting.next];
+  if (here.opcode == Opcode::Wgmma) {
+    return faultAt(program.meetings[here.detail].site, Rule::DivergentBarrier, describe(waiting),
+                   " reaches this wgmma, which needs ", kWarpGroupSize, " threads, but its warp group has ",
+                   program.threads % kWarpGroupSize);
+  }
   return faultAt(program.meetings[here.detail].site, Rule::DivergentBarrier, describe(waiting), " reaches this ",
                  nameOfCollective(here.opcode), ", which needs ", kWarpSize, " lanes, but its warp has ",
                  program.threads % kWarpSize);

@@ -1,6 +1,7 @@
 // A kernel as register bytecode.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <span>
@@ -15,6 +16,7 @@
 namespace tenon::simulator {
 
 inline constexpr int kWarpSize = 32;
+inline constexpr int kWarpGroupSize = 128;
 inline constexpr int kMaxThreads = 1024;
 inline constexpr int kMaxAccesses = 1 << 18;
 
@@ -91,6 +93,7 @@ enum class Opcode : uint8_t {
   Load,
   Store,
   CopyAsync,
+  Prefetch,
 
   CommitCopies,
   WaitCopies,  // for all but `detail` groups
@@ -99,7 +102,9 @@ enum class Opcode : uint8_t {
   Barrier,
   WarpBarrier,
   Shuffle,
+  WarpMax,
   Mma,
+  Wgmma,  // b is its tile's access
   End,
 };
 
@@ -151,6 +156,9 @@ struct Access {
   Site site;
 };
 
+// What the address of an access of this many bytes must be a multiple of.
+inline int alignmentFor(int bytes) { return std::min(bytes, 16); }
+
 struct Loop {
   Register induction;
   Register round;
@@ -171,7 +179,7 @@ struct Requirement {
 // A collective, or the kernel's end.
 struct Meeting {
   std::vector<Register> rounds;  // of the loops around it, outermost first
-  int32_t count;                 // the registers of a shuffle's value
+  int32_t count;                 // the registers of a shuffle's value, or of a wgmma's sums
   Site site;
 };
 

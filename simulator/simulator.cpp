@@ -17,6 +17,10 @@ namespace tenon {
 namespace simulator {
 namespace {
 
+std::span<Thread> partOf(std::span<Thread> threads, size_t first, size_t most) {
+  return threads.subspan(first, std::min(most, threads.size() - first));
+}
+
 class Launch {
  public:
   Launch(const Program& program, const BlockIndex& grid, std::span<const uint64_t> arguments)
@@ -60,9 +64,8 @@ class Launch {
       thread.copies.clear();
     }
     while (true) {
-      for (int first = 0; first < program_.threads; first += kWarpSize) {
-        if (auto fault = runWarp({&threads_[first], std::min<size_t>(kWarpSize, threads_.size() - first)}))
-          return fault;
+      for (size_t first = 0; first < threads_.size(); first += kWarpGroupSize) {
+        if (auto fault = runWarpGroup(partOf(threads_, first, kWarpGroupSize))) return fault;
       }
       if (auto fault = findDivergence(program_, threads_)) return fault;
       if (program_.code[threads_.front().next].opcode == Opcode::End) return std::nullopt;
@@ -71,8 +74,30 @@ class Launch {
     }
   }
 
-  // Runs until the lanes all wait at a block's barrier or have all finished. Every collective needs the whole warp, so
-  // lanes that stop apart can never meet again.
+  // Runs until each of its warps waits at a block's barrier or has finished.
+  std::optional<Diagnostic> runWarpGroup(std::span<Thread> group) {
+    while (true) {
+      bool multiplies = false;
+      for (size_t first = 0; first < group.size(); first += kWarpSize) {
+        if (auto fault = runWarp(partOf(group, first, kWarpSize))) return fault;
+        multiplies = multiplies || program_.code[group[first].next].opcode == Opcode::Wgmma;
+      }
+      if (!multiplies) return std::nullopt;
+      if (auto fault = findDivergence(program_, group)) return fault;
+      if (group.size() < kWarpGroupSize) return partialWarp(program_, group.front());
+      const Instruction& instruction = program_.code[group.front().next];
+      std::vector<int64_t> tile(program_.accesses[instruction.b].count);
+      // Two warps' reads stand for all: a write that races with any thread's read races with one of these.
+      for (const int reader : {0, kWarpSize}) {
+        if (!memory_.read(instruction.b, group[reader], tile.data())) return memory_.fault();
+      }
+      multiplyByTile(instruction, tile, group);
+      for (Thread& thread : group) ++thread.next;
+    }
+  }
+
+  // Runs until the lanes all wait for other warps or have all finished. Every collective needs the whole warp, so lanes
+  // that stop apart can never meet again.
   std::optional<Diagnostic> runWarp(std::span<Thread> warp) {
     while (true) {
       for (Thread& thread : warp) {
@@ -80,10 +105,12 @@ class Launch {
       }
       if (auto fault = findDivergence(program_, warp)) return fault;
       const Instruction& instruction = program_.code[warp.front().next];
-      if (instruction.opcode == Opcode::Barrier || instruction.opcode == Opcode::End) return std::nullopt;
+      if (llvm::is_contained({Opcode::Barrier, Opcode::Wgmma, Opcode::End}, instruction.opcode)) return std::nullopt;
       if (warp.size() < kWarpSize) return partialWarp(program_, warp.front());
       if (instruction.opcode == Opcode::Shuffle) {
         shuffle(program_, instruction, warp);
+      } else if (instruction.opcode == Opcode::WarpMax) {
+        takeMaximum(instruction, warp);
       } else if (instruction.opcode == Opcode::Mma) {
         multiplyMatrices(instruction, warp);
       } else {

@@ -48,8 +48,9 @@ class Translator {
       llvm::TypeSwitch<mlir::Operation*>(&op)
           .Case<scf::IfOp, scf::ForOp, ir::StopIfOp, ir::RequireOp, ir::ArgumentOp, ir::ThreadOp, ir::BlockIndexOp,
                 ir::OperandOp, ir::SharedOp, ir::SubviewOp, ir::AlignmentOp, ir::LoadOp, ir::StoreOp, ir::CopyAsyncOp,
-                ir::CommitCopiesOp, ir::WaitCopiesOp, ir::BarrierOp, ir::WarpBarrierOp, ir::ShuffleXorOp, ir::MmaOp>(
-              [&](auto known) { translate(known); })
+                ir::CommitCopiesOp, ir::WaitCopiesOp, ir::BarrierOp, ir::WarpBarrierOp, ir::ShuffleXorOp, ir::MmaOp,
+                ir::PrefetchOp, ir::WarpMaxOp, ir::WgmmaOp>([&](auto known) { translate(known); })
+          .Case<ir::ReleaseNextOp, ir::AwaitPreviousOp>([](auto) {})  // launches never overlap here
           .Default([](mlir::Operation* other) {
             reject(other->getLoc(), "the op '", other->getName().getStringRef().str(), "'");
           });
@@ -224,6 +225,11 @@ class Translator {
     addPacket(op, op.getSource(), op.getSourceIndex(), count);
   }
 
+  void translate(ir::PrefetchOp op) {
+    const auto count = static_cast<int32_t>(op.getCount());
+    assembler_.emit({.opcode = Opcode::Prefetch, .detail = addPacket(op, op.getView(), op.getIndex(), count)});
+  }
+
   void translate(ir::CommitCopiesOp /*op*/) { assembler_.emit({.opcode = Opcode::CommitCopies}); }
 
   void translate(ir::WaitCopiesOp op) {
@@ -257,6 +263,22 @@ class Translator {
           .b = assembler_[op.getB()],
           .c = assembler_[op.getC()]},
          op);
+  }
+
+  void translate(ir::WarpMaxOp op) {
+    meet({.opcode = Opcode::WarpMax, .result = assembler_.define(op.getResult()), .a = assembler_[op.getValue()]}, op);
+  }
+
+  void translate(ir::WgmmaOp op) {
+    const Register steps = assembler_.allocate(4 * 8);
+    for (int32_t step = 0; step < 4; ++step) assembler_.move(steps + 8 * step, assembler_[op.getA()[step]], 8);
+    meet({.opcode = Opcode::Wgmma,
+          .from = scalarOf(op.getA().front()),
+          .result = assembler_.define(op.getResult()),
+          .a = steps,
+          .b = addAccess(op, op.getTile(), origin_, static_cast<int32_t>(ir::tileElementsOf(op))),
+          .c = assembler_[op.getSums()]},
+         op, lengthOf(op.getSums()));
   }
 
   Program& program_;

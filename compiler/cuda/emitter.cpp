@@ -1,14 +1,15 @@
 // Walks the kernel and writes its statements: parameters, control flow, memory and collectives.
 #include "compiler/cuda/emitter.h"
 
-#include <map>
-
 #include <llvm/ADT/TypeSwitch.h>
 
-#include "compiler/cuda/addresses.h"
 #include "compiler/cuda/arithmetic.h"
+#include "compiler/cuda/batch.h"
 #include "compiler/cuda/body.h"
+#include "compiler/cuda/features.h"
+#include "compiler/cuda/pointers.h"
 #include "compiler/cuda/prelude.h"
+#include "compiler/cuda/products.h"
 #include "compiler/cuda/uses.h"
 #include "dialect/queries.h"
 
@@ -46,27 +47,6 @@ std::string_view nounOf(mlir::Operation* op) {
       .Default([](mlir::Operation*) { return "value"; });
 }
 
-bool isReadOnly(mlir::Value view) {
-  auto operand = mlir::dyn_cast_if_present<ir::OperandOp>(ir::shapeOf(view).root);
-  return operand && !operand.isWritten();
-}
-
-std::string pointerTo(std::string_view type, mlir::Value view) {
-  return concat(isReadOnly(view) ? "const " : "", type, "*");
-}
-
-std::string pointerTypeOf(mlir::Value view) {
-  return pointerTo(spellingOf(elementTypeOf(mlir::cast<ir::ViewType>(view.getType()).getElement())), view);
-}
-
-// The C++ type that moves a vector in one access.
-std::string packetTypeOf(mlir::Type type) {
-  const int64_t bytes = ir::bytesOf(type);
-  const CType word = registerTypeOf(type);
-  if (bytes > 4) return concat(word == CType::Float ? "float" : "uint", bytes / 4);
-  return std::string(spellingOf(bytes == 1 ? CType::U8 : bytes == 2 ? CType::U16 : word));
-}
-
 Registers fieldsOf(const std::string& packet, mlir::Type type) {
   Registers fields;
   for (const char field : kFields.substr(0, registerCountOf(type))) {
@@ -75,49 +55,52 @@ Registers fieldsOf(const std::string& packet, mlir::Type type) {
   return fields;
 }
 
-Code advance(const Code& pointer, const Code& offset) {
-  return offset.constant == 0 ? pointer : binary(CType::Pointer, pointer, "+", offset);
-}
-
-// Indices and strides are never negative, so either signedness serves.
-Code rowOffset(Code index, Code stride, bool isShared) {
-  const CType type = isShared ? CType::Int : CType::Long;
-  if (index.constant == 0) return index;
-  if (index.constant && stride.constant) return literal(type, *index.constant * *stride.constant);
-  if (isShared) {
-    if (bitsOf(index.type) == 64) index = convert(index, type);
-    if (bitsOf(stride.type) == 64) stride = convert(stride, type);
-  }
-  if (index.constant == 1) return stride;
-  if (stride.constant == 1) return index;
-  if (!isShared && bitsOf(index.type) < 64 && bitsOf(stride.type) < 64) index = convert(index, type);
-  return binary(type, index, "*", stride);
-}
-
 class Emitter {
  public:
-  explicit Emitter(mlir::func::FuncOp kernel) : kernel_(kernel), uses_(kernel) {}
+  Emitter(mlir::func::FuncOp kernel, int arch) : kernel_(kernel), arch_(arch), uses_(kernel), features_(kernel) {}
 
-  CudaSource run(int arch) {
+  CudaSource run(bool isBatched) {
     // The prefix keeps the kernel apart from CUDA's functions, which share its namespace.
     const std::string entry = body_.claim("tenon_" + kernel_.getName().str());
     std::vector<std::string> parameters;
     for (mlir::Operation* op : ir::parametersOf(kernel_)) parameters.push_back("\n    " + declareParameter(op));
+    if (isBatched) blockIndex_[2] = enterSlice(operands_, parameters, body_);
+    emitStart();
     emitBlock(kernel_.front());
+    // A block's shared memory must outlive the copies into it.
+    if (features_.hasBulkCopies) body_.line(concat(copies_, ".commit(), ", copies_, ".wait(0);"));
 
     const int64_t threads = ir::threadsOf(kernel_);
-    const std::string function = concat("extern \"C\" __global__ void __launch_bounds__(", threads, ") ", entry, "(",
+    auto resident = kernel_->getAttrOfType<mlir::IntegerAttr>(ir::kResidentAttr);
+    const std::string bounds = resident ? concat(threads, ", ", resident.getInt()) : concat(threads);
+    const std::string function = concat("extern \"C\" __global__ void __launch_bounds__(", bounds, ") ", entry, "(",
                                         join(parameters, ","), ") {\n", body_.text(), "}\n");
     auto instance = kernel_->getAttrOfType<mlir::StringAttr>("tenon.instance");
     const std::string title = commentOf(instance ? instance.getValue() : kernel_.getName());
-    const std::string launch = concat("// Written by Tenon for sm_", arch, ": ", threads, " threads and ",
+    const std::string launch = concat("// Written by Tenon for sm_", arch_, ": ", threads, " threads and ",
                                       ir::sharedBytesOf(kernel_), " bytes of dynamic shared memory a block.");
-    return {concat(title, "\n", launch, "\n", preludeFor(function, arch), "\n", function), entry};
+    return {concat(title, "\n", launch, "\n", preludeFor(function, arch_), "\n", function), entry, awaitsPrevious()};
   }
 
  private:
   const Registers& registersOf(mlir::Value value) const { return values_.at(value); }
   const Code& scalarOf(mlir::Value value) const { return registersOf(value).front(); }
+
+  bool awaitsPrevious() const { return arch_ >= 90 && ir::awaitsPrevious(kernel_); }
+
+  // Bulk copies and wgmma take their addresses from the warp's uniform registers. A shuffle shows the compiler that the
+  // warp's index can live in one.
+  void emitStart() {
+    const int64_t threads = ir::threadsOf(kernel_);
+    if (!features_.hasBulkCopies && !features_.hasWgmma) return;
+    warp_ = body_.declare("const unsigned", "warp_index",
+                          threads % 32 == 0 ? "__shfl_sync(0xffffffff, threadIdx.x / 32, 0)" : "threadIdx.x / 32");
+    if (!features_.hasBulkCopies) return;
+    const int64_t offset = ir::sharedBytesOf(kernel_) - llvm::divideCeilSigned(threads, 32) * ir::kCopyBarrierBytes;
+    copies_ = body_.claim("copies");
+    body_.line(concat("BulkCopies<", features_.waitsTogether ? "true" : "false", "> ", copies_, "(", offset, " + ",
+                      ir::kCopyBarrierBytes, " * ", warp_, ");"));
+  }
 
   std::string declareParameter(mlir::Operation* op) {
     const mlir::Value value = op->getResult(0);
@@ -126,28 +109,34 @@ class Emitter {
     const CType type = operand ? CType::Pointer : elementTypeOf(value.getType());
     values_[value] = {{name, type}};
     if (!operand) return concat(spellingOf(type), " ", name);
-    return pointerTypeOf(value) + (operand.isWritten() ? " " : " __restrict__ ") + name;
+    operands_.push_back({pointerTypeOf(value), name});
+    // A load through a restricted pointer may move above the wait for the work that writes it.
+    const bool mayChange = operand.isWritten() || (awaitsPrevious() && !op->hasAttr(ir::kStableAttr));
+    return pointerTypeOf(value) + (mayChange ? " " : " __restrict__ ") + name;
   }
 
   void emitBlock(mlir::Block& block) {
+    Products products(body_, uses_);
     for (mlir::Operation& op : block.without_terminator()) {
       const bool isParameter = op.getNumResults() == 1 && values_.contains(op.getResult(0));
       if (!uses_.isLive(&op) || isParameter) continue;
       body_.setLocation(op.getLoc());
+      products.finishBefore(&op);
       llvm::TypeSwitch<mlir::Operation*>(&op)
           .Case<scf::ForOp, scf::IfOp, ir::SharedOp, ir::SubviewOp, ir::LoadOp, ir::StoreOp, ir::CopyAsyncOp,
-                ir::ShuffleXorOp, ir::MmaOp>([&](auto known) { emit(known); })
+                ir::PrefetchOp, ir::CommitCopiesOp, ir::WaitCopiesOp, ir::BarrierOp, ir::WarpBarrierOp,
+                ir::ShuffleXorOp, ir::WarpMaxOp, ir::MmaOp, arith::DivUIOp>([&](auto known) { emit(known); })
+          .Case([&](ir::WgmmaOp product) { emit(product, products); })
           .Case([&](ir::ThreadOp thread) { emitIndex(thread, "thread", "threadIdx.x"); })
           .Case([&](ir::BlockIndexOp index) {
-            emitIndex(index, concat("block_", kFields[index.getAxis()]), concat("blockIdx.", kFields[index.getAxis()]));
+            emitIndex(index, concat("block_", kFields[index.getAxis()]), blockIndex_[index.getAxis()]);
           })
           .Case([&](ir::StopIfOp stop) { body_.line("if (" + scalarOf(stop.getCondition()).text + ") break;"); })
-          .Case([&](ir::BarrierOp) { body_.line("__syncthreads();"); })
-          .Case([&](ir::WarpBarrierOp) { body_.line("__syncwarp();"); })
-          .Case([&](ir::CommitCopiesOp) { emitOrdering("cp.async.commit_group"); })
-          .Case([&](ir::WaitCopiesOp wait) { emitOrdering(concat("cp.async.wait_group ", wait.getPending())); })
+          .Case([&](ir::ReleaseNextOp) { emitLaunchControl("launch_dependents"); })
+          .Case([&](ir::AwaitPreviousOp) { emitLaunchControl("wait"); })
           .Default([&](mlir::Operation* other) { emitComputation(other); });
     }
+    products.finish();
   }
 
   // Values.
@@ -189,6 +178,14 @@ class Emitter {
     values_[value] = body_.settle({index}, noun);
   }
 
+  void emit(arith::DivUIOp op) {
+    if (const std::optional<int64_t> warps = warpsPerQuotient(op); warps && !warp_.empty()) {
+      emitIndex(op, wishFor(op, "quotient"), warps == 1 ? warp_ : concat(warp_, " / ", *warps));
+    } else {
+      emitComputation(op);
+    }
+  }
+
   // Control flow.
 
   void emit(scf::ForOp loop) {
@@ -205,12 +202,13 @@ class Emitter {
       values_[result] = variables;
     }
 
-    declareBases(loop);
+    pointers_.declareBases(loop);
     const std::string index = body_.claim(wishFor(loop.getInductionVar(), "i"));
     values_[loop.getInductionVar()] = {{index, type}};
     // Such loops are unrolled in the source, as far as their registers allow.
     const auto stopAtHeavyOp = [](mlir::Operation* op) {
-      return mlir::isa<ir::MmaOp, ir::BarrierOp>(op) ? mlir::WalkResult::interrupt() : mlir::WalkResult::advance();
+      return mlir::isa<ir::MmaOp, ir::WgmmaOp, ir::BarrierOp>(op) ? mlir::WalkResult::interrupt()
+                                                                  : mlir::WalkResult::advance();
     };
     if (loop->walk(stopAtHeavyOp).wasInterrupted()) body_.line("#pragma unroll 1");
     body_.open(concat("for (", spellingOf(type), " ", index, " = ", scalarOf(loop.getLowerBound()).text, "; ", index,
@@ -250,83 +248,25 @@ class Emitter {
     body_.assign(targets, std::move(sources));
   }
 
-  // Memory. A view is a pointer to its first element.
+  // Memory.
 
   void emit(ir::SharedOp op) {
-    if (!op.getOffset()) failUsage("the shared array ", op.getName().str(), " has not been laid out");
-    const Code start = advance({"arena", CType::Pointer}, literal(CType::Int, *op.getOffset()));
-    const std::string type = pointerTypeOf(op);
-    const std::string value = "(" + type + ")" + textWithin(start, Precedence::Unary);
-    values_[op] = {{body_.declare(type + " const", op.getName(), value), CType::Pointer}};
+    values_[op] = {
+        {body_.declare(pointerTypeOf(op) + " const", op.getName(), Pointers::startOf(op).text), CType::Pointer}};
   }
 
   void emit(ir::SubviewOp op) {
-    const ir::ViewShape shape = ir::shapeOf(op.getView());
-    const bool isShared = mlir::isa<ir::SharedOp>(shape.root);
-    Code row =
-        advance(scalarOf(op.getView()), rowOffset(scalarOf(op.getIndex()), scalarOf(shape.strides.front()), isShared));
+    Code row = pointers_.rowOf(op);
     if (row.depth != 0 && !staysInline(op, row)) {
-      row = {body_.declare(pointerTypeOf(op), wishFor(op, shape.name.str() + "_row"), row.text), CType::Pointer};
+      row = {body_.declare(pointerTypeOf(op), wishFor(op, ir::shapeOf(op).name.str() + "_row"), row.text),
+             CType::Pointer};
     }
     values_[op] = {row};
   }
 
-  // In bytes: 32 bits of them in shared memory, else 64.
-  Code sumOf(const std::vector<Summand>& summands, bool isShared) const {
-    const CType type = isShared ? CType::Unsigned : CType::Long;
-    const auto widened = [&](mlir::Value value) {
-      return convert(isShared ? scalarOf(value) : convert(scalarOf(value), elementTypeOf(value.getType())), type);
-    };
-    Code sum = literal(type, 0);
-    for (const Summand& summand : summands) {
-      Code term = widened(summand.index);
-      if (summand.stride) term = binary(type, term, "*", widened(summand.stride));
-      if (summand.bytes != 1) term = binary(type, term, "*", literal(type, summand.bytes));
-      sum = sum.constant == 0 ? term : binary(type, sum, "+", term);
-    }
-    return sum;
-  }
-
-  std::string baseOf(const Address& address) const {
-    if (mlir::isa<ir::SharedOp>(address.root)) return "shared_base(" + sumOf(address.fixed, true).text + ")";
-    return "global_base(" + scalarOf(address.root->getResult(0)).text + ", " + sumOf(address.fixed, false).text + ")";
-  }
-
-  void declareBases(scf::ForOp loop) {
-    loop.walk([&](mlir::Operation* op) {
-      for (const auto& [view, index] : uses_.isLive(op) ? placesOf(op) : decltype(placesOf(op))()) {
-        const std::optional<Address> address = splitAddress(op, view, index);
-        if (!address || address->loop != loop) continue;
-        const auto [entry, isNew] = bases_.try_emplace({loop, baseOf(*address)});
-        const char* type = mlir::isa<ir::SharedOp>(address->root) ? "const unsigned" : "const char* const";
-        if (isNew) entry->second = body_.declare(type, ir::shapeOf(view).name.str() + "_base", entry->first.second);
-      }
-    });
-  }
-
-  Code addressOf(mlir::Operation* access, mlir::Value view, mlir::Value index) const {
-    const std::optional<Address> address = splitAddress(access, view, index);
-    if (!address) return advance(scalarOf(view), scalarOf(index));
-    const bool isShared = mlir::isa<ir::SharedOp>(address->root);
-    const Code base{bases_.at({address->loop, baseOf(*address)}), CType::Pointer};
-    const Code moved = advance(base, sumOf(address->moving, isShared));
-    if (!isShared) return advance(moved, literal(CType::Long, address->bytes));
-    // The constant joins before the conversion: the sum without it may lie outside the arena.
-    return call(CType::Pointer, "shared_at", {advance(moved, literal(CType::Unsigned, address->bytes))});
-  }
-
-  std::string placeOf(mlir::Operation* access, mlir::Value view, mlir::Value index, mlir::Type type) const {
-    const bool isVector = mlir::isa<mlir::VectorType>(type);
-    if (!isVector && !splitAddress(access, view, index)) {
-      return textWithin(scalarOf(view), Precedence::Primary) + "[" + scalarOf(index).text + "]";
-    }
-    return "*(" + (isVector ? pointerTo(packetTypeOf(type), view) : pointerTypeOf(view)) + ")" +
-           textWithin(addressOf(access, view, index), Precedence::Unary);
-  }
-
   void emit(ir::LoadOp op) {
     const mlir::Type type = op.getType();
-    const std::string place = placeOf(op, op.getView(), op.getIndex(), type);
+    const std::string place = pointers_.placeOf(op, op.getView(), op.getIndex(), type);
     const std::string noun = ir::shapeOf(op.getView()).name.str() + (elementCountOf(type) > 1 ? "_packet" : "_value");
     if (registerCountOf(type) == 1) {
       emitVariable(op, noun, {{place, registerTypeOf(type)}});
@@ -340,13 +280,39 @@ class Emitter {
     const Registers& registers = registersOf(op.getValue());
     const Code value =
         registers.size() == 1 ? registers.front() : call(registerTypeOf(type), "make_" + packetTypeOf(type), registers);
-    body_.line(placeOf(op, op.getView(), op.getIndex(), type) + " = " + value.text + ";");
+    body_.line(pointers_.placeOf(op, op.getView(), op.getIndex(), type) + " = " + value.text + ";");
   }
 
   void emit(ir::CopyAsyncOp op) {
     const int64_t bytes = op.getCount() * ir::bytesOf(op.getTarget().getType().getElement());
-    body_.line(concat("copy_async_", bytes, "(", addressOf(op, op.getTarget(), op.getTargetIndex()).text, ", ",
-                      addressOf(op, op.getSource(), op.getSourceIndex()).text, ");"));
+    const std::string ends = concat(pointers_.addressOf(op, op.getTarget(), op.getTargetIndex()).text, ", ",
+                                    pointers_.addressOf(op, op.getSource(), op.getSourceIndex()).text);
+    if (op.getBulk() && features_.fencesBulkTargets) emitProxyFence();
+    body_.line(op.getBulk() ? concat(copies_, ".start(", ends, ", ", bytes, ");")
+                            : concat("copy_async_", bytes, "(", ends, ");"));
+  }
+
+  void emit(ir::PrefetchOp op) {
+    const int64_t bytes = op.getCount() * ir::bytesOf(op.getView().getType().getElement());
+    const Code source = pointers_.addressOf(op, op.getView(), op.getIndex());
+    if (arch_ >= 90) body_.line(concat("prefetch_bulk(", source.text, ", ", bytes, ");"));
+  }
+
+  void emit(ir::CommitCopiesOp /*op*/) {
+    if (features_.hasSmallCopies || !features_.hasBulkCopies) emitOrdering("cp.async.commit_group");
+    if (features_.hasBulkCopies) body_.line(copies_ + ".commit();");
+  }
+
+  void emit(ir::WaitCopiesOp op) {
+    if (features_.hasSmallCopies || !features_.hasBulkCopies)
+      emitOrdering(concat("cp.async.wait_group ", op.getPending()));
+    if (features_.hasBulkCopies) body_.line(concat(copies_, ".wait(", op.getPending(), ");"));
+  }
+
+  void emitProxyFence() { emitOrdering("fence.proxy.async.shared::cta"); }
+
+  void emitLaunchControl(std::string_view action) {
+    if (arch_ >= 90) emitOrdering(concat("griddepcontrol.", action));
   }
 
   void emitOrdering(std::string_view instruction) {
@@ -354,6 +320,22 @@ class Emitter {
   }
 
   // Collectives. Each is a statement of its own, since all lanes must reach it.
+
+  void emit(ir::BarrierOp /*op*/) {
+    if (features_.fencesTiles || features_.fencesBulkTargets) emitProxyFence();
+    body_.line("__syncthreads();");
+  }
+
+  void emit(ir::WarpBarrierOp /*op*/) {
+    if (features_.fencesBulkTargets) emitProxyFence();
+    body_.line("__syncwarp();");
+  }
+
+  void emit(ir::WarpMaxOp op) {
+    const Code value = convert(scalarOf(op.getValue()), CType::Unsigned);
+    emitVariable(op, "most",
+                 {call(CType::Unsigned, "__reduce_max_sync", {literal(CType::Unsigned, 0xffffffff), value})});
+  }
 
   void emit(ir::ShuffleXorOp op) {
     const Code allLanes = literal(CType::Unsigned, 0xffffffff);
@@ -374,11 +356,25 @@ class Emitter {
     values_[op] = fieldsOf(body_.declare("const float4", wishFor(op, "tile"), product.text), op.getType());
   }
 
+  void emit(ir::WgmmaOp op, Products& products) {
+    Registers steps;
+    for (const mlir::Value step : op.getA()) llvm::append_range(steps, registersOf(step));
+    Registers result =
+        products.start(op, steps, scalarOf(op.getTile()), registersOf(op.getSums()), wishFor(op, "sums"));
+    values_[op] = std::move(result);
+  }
+
   mlir::func::FuncOp kernel_;
+  int arch_;
   Uses uses_;
+  Features features_;
   Body body_;
-  llvm::DenseMap<mlir::Value, Registers> values_;
-  std::map<std::pair<mlir::Operation*, std::string>, std::string> bases_;  // their names, by loop and value
+  std::vector<Pointer> operands_;
+  std::array<std::string, 3> blockIndex_{"blockIdx.x", "blockIdx.y", "blockIdx.z"};
+  Printed values_;
+  Pointers pointers_{body_, uses_, values_};
+  std::string warp_;    // the variable with the warp's index, if the kernel has one
+  std::string copies_;  // likewise, with the state of its bulk copies
 };
 
 }  // namespace
@@ -386,13 +382,13 @@ class Emitter {
 
 namespace tenon {
 
-CudaSource emitCuda(mlir::ModuleOp module, int arch) {
+CudaSource emitCuda(mlir::ModuleOp module, int arch, bool isBatched) {
   mlir::func::FuncOp kernel = ir::kernelOf(module);
   if (!kernel || kernel.getNumArguments() != 0 || !kernel.getBody().hasOneBlock() ||
       !kernel->hasAttr(ir::kThreadsAttr) || !kernel->hasAttr(ir::kSharedBytesAttr)) {
     failUsage("the CUDA emitter needs a kernel that has been laid out");
   }
-  return cuda::Emitter(kernel).run(arch);
+  return cuda::Emitter(kernel, arch).run(isBatched);
 }
 
 }  // namespace tenon

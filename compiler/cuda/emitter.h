@@ -11,11 +11,13 @@ namespace tenon {
 
 struct CudaSource {
   std::string text;
-  std::string entry;  // the name of the extern "C" kernel
+  std::string entry;            // the name of the extern "C" kernel
+  bool awaitsPrevious = false;  // so it may be launched before the stream's earlier work has ended
 };
 
 // The module has been through all passes. The kernel's parameters are those of `ir::parametersOf`, in that order, and
 // its shared arrays live in dynamic shared memory. Throws `Error` for an op or a type that has no CUDA form.
-CudaSource emitCuda(mlir::ModuleOp module, int arch);
+// A batched kernel has the further parameters of batch.h.
+CudaSource emitCuda(mlir::ModuleOp module, int arch, bool isBatched = false);
 
 }  // namespace tenon

@@ -7,6 +7,7 @@
 
 #include "compiler/cuda/names.h"
 #include "contracts/text.h"
+#include "dialect/queries.h"
 
 namespace tenon::cuda {
 namespace {
@@ -20,7 +21,7 @@ struct Definition {
 class Prelude {
  public:
   explicit Prelude(int arch) {
-    addTypes();
+    addTypes(arch);
     addIntegers();
     addSaturations();
     addConversions();
@@ -28,6 +29,8 @@ class Prelude {
     addNarrowFloat("bf16", arch >= 90);
     addBases();
     addCopies();
+    addBulkCopies();
+    addTiles();
   }
 
   const std::vector<Definition>& definitions() const { return definitions_; }
@@ -55,7 +58,7 @@ class Prelude {
     function(result, name, join(parameters, ", ", declare), {result + " d;", statement, "return d;"});
   }
 
-  void addTypes() {
+  void addTypes(int arch) {
     definitions_ = {
         {"i8", "using i8 = signed char;\n"},
         {"u8", "using u8 = unsigned char;\n"},
@@ -63,7 +66,8 @@ class Prelude {
         {"u16", "using u16 = unsigned short;\n"},
         {"f16", "using f16 = unsigned short;  // its bits; an `unsigned` holds two\n"},
         {"bf16", "using bf16 = unsigned short;  // its bits; an `unsigned` holds two\n"},
-        {"arena", "extern __shared__ __align__(128) unsigned char arena[];\n"},
+        // The swizzle of a wgmma's tile repeats every 1024 bytes.
+        {"arena", concat("extern __shared__ __align__(", arch >= 90 ? 1024 : 128, ") unsigned char arena[];\n")},
     };
   }
 
@@ -154,6 +158,66 @@ class Prelude {
                {concat("asm volatile(\"cp.async.", form, " [%0], [%1], ", bytes, ";\""),
                 R"(             :: "r"(unsigned(__cvta_generic_to_shared(target))), "l"(source) : "memory");)"});
     }
+  }
+
+  // Each group of a warp's bulk copies has one barrier of a ring, whose phase ends when the group is closed and all of
+  // its bytes have come. Only lane 0 changes the barriers. Groups are counted in steps of a barrier's 8 bytes.
+  //
+  // Lanes that wait `together` all watch the barrier, which spares the warp a divergence. They then meet, so that none
+  // still watches a phase when lane 0 starts the next.
+  void addBulkCopies() {
+    static_assert(ir::kCopyBarrierBytes == 64);
+    definitions_.push_back({"BulkCopies", R"(
+template <bool together>
+struct BulkCopies {
+  unsigned barriers, closed, finished, bytes;
+  bool leads;
+
+  __device__ __forceinline__ explicit BulkCopies(unsigned offset)
+      : barriers(shared_base(offset)), closed(0), finished(0), bytes(0), leads(threadIdx.x % 32 == 0) {
+    if (leads) {
+      for (int i = 0; i < 64; i += 8)
+        asm volatile("mbarrier.init.shared::cta.b64 [%0], 1;" :: "r"(barriers + i) : "memory");
+      asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+    }
+    if (together) __syncwarp();
+  }
+  __device__ __forceinline__ void start(void* target, const void* source, unsigned size) {
+    asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];"
+                 :: "r"(unsigned(__cvta_generic_to_shared(target))), "l"(source), "r"(size), "r"(barriers + closed % 64)
+                 : "memory");
+    bytes += size;
+  }
+  __device__ __forceinline__ void finish_oldest() {
+    if (together || leads)
+      asm volatile("{ .reg .pred done; again:\n"
+                   "mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1; @!done bra again; }"
+                   :: "r"(barriers + finished % 64), "r"(finished / 64 % 2) : "memory");
+    if (together) __syncwarp();
+    finished += 8;
+  }
+  __device__ __forceinline__ void commit() {
+    asm volatile("{ .reg .pred leads; setp.ne.u32 leads, %2, 0;\n"
+                 "@leads mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1; }"
+                 :: "r"(barriers + closed % 64), "r"(bytes), "r"(unsigned(leads)) : "memory");
+    bytes = 0;
+    closed += 8;
+    if (closed - finished == 64) finish_oldest();
+  }
+  __device__ __forceinline__ void wait(unsigned pending) {
+    #pragma unroll 1
+    while (closed - finished > 8 * pending) finish_oldest();
+  }
+};
+)"});
+    function("void", "prefetch_bulk", "const void* source, unsigned size",
+             {R"(asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" :: "l"(source), "r"(size));)"});
+  }
+
+  // A step of 16 columns starts 32 bytes on. The high word says: 128-byte swizzle, 1024 bytes between groups of 8 rows.
+  void addTiles() {
+    function("unsigned long long", "describe_tile", "const void* tile, int step",
+             {"return 0x4000004000000000ULL | (unsigned(__cvta_generic_to_shared(tile)) / 16 + 2 * step);"});
   }
 
   std::vector<Definition> definitions_;

@@ -10,7 +10,7 @@ namespace {
 // The dialect gives more ops an effect, for the simulator's sake.
 bool hasEffectOnGpu(mlir::Operation* op) {
   return !mlir::isa<ir::RequireOp, ir::OperandOp, ir::SharedOp, ir::SubviewOp, ir::LoadOp, ir::ShuffleXorOp, ir::MmaOp,
-                    ir::StopIfOp, mlir::scf::ForOp, mlir::scf::IfOp>(op) &&
+                    ir::WgmmaOp, ir::WarpMaxOp, ir::StopIfOp, mlir::scf::ForOp, mlir::scf::IfOp>(op) &&
          !mlir::isMemoryEffectFree(op);
 }
 

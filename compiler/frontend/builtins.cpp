@@ -247,7 +247,7 @@ Value wgmma(Call& c) {
     c.reject(2, "a vector of f32 whose length is a multiple of 4");
   }
   c.requireArch("arch == 90");
-  return {sums.type, c.b.create<ir::WgmmaOp>(sums.ir.getType(), steps, c.values[1].ir, sums.ir)};
+  return {sums.type, c.b.create<ir::WgmmaOp>(sums.ir.getType(), sums.ir, c.values[1].ir, steps)};
 }
 
 Value warpMax(Call& c) {

@@ -2,7 +2,9 @@
 #include "compiler/passes/describe.h"
 
 #include <set>
+#include <utility>
 
+#include "compiler/passes/placement.h"
 #include "compiler/passes/symbols.h"
 #include "contracts/sources.h"
 #include "dialect/queries.h"
@@ -69,7 +71,8 @@ class Describer {
       if (symbols_.isShape(contract_.grid[axis])) continue;
       throw Error(ir::diagnose(Rule::Type, op.getLoc(), "a grid may depend only on what a contract may read"));
     }
-    contract_.limitLaunch(stated(op), constantSize(op, op.getThreads(), "a block's size"));
+    threads_ = constantSize(op, op.getThreads(), "a block's size");
+    contract_.limitLaunch(stated(op), threads_);
   }
 
   // In a branch that the shapes rule out, a negative extent does no harm and takes no room.
@@ -93,10 +96,19 @@ class Describer {
     contract_.limitShared(stated(op), bytes);
   }
 
-  static void checkCopy(ir::CopyAsyncOp op) {
-    auto source = mlir::dyn_cast<ir::OperandOp>(ir::shapeOf(op.getSource()).root);
-    if (source && !source.isWritten() && mlir::isa<ir::SharedOp>(ir::shapeOf(op.getTarget()).root)) return;
-    throw Error(ir::diagnose(Rule::Type, op.getLoc(), "copy_async copies from a read-only operand to a shared array"));
+  // Like an array, the barriers take their room wherever the copy stands.
+  void countCopyBarriers(ir::CopyAsyncOp op) {
+    if (!op.getBulk() || std::exchange(hasCopyBarriers_, true)) return;
+    const Term warps = terms_.make(TermOp::CeilDiv, threads_, terms_.constant(32));
+    contract_.limitShared(stated(op), terms_.make(TermOp::Mul, warps, terms_.constant(ir::kCopyBarrierBytes)));
+  }
+
+  void checkTileLength(ir::WgmmaOp op) {
+    const int64_t length = ir::tileElementsOf(op);
+    if (terms_.constantOf(symbols_[ir::shapeOf(op.getTile()).extents.back()]) == length) return;
+    throw Error(ir::diagnose(Rule::Type, op.getLoc(),
+                             concat("with ", op.getSums().getType().getNumElements(), " sums, wgmma needs a tile of ",
+                                    length, " elements")));
   }
 
   void walk(mlir::Block& block, Term guard) {
@@ -104,7 +116,8 @@ class Describer {
       if (auto each = mlir::dyn_cast<ir::RequireOp>(op)) require(each, guard);
       if (auto each = mlir::dyn_cast<ir::LaunchOp>(op)) launch(each);
       if (auto each = mlir::dyn_cast<ir::SharedOp>(op)) shared(each, guard);
-      if (auto each = mlir::dyn_cast<ir::CopyAsyncOp>(op)) checkCopy(each);
+      if (auto each = mlir::dyn_cast<ir::CopyAsyncOp>(op)) countCopyBarriers(each);
+      if (auto each = mlir::dyn_cast<ir::WgmmaOp>(op)) checkTileLength(each);
       if (mlir::isa<ir::ThreadOp, ir::BlockIndexOp>(op) && !hasLaunch_) {
         throw Error(ir::diagnose(Rule::Type, op.getLoc(), "there are no threads or blocks before the launch"));
       }
@@ -122,7 +135,9 @@ class Describer {
   Terms& terms_ = contract_.terms;
   Symbols& symbols_;
   std::string name_;
+  Term threads_ = terms_.constant(0);
   bool hasLaunch_ = false;
+  bool hasCopyBarriers_ = false;
   std::map<std::pair<Term, bool>, Term> shapeParts_;
   std::set<std::pair<Term, std::string>> seen_;
 };
@@ -130,6 +145,7 @@ class Describer {
 }  // namespace
 
 void describeKernel(mlir::func::FuncOp kernel, Symbols& symbols, KernelContract& contract) {
+  checkPlacement(kernel);
   const Describer describer(kernel, symbols, contract);
 }
 

@@ -1,4 +1,6 @@
 // Fixes what the block is made of: its threads, and where each shared array lies in its arena.
+#include <llvm/ADT/SetVector.h>
+#include <llvm/ADT/SmallVectorExtras.h>
 #include <mlir/Dialect/Utils/StaticValueUtils.h>
 
 #include "compiler/passes/kernel_pass.h"
@@ -21,21 +23,29 @@ struct LayOutPass : KernelPass<LayOutPass> {
   void run(mlir::func::FuncOp kernel) {
     mlir::IRRewriter rewriter(&getContext());
     int64_t threads = 0;
-    int64_t sharedBytes = 0;
+    // Tiles of wgmma come first. Each must start at a multiple of 1024 bytes, as the arena does, and its size is one.
+    llvm::SetVector<ir::SharedOp> arrays;
+    kernel.walk([&](ir::WgmmaOp op) { arrays.insert(mlir::cast<ir::SharedOp>(ir::shapeOf(op.getTile()).root)); });
     kernel.walk([&](mlir::Operation* op) {
       if (auto launch = mlir::dyn_cast<ir::LaunchOp>(op)) {
         threads = sizeOf(op, launch.getThreads());
+        if (const mlir::Attribute blocks = op->getAttr(ir::kResidentAttr)) kernel->setAttr(ir::kResidentAttr, blocks);
         rewriter.eraseOp(op);
       } else if (auto shared = mlir::dyn_cast<ir::SharedOp>(op)) {
-        int64_t bytes = ir::bytesOf(shared.getType().getElement());
-        for (const mlir::Value extent : shared.getExtents()) bytes *= sizeOf(op, extent);
-        shared.setOffset(sharedBytes);
-        sharedBytes += static_cast<int64_t>(llvm::alignTo(bytes, 16));
+        arrays.insert(shared);
       } else if (mlir::isa<ir::BarrierOp>(op) && threads == 32) {
         rewriter.setInsertionPoint(op);
         rewriter.replaceOpWithNewOp<ir::WarpBarrierOp>(op);
       }
     });
+    int64_t sharedBytes = 0;
+    for (ir::SharedOp array : arrays) {
+      int64_t bytes = ir::bytesOf(array.getType().getElement());
+      for (const mlir::Value extent : array.getExtents()) bytes *= sizeOf(array, extent);
+      array.setOffset(sharedBytes);
+      sharedBytes += static_cast<int64_t>(llvm::alignTo(bytes, 16));
+    }
+    if (ir::hasBulkCopies(kernel)) sharedBytes += llvm::divideCeilSigned(threads, 32) * ir::kCopyBarrierBytes;
     kernel->setAttr(ir::kThreadsAttr, rewriter.getI64IntegerAttr(threads));
     kernel->setAttr(ir::kSharedBytesAttr, rewriter.getI64IntegerAttr(sharedBytes));
     // What only the grid needed is dead now.

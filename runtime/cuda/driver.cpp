@@ -18,6 +18,23 @@ constexpr int kFunctionLocalBytes = 3;
 constexpr int kFunctionRegisters = 4;
 constexpr int kFunctionMaxDynamicSharedBytes = 8;
 constexpr int kCaptureThreadLocal = 1;
+constexpr int kLaunchProgrammaticSerialization = 6;
+
+// CUlaunchAttribute, whose value is a union of 64 bytes, and CUlaunchConfig.
+struct LaunchAttribute {
+  int id;
+  alignas(8) std::array<int, 16> value;
+};
+
+struct LaunchConfig {
+  std::array<unsigned, 3> grid;
+  std::array<unsigned, 3> block;
+  unsigned sharedBytes;
+  void* stream;
+  const LaunchAttribute* attributes;
+  unsigned attributeCount;
+};
+static_assert(sizeof(LaunchAttribute) == 72 && sizeof(LaunchConfig) == 56);
 
 constexpr int kOldestArch = 80;
 
@@ -75,8 +92,7 @@ struct Driver {
   Call<void**, void*, const char*> moduleGetFunction{library, "cuModuleGetFunction"};
   Call<int*, int, void*> functionGetAttribute{library, "cuFuncGetAttribute"};
   Call<void*, int, int> functionSetAttribute{library, "cuFuncSetAttribute"};
-  Call<void*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void*, void**, void**> launchKernel{
-      library, "cuLaunchKernel"};
+  Call<const LaunchConfig*, void*, void**, void**> launchKernel{library, "cuLaunchKernelEx"};
 
   Call<void**, void*, unsigned long long> graphInstantiate{library, "cuGraphInstantiateWithFlags"};
   Call<void*> graphDestroy{library, "cuGraphDestroy"};
@@ -253,13 +269,15 @@ GpuStream::GpuStream() : stream_(createStream()) {}
 
 void GpuStream::synchronize() const { driver().streamSynchronize(handle()); }
 
-GpuKernel::GpuKernel(std::string_view cubin, const std::string& entry, int threads, int sharedBytes)
-    : module_(loadModule(cubin)), threads_(threads), sharedBytes_(sharedBytes) {
+GpuKernel::GpuKernel(std::string_view cubin, const std::string& entry, int threads, int sharedBytes,
+                     bool awaitsPrevious)
+    : module_(loadModule(cubin)), threads_(threads), sharedBytes_(sharedBytes), awaitsPrevious_(awaitsPrevious) {
   driver().moduleGetFunction(&function_, module_.get(), entry.c_str());
   if (sharedBytes > 0) driver().functionSetAttribute(function_, kFunctionMaxDynamicSharedBytes, sharedBytes);
 }
 
-void GpuKernel::launch(std::array<int64_t, 3> grid, std::span<const uint64_t> arguments, void* stream) const {
+void GpuKernel::launch(std::array<int64_t, 3> grid, std::span<const uint64_t> arguments, void* stream,
+                       bool isDependent) const {
   if (grid[0] == 0 || grid[1] == 0 || grid[2] == 0) return;
   for (const int64_t extent : grid) {
     if (extent < 0 || extent > INT32_MAX) failUsage("cuLaunchKernel cannot take a grid of ", join(grid, " x "));
@@ -268,8 +286,15 @@ void GpuKernel::launch(std::array<int64_t, 3> grid, std::span<const uint64_t> ar
   std::vector<void*> many(arguments.size() > few.size() ? arguments.size() : 0);
   void** pointers = many.empty() ? few.data() : many.data();
   for (size_t i = 0; i < arguments.size(); ++i) pointers[i] = const_cast<uint64_t*>(&arguments[i]);
-  driver().launchKernel(function_, grid[0], grid[1], grid[2], threads_, 1, 1, sharedBytes_, stream,
-                        arguments.empty() ? nullptr : pointers, nullptr);
+  static constexpr LaunchAttribute kEarlyStart{kLaunchProgrammaticSerialization, {1}};
+  const auto word = [](int64_t value) { return static_cast<unsigned>(value); };
+  const LaunchConfig config{.grid = {word(grid[0]), word(grid[1]), word(grid[2])},
+                            .block = {word(threads_), 1, 1},
+                            .sharedBytes = word(sharedBytes_),
+                            .stream = stream,
+                            .attributes = &kEarlyStart,
+                            .attributeCount = isDependent && awaitsPrevious_ ? 1U : 0U};
+  driver().launchKernel(&config, function_, arguments.empty() ? nullptr : pointers, nullptr);
 }
 
 int GpuKernel::registers() const { return attributeOf(function_, kFunctionRegisters); }

@@ -71,11 +71,15 @@ class GpuStream {
 class GpuKernel {
  public:
   // Each block gets `sharedBytes` of dynamic shared memory, also beyond the default limit of 48 KiB.
-  GpuKernel(std::string_view cubin, const std::string& entry, int threads, int sharedBytes);
+  GpuKernel(std::string_view cubin, const std::string& entry, int threads, int sharedBytes, bool awaitsPrevious = false);
 
   // One word for each parameter, which is in its low bytes. Allocates nothing for up to 64 of them. A grid with a zero
   // extent launches nothing.
-  void launch(std::array<int64_t, 3> grid, std::span<const uint64_t> arguments, void* stream) const;
+  //
+  // With `isDependent`, a kernel that awaits the stream's earlier work may start before that has ended. The caller
+  // promises that such work does not write the kernel's stable operands.
+  void launch(std::array<int64_t, 3> grid, std::span<const uint64_t> arguments, void* stream,
+              bool isDependent = false) const;
   // Both are per thread; local memory holds what was spilled.
   int registers() const;
   int localBytes() const;
@@ -85,6 +89,7 @@ class GpuKernel {
   void* function_ = nullptr;
   int threads_;
   int sharedBytes_;
+  bool awaitsPrevious_;
 };
 
 class GpuGraph {

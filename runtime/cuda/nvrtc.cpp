@@ -93,8 +93,10 @@ class Program {
 }  // namespace
 
 CudaBinary compileCuda(const std::string& source, int arch, CudaOutput output) {
-  // A virtual architecture stops before ptxas.
-  const std::string target = concat("--gpu-architecture=", output == CudaOutput::Ptx ? "compute_" : "sm_", arch);
+  // Only sm_90a has wgmma. A virtual architecture stops before ptxas.
+  const char* variant = arch == 90 && source.find("wgmma.mma_async") != std::string::npos ? "a" : "";
+  const std::string target =
+      concat("--gpu-architecture=", output == CudaOutput::Ptx ? "compute_" : "sm_", arch, variant);
   std::vector<const char*> options = {
       target.c_str(),
       "--std=c++17",
@@ -102,6 +104,7 @@ CudaBinary compileCuda(const std::string& source, int arch, CudaOutput output) {
       "--no-source-include",
       "--diag-suppress=68,177,550",  // a negative literal as bits; a register of a vector that nothing reads
   };
+  if (output == CudaOutput::Report) options.push_back("--ptxas-options=-v");
   if (nvrtc().version >= 1204) options.push_back("--minimal");
   // Tenon has its own cache. NVRTC's would start the driver, and make a compilation's time depend on earlier runs.
   if (nvrtc().version >= 1209) options.push_back("--no-cache");

@@ -6,7 +6,8 @@
 
 namespace tenon {
 
-enum class CudaOutput : uint8_t { Ptx, Cubin };
+// `Report` is a cubin whose log also has what `ptxas -v` prints.
+enum class CudaOutput : uint8_t { Ptx, Cubin, Report };
 
 struct CudaBinary {
   std::string bytes;

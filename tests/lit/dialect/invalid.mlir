@@ -154,3 +154,27 @@ func.func private @f(%a: vector<8xf16>, %b: vector<4xbf16>, %c: vector<4xf32>) {
   %d = tenon.mma %a, %b, %c : vector<8xf16>, vector<4xbf16>, vector<4xf32>
   return
 }
+
+// -----
+
+func.func private @f(%row: !tenon.view<f16, 1>, %n: index) {
+  // expected-error @+1 {{cannot copy 8 bytes}}
+  tenon.copy_async bulk 4 %row[%n], %row[%n] : !tenon.view<f16, 1>, index, !tenon.view<f16, 1>, index
+  return
+}
+
+// -----
+
+func.func private @f(%row: !tenon.view<f16, 1>, %n: index) {
+  // expected-error @+1 {{cannot fetch 24 bytes}}
+  tenon.prefetch 12 %row[%n] : !tenon.view<f16, 1>, index
+  return
+}
+
+// -----
+
+func.func private @f(%a: vector<8xf16>, %tile: !tenon.view<f16, 1>, %c: vector<4xf32>) {
+  // expected-error @+1 {{needs four steps of one type}}
+  %d = tenon.wgmma [%a], %tile, %c : [vector<8xf16>], !tenon.view<f16, 1>, vector<4xf32>
+  return
+}

@@ -41,6 +41,23 @@ func.func private @views(%n: index) {
   return
 }
 
+func.func private @hopper(%a: vector<8xf16>, %c: vector<4xf32>, %row: !tenon.view<f16, 1>, %n: index, %word: i32) {
+  // CHECK: tenon.copy_async bulk 512 %arg2[%arg3], %arg2[%arg3]
+  tenon.copy_async bulk 512 %row[%n], %row[%n] : !tenon.view<f16, 1>, index, !tenon.view<f16, 1>, index
+  // CHECK: tenon.prefetch 8 %arg2[%arg3]
+  tenon.prefetch 8 %row[%n] : !tenon.view<f16, 1>, index
+  // CHECK: tenon.wgmma[%arg0, %arg0, %arg0, %arg0], %arg2, %arg1
+  %d = tenon.wgmma [%a, %a, %a, %a], %row, %c
+      : [vector<8xf16>, vector<8xf16>, vector<8xf16>, vector<8xf16>], !tenon.view<f16, 1>, vector<4xf32>
+  // CHECK: tenon.warp_max %arg4
+  %most = tenon.warp_max %word
+  // CHECK: tenon.release_next
+  tenon.release_next
+  // CHECK: tenon.await_previous
+  tenon.await_previous
+  return
+}
+
 func.func private @hardware(%a: vector<8xbf16>, %b: vector<4xbf16>, %c: vector<4xf32>, %x: f32, %n: index, %p: i1) {
   // CHECK: tenon.barrier
   tenon.barrier

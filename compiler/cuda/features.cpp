@@ -1,0 +1,75 @@
+// Finds a kernel's features in one walk.
+#include "compiler/cuda/features.h"
+
+#include <llvm/ADT/SetOperations.h>
+#include <mlir/Dialect/Utils/StaticValueUtils.h>
+
+#include "dialect/queries.h"
+
+namespace tenon::cuda {
+namespace {
+
+namespace scf = mlir::scf;
+
+// Appends what decides how often the op's regions run.
+void appendControls(mlir::Operation* op, llvm::SmallVectorImpl<mlir::Value>& values) {
+  if (auto branch = mlir::dyn_cast<scf::IfOp>(op)) values.push_back(branch.getCondition());
+  if (auto loop = mlir::dyn_cast<scf::ForOp>(op)) {
+    values.append({loop.getLowerBound(), loop.getUpperBound(), loop.getStep()});
+    for (ir::StopIfOp stop : loop.getOps<ir::StopIfOp>()) values.push_back(stop.getCondition());
+  }
+}
+
+// Whether they follow by arithmetic from the request, the block, the warp and the variables of loops that do.
+bool areSameInWarp(llvm::SmallVector<mlir::Value> pending) {
+  llvm::DenseSet<mlir::Value> seen;
+  while (!pending.empty()) {
+    const mlir::Value value = pending.pop_back_val();
+    if (!seen.insert(value).second) continue;
+    mlir::Operation* op = value.getDefiningOp();
+    if (const scf::ForOp loop = scf::getForInductionVarOwner(value)) {
+      appendControls(loop, pending);
+    } else if (op == nullptr || op->getNumRegions() > 0 || mlir::isa<ir::ThreadOp>(op) ||
+               !mlir::isMemoryEffectFree(op)) {
+      return false;
+    } else if (!warpsPerQuotient(op)) {
+      llvm::append_range(pending, op->getOperands());
+    }
+  }
+  return true;
+}
+
+}  // namespace
+
+std::optional<int64_t> warpsPerQuotient(mlir::Operation* op) {
+  auto division = mlir::dyn_cast<mlir::arith::DivUIOp>(op);
+  if (!division || !division.getLhs().getDefiningOp<ir::ThreadOp>()) return std::nullopt;
+  const int64_t divisor = mlir::getConstantIntValue(division.getRhs()).value_or(1);
+  return divisor > 0 && divisor % 32 == 0 ? std::optional(divisor / 32) : std::nullopt;
+}
+
+Features::Features(mlir::func::FuncOp kernel) {
+  llvm::DenseSet<mlir::Operation*> written;
+  llvm::DenseSet<mlir::Operation*> bulkTargets;
+  llvm::DenseSet<mlir::Operation*> tiles;
+  llvm::SmallVector<mlir::Value> controls;
+  kernel.walk([&](mlir::Operation* op) {
+    if (mlir::isa<ir::CommitCopiesOp, ir::WaitCopiesOp>(op)) {
+      for (mlir::Operation* around = op; around != kernel; around = around->getParentOp())
+        appendControls(around, controls);
+    }
+    if (auto store = mlir::dyn_cast<ir::StoreOp>(op)) written.insert(ir::shapeOf(store.getView()).root);
+    if (auto product = mlir::dyn_cast<ir::WgmmaOp>(op)) tiles.insert(ir::shapeOf(product.getTile()).root);
+    if (auto copy = mlir::dyn_cast<ir::CopyAsyncOp>(op)) {
+      (copy.getBulk() ? bulkTargets : written).insert(ir::shapeOf(copy.getTarget()).root);
+      hasSmallCopies = hasSmallCopies || !copy.getBulk();
+    }
+  });
+  hasBulkCopies = !bulkTargets.empty();
+  hasWgmma = !tiles.empty();
+  waitsTogether = hasBulkCopies && ir::threadsOf(kernel) % 32 == 0 && areSameInWarp(std::move(controls));
+  fencesTiles = llvm::set_intersects(written, tiles);
+  fencesBulkTargets = llvm::set_intersects(written, bulkTargets);
+}
+
+}  // namespace tenon::cuda

@@ -1,0 +1,27 @@
+// What a kernel as a whole uses, where that changes how its single ops are printed.
+#pragma once
+
+#include <optional>
+
+#include "dialect/dialect.h"
+
+namespace tenon::cuda {
+
+struct Features {
+  explicit Features(mlir::func::FuncOp kernel);
+
+  bool hasSmallCopies = false;
+  bool hasBulkCopies = false;
+  bool hasWgmma = false;
+  // Whether the lanes of each warp surely reach every commit and every wait together.
+  bool waitsTogether = false;
+  // Bulk copies and wgmma reach shared memory through the async proxy, which sees other writes only after a fence.
+  // These say whether stores or small copies write an array that wgmma reads, and one that bulk copies write.
+  bool fencesTiles = false;
+  bool fencesBulkTargets = false;
+};
+
+// How many warps share the quotient, if the op divides the thread's index by a multiple of 32.
+std::optional<int64_t> warpsPerQuotient(mlir::Operation* op);
+
+}  // namespace tenon::cuda
