@@ -60,15 +60,7 @@ class Checker {
       checkMotif(context_, program_, name);
       return;
     }
-    const Signature signature = signatureOf(program_, function);
-    const std::vector<TypeNames> types = signature.listTypes();
-    const std::vector<Values> tunings = signature.listTunings();
-    if (types.size() * tunings.size() > kMaxCombinations) {
-      fail(Rule::Type, function.location, name, " has more than the limit of ", kMaxCombinations, " instances");
-    }
-    for (const TypeNames& chosen : types) {
-      for (const Values& tuning : tunings) checkKernel_({name, chosen, tuning});
-    }
+    for (const Instance& instance : listInstances(name, signatureOf(program_, function))) checkKernel_(instance);
   }
 
   mlir::MLIRContext& context_;
@@ -77,6 +69,19 @@ class Checker {
 };
 
 }  // namespace
+
+std::vector<Instance> listInstances(const std::string& entry, const Signature& signature) {
+  const std::vector<TypeNames> types = signature.listTypes();
+  const std::vector<Values> tunings = signature.listTunings();
+  if (types.size() * tunings.size() > kMaxCombinations) {
+    fail(Rule::Type, signature.location, entry, " has more than the limit of ", kMaxCombinations, " instances");
+  }
+  std::vector<Instance> instances;
+  for (const TypeNames& chosen : types) {
+    for (const Values& tuning : tunings) instances.push_back({entry, chosen, tuning});
+  }
+  return instances;
+}
 
 std::vector<Diagnostic> checkFile(mlir::MLIRContext& context, const Program& program, const std::string& path,
                                   const std::function<void(const Instance&)>& checkKernel) {

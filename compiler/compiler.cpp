@@ -63,7 +63,9 @@ std::string SpecializedKernel::printMlir() const {
   return text;
 }
 
-CudaSource SpecializedKernel::emitCuda() const { return tenon::emitCuda(module(), state_->arch); }
+CudaSource SpecializedKernel::emitCuda(bool isBatched) const {
+  return tenon::emitCuda(module(), state_->arch, isBatched);
+}
 
 std::vector<std::string> SpecializedKernel::parameters() const {
   std::vector<std::string> names;

@@ -19,7 +19,7 @@ class SpecializedKernel {
 
   const mlir::ModuleOp& module() const;
   std::string printMlir() const;
-  CudaSource emitCuda() const;
+  CudaSource emitCuda(bool isBatched = false) const;
 
   // What a launch passes, in order: an operand's address or a scalar by its name, else a variable by its spelling.
   std::vector<std::string> parameters() const;

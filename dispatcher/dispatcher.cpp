@@ -12,17 +12,20 @@ Failure wrongType(const std::string& name, const std::vector<std::string>& choic
   return {{concat(name, " in {", join(choices), "}"), location, owner}, {{name, type}}};
 }
 
-// Fills in the instance's types.
-std::vector<Failure> matchTypes(const Signature& signature, const TypeNames& types, Instance& instance) {
+// Fills in the instance's types, and adds to `types` those of the scratch whose type it is the first to settle.
+std::vector<Failure> matchTypes(const Chain::Link& link, TypeNames& types, Instance& instance) {
+  const Signature& signature = *link.kernel;
   std::vector<Failure> failures;
-  for (const Parameter& parameter : signature.parameters) {
-    const std::string& type = types.at(parameter.name);
+  for (size_t i = 0; i < link.arguments.size(); ++i) {
+    const Parameter& parameter = signature.parameters[i];
+    const std::string& type = types.at(link.arguments[i]);
+    if (type.empty()) continue;
     const bool isGeneric = signature.findTypeParameter(parameter.type) != nullptr;
     const std::string& wanted =
         isGeneric ? instance.types.try_emplace(parameter.type, type).first->second : parameter.type;
     if (type == wanted) continue;
     Failure& failure =
-        failures.emplace_back(wrongType(parameter.name, {parameter.type}, type, parameter.location, signature.name));
+        failures.emplace_back(wrongType(link.arguments[i], {parameter.type}, type, parameter.location, signature.name));
     if (isGeneric) failure.values.emplace_back(parameter.type, wanted);
   }
   for (const TypeParameter& parameter : signature.typeParameters) {
@@ -35,12 +38,34 @@ std::vector<Failure> matchTypes(const Signature& signature, const TypeNames& typ
       failures.back().values.emplace_back(parameter.leader, instance.types.at(parameter.leader));
     }
   }
+  for (size_t i = 0; i < link.arguments.size(); ++i) {
+    const std::string& written = signature.parameters[i].type;
+    std::string& type = types.at(link.arguments[i]);
+    if (type.empty()) type = instance.types.contains(written) ? instance.types.at(written) : written;
+  }
   return failures;
 }
 
 void append(std::vector<Failure>& to, const std::vector<Failure>& more) {
   to.insert(to.end(), more.begin(), more.end());
 }
+
+// A route's steps with their types, and no tunings yet.
+struct TypedSteps {
+  TypedSteps(const Chain& chain, TypeNames ofOp) : types(std::move(ofOp)) {
+    for (const auto& [name, type] : chain.scratch) types[name] = type;
+    for (const Chain::Link& link : chain.links) {
+      const std::vector<Failure> own = matchTypes(link, types, steps.emplace_back(Instance{link.kernel->name}));
+      if (failures.empty()) failures = own;
+    }
+    if (chain.scratch.empty()) return;
+    for (const auto& [name, type] : steps[chain.main].types) types[name] = type;
+  }
+
+  TypeNames types;  // as the route's own `types` reads them
+  std::vector<Instance> steps;
+  std::vector<Failure> failures;
+};
 
 }  // namespace
 
@@ -67,36 +92,44 @@ std::vector<Failure> Explanation::refusal() const {
 Dispatcher::Dispatcher(const Op& op, const TypeNames& types, int arch) : op_(op), arch_(arch) {
   for (const Parameter& parameter : op.interface().parameters) {
     const Storage storage = op.catalog().storageOf(types.at(parameter.name)).value_or(Storage{});
-    rules_.push_back({&parameter, static_cast<int>(parameter.shape.size()), storage});
+    rules_.push_back({&parameter, static_cast<int>(parameter.shape.size()), storage, op.batchingOf(parameter.name)});
   }
-  std::optional<Instance> typed;  // of the first kernel that takes these types
+  std::optional<Instance> scope;  // of the first route that takes these types
   for (const Route& route : op.table().routes) {
-    Instance instance{route.kernel.text};
-    const std::vector<Failure> failures = matchTypes(op.signatureOf(route), types, instance);
-    if (failures.empty() && !typed) typed = instance;
-    for (Values& tuning : op.tuningsOf(route)) {
-      instance.tuning = std::move(tuning);
-      Entry& entry = entries_.emplace_back(Entry{{&route, instance}, failures});
-      if (failures.empty()) entry.when = gateOf(route.when, instance, types);
-      if (!failures.empty() || !entry.when.typeFailures.empty()) break;
+    const Chain& chain = op.chainOf(route);
+    TypedSteps typed(chain, types);
+    if (typed.failures.empty() && !scope) {
+      scope = typed.steps[chain.main];
+      for (const TypeParameter& parameter : chain.signature.typeParameters) {
+        if (!route.steps.empty()) scope->types[parameter.name] = types.at(parameter.name);
+      }
+    }
+    for (const Values& tuning : op.tuningsOf(route)) {
+      std::vector<Values> tunings = op.tuneSteps(route, tuning);
+      for (size_t i = 0; i < tunings.size(); ++i) typed.steps[i].tuning = std::move(tunings[i]);
+      Entry& entry = entries_.emplace_back(Entry{{&route, typed.steps[chain.main], typed.steps}, typed.failures});
+      if (typed.failures.empty()) entry.when = typeGateOf(route.when, typed.types);
+      if (!typed.failures.empty() || !entry.when.typeFailures.empty()) break;
+      addCheck(entry.when, wishOf(op, entry.candidate), tuning);
+      entry.isOneKernel = chain.links.size() == 1 && chain.scratch.empty();
       openEntries_.push_back(&entry);
     }
   }
-  if (!typed) {
+  for (const Condition& entry : op.table().admits) {
+    Gate& gate = admits_.emplace_back(typeGateOf(entry, types));
+    if (scope && gate.typeFailures.empty()) addCheck(gate, tenon::contractOf(op, entry, *scope), {});
+  }
+  if (!scope) {
     // If no entry of `admits` has these types either, that is the shorter answer.
-    for (const Condition& entry : op.table().admits)
-      admits_.push_back(gateOf({entry.location, entry.types}, {}, types));
     if (std::ranges::any_of(admits_, [](const Gate& gate) { return gate.typeFailures.empty(); })) admits_.clear();
     return;
   }
-  for (const Condition& entry : op.table().admits) admits_.push_back(gateOf(entry, *typed, types));
   for (const Gate& gate : admits_) {
     if (gate.typeFailures.empty()) openAdmits_.push_back(&gate);
   }
 }
 
-Dispatcher::Gate Dispatcher::gateOf(const Condition& condition, const Instance& instance,
-                                    const TypeNames& types) const {
+Dispatcher::Gate Dispatcher::typeGateOf(const Condition& condition, const TypeNames& types) const {
   Gate gate;
   for (const TypeFilter& filter : condition.types) {
     const std::string& type = types.at(filter.name.text);
@@ -106,30 +139,20 @@ Dispatcher::Gate Dispatcher::gateOf(const Condition& condition, const Instance& 
     for (const Expr& choice : filter.types) choices.push_back(choice.text);
     gate.typeFailures.push_back(wrongType(filter.name.text, choices, type, filter.name.location, op_.name()));
   }
-  if (!gate.typeFailures.empty() || condition.predicates.empty()) return gate;
-
-  Values constants = instance.tuning;
-  constants["arch"] = arch_;
-  Contract contract;
-  for (const Predicate& predicate : resolveContract(condition.predicates, op_.catalog().scopeOf(instance))) {
-    for (const Variable& variable : predicate.variables) {
-      const Parameter* parameter =
-          variable.kind == Variable::Kind::Value ? op_.interface().findParameter(variable.name) : nullptr;
-      const bool isInteger = parameter == nullptr || (parameter->shape.empty() && parameter->type == "int");
-      if (constants.contains(variable.spelling()) || (isInteger && op_.slotOf(variable.spelling()))) continue;
-      fail(Rule::Type, variable.location, "'", variable.spelling(), "' is no dimension, stride or int parameter of ",
-           op_.name());
-    }
-    contract.add(predicate, op_.name());
-  }
-  gate.check.emplace(contract, op_, constants);
   return gate;
+}
+
+void Dispatcher::addCheck(Gate& gate, const Contract& contract, Values tuning) const {
+  tuning["arch"] = arch_;
+  if (!contract.clauses.empty()) gate.check.emplace(contract, op_, tuning);
 }
 
 const Check& Dispatcher::contractOf(Entry& entry) {
   if (!entry.contract) [[unlikely]] {
-    const KernelContract contract = op_.catalog().contractOf(entry.candidate.instance);
-    entry.contract.emplace(contract, op_, Values{{"arch", arch_}}, contract.grid);
+    const Plan plan = planOf(op_, entry.candidate);
+    const std::array results{plan.grid[0], plan.grid[1], plan.grid[2], plan.workspaceBytes, plan.launches};
+    entry.candidate.schedule = std::make_shared<const Schedule>(op_, entry.candidate, plan, rules_, arch_);
+    entry.contract.emplace(plan, op_, Values{{"arch", arch_}}, std::span(results).first(entry.isOneKernel ? 3 : 5));
   }
   return *entry.contract;
 }
@@ -137,10 +160,21 @@ const Check& Dispatcher::contractOf(Entry& entry) {
 [[gnu::always_inline]] inline bool Dispatcher::accepts(Entry& entry, Frame& frame, Choice& choice) {
   if (!entry.contract) {
     if (!entry.header)
-      entry.header.emplace(op_.catalog().headerOf(entry.candidate.instance), op_, Values{{"arch", arch_}});
+      entry.header.emplace(planOf(op_, entry.candidate, /*withBodies=*/false), op_, Values{{"arch", arch_}});
     if (!entry.header->holds(frame)) return false;
   }
-  return contractOf(entry).holds(frame, choice.grid);
+  const Check& contract = contractOf(entry);
+  if (entry.isOneKernel) {
+    if (!contract.holds(frame, choice.grid)) return false;
+    choice.launches = std::min({choice.grid[0], choice.grid[1], choice.grid[2], frame.slices(), int64_t{1}});
+    return true;
+  }
+  std::array<int64_t, 5> results{};
+  if (!contract.holds(frame, results)) return false;
+  choice.grid = {results[0], results[1], results[2]};
+  if (__builtin_mul_overflow(results[3], frame.slices(), &choice.workspaceBytes)) choice.workspaceBytes = INT64_MAX;
+  choice.launches = frame.slices() > 0 ? results[4] : 0;
+  return true;
 }
 
 Choice Dispatcher::route(Request request) {
@@ -155,13 +189,18 @@ Choice Dispatcher::route(Request request) {
   return {};
 }
 
-std::vector<Choice> Dispatcher::listAccepting(Request request) {
+std::vector<Choice> Dispatcher::listAccepting(Request request, const OnError& onError) {
   std::vector<Choice> choices;
   Frame frame;
   if (!frame.load(request, rules_)) return choices;
   for (Entry* entry : openEntries_) {
     Choice choice{&entry->candidate};
-    if (accepts(*entry, frame, choice)) choices.push_back(choice);
+    try {
+      if (accepts(*entry, frame, choice)) choices.push_back(choice);
+    } catch (const Error& error) {
+      if (!onError) throw;
+      onError(entry->candidate, error);
+    }
   }
   return choices;
 }

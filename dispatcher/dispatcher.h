@@ -4,22 +4,18 @@
 #include <deque>
 #include <optional>
 
-#include "dispatcher/check.h"
+#include "dispatcher/schedule.h"
 
 namespace tenon {
 
-// A route with one of its tunings.
-struct Candidate {
-  const Route* route = nullptr;
-  Instance instance;
-};
-
 struct Choice {
   const Candidate* candidate = nullptr;  // null if the request is refused
-  std::array<int64_t, 3> grid{};
+  std::array<int64_t, 3> grid{};         // of the main kernel, for one slice of a batch
+  int64_t workspaceBytes = 0;            // for all slices; INT64_MAX stands for any more
+  int64_t launches = 0;                  // the steps that have work to do
 
   explicit operator bool() const { return candidate != nullptr; }
-  bool launchesNothing() const { return grid[0] == 0 || grid[1] == 0 || grid[2] == 0; }
+  bool launchesNothing() const { return launches == 0; }
 };
 
 struct Verdict {
@@ -49,8 +45,9 @@ class Dispatcher {
 
   // Allocates nothing once the contracts that it needs are known.
   Choice route(Request request);
-  // Every candidate whose contract holds, wanted or not.
-  std::vector<Choice> listAccepting(Request request);
+  // Every candidate whose contract holds, wanted or not. With `onError`, one whose source has an error is passed over.
+  using OnError = std::function<void(const Candidate&, const Error&)>;
+  std::vector<Choice> listAccepting(Request request, const OnError& onError = {});
   // Every candidate whose kernel and route take the types, in the order in which they are tried.
   std::vector<Candidate> listCandidates() const;
 
@@ -69,9 +66,11 @@ class Dispatcher {
     Gate when = {};
     std::optional<Check> header = {};  // spares the work of the whole contract while it refuses
     std::optional<Check> contract = {};
+    bool isOneKernel = true;  // without scratch, so that its grid says it all
   };
 
-  Gate gateOf(const Condition& condition, const Instance& instance, const TypeNames& types) const;
+  Gate typeGateOf(const Condition& condition, const TypeNames& types) const;
+  void addCheck(Gate& gate, const Contract& contract, Values tuning) const;
   const Check& contractOf(Entry& entry);
   bool accepts(Entry& entry, Frame& frame, Choice& choice);
   template <class Known>

@@ -151,18 +151,133 @@ Failure layoutFailure(std::string text, const OperandRule& rule, const Argument&
   return span;
 }
 
+// Against the operands before it.
+[[gnu::always_inline]] inline void requireApart(Request request, std::span<const OperandRule> rules, size_t i,
+                                                const uint64_t* spans, Verdict& verdict) {
+  for (size_t j = 0; j < i && spans[i] > 0; ++j) {
+    const bool isWritten = rules[i].parameter->access != Access::In;
+    if (spans[j] == 0 || (!isWritten && rules[j].parameter->access == Access::In)) continue;
+    const uint64_t distance = static_cast<uint64_t>(request[i].value) - static_cast<uint64_t>(request[j].value);
+    verdict.require(distance >= spans[j] && -distance >= spans[i], rules[isWritten ? i : j],
+                    [&other = rules[isWritten ? j : i]](const std::string& name) {
+                      return Failure{{"no overlap of the written view " + name + " with " + other.parameter->name, {}}};
+                    });
+  }
+}
+
+Failure batchFailure(std::string text, const std::string& name, const Argument& view) {
+  Failure failure{{std::move(text), {}}};
+  for (int axis = 0; axis < kBatchAxes; ++axis) {
+    failure.values.emplace_back(concat("batch_extent(", name, ", ", axis, ")"), view.batchExtents[axis]);
+    if (view.batchExtents[axis] != 1)
+      failure.values.emplace_back(concat("batch_stride(", name, ", ", axis, ")"), view.batchStrides[axis]);
+  }
+  return failure;
+}
+
+bool fitsBatch(const Argument& view, const OperandRule& rule, const BatchAxes& batch, Verdict& verdict) {
+  bool inRange = true;
+  bool fits = true;
+  for (int axis = 0; axis < kBatchAxes; ++axis) {
+    const int64_t extent = view.batchExtents[axis];
+    inRange &= extent >= 0 && extent <= kMaxExtent && view.batchStrides[axis] >= 0;
+    const bool divides = extent > 0 && batch[axis] % extent == 0;
+    fits &= rule.batching == Batching::None
+                ? extent == 1
+                : extent == batch[axis] || (rule.batching == Batching::Broadcast && divides);
+  }
+  return verdict.require(inRange, rule, [&](const std::string& name) {
+    return batchFailure(concat("batch extents of ", name, " from 0 to ", kMaxExtent, ", and no negative stride"), name,
+                        view);
+  }) && verdict.require(fits, rule, [&](const std::string& name) {
+    if (rule.batching == Batching::None) return batchFailure("no batch axes on " + name, name, view);
+    const char* verb = rule.batching == Batching::Full ? " that equal [" : " that divide [";
+    return batchFailure(concat("batch extents of ", name, verb, join(batch), "]"), name, view);
+  });
+}
+
+// From the span and the alignment of one slice to those of the whole view.
+int64_t widen(const Argument& view, const OperandRule& rule, int64_t sliceBytes, Verdict& verdict, int64_t& alignment) {
+  const int64_t unit = rule.storage.unitBytes;
+  int64_t span = sliceBytes;
+  uint64_t steps = 0;
+  bool overflows = false;
+  for (int axis = 0; axis < kBatchAxes; ++axis) {
+    if (view.batchExtents[axis] == 0) return 0;
+    int64_t reach = 0;
+    overflows |= __builtin_mul_overflow(view.batchExtents[axis] - 1, view.batchStrides[axis], &reach);
+    overflows |= __builtin_mul_overflow(reach, unit, &reach);
+    overflows |= __builtin_add_overflow(span, reach, &span);
+    if (view.batchExtents[axis] > 1) steps |= static_cast<uint64_t>(view.batchStrides[axis]) * unit;
+  }
+  if (sliceBytes == 0 || !verdict.require(!overflows, rule, [&](const std::string& name) {
+        return batchFailure("a span of " + name + " whose size in bytes fits 63 bits", name, view);
+      })) {
+    return 0;
+  }
+  const uint64_t bits = steps | static_cast<uint64_t>(alignment);
+  alignment = static_cast<int64_t>(bits & -bits & INT64_MAX);
+  verdict.require(!rule.storage.isTiled() || steps % kMatrixAlignment == 0, rule, [&](const std::string& name) {
+    return batchFailure(concat("each slice of ", name, " on a multiple of ", kMatrixAlignment, " bytes"), name, view);
+  });
+  if (rule.parameter->access == Access::In) return span;
+
+  // The batch axes join the outer ones. A tiled slice counts as one row.
+  const int outerAxes = rule.storage.isTiled() ? 0 : rule.rank - 1;
+  Argument whole = view;
+  std::ranges::copy(view.batchExtents, &whole.extents[outerAxes]);
+  std::ranges::copy(view.batchStrides, &whole.strides[outerAxes]);
+  int64_t rowUnits = (sliceBytes - 1) / unit + 1;
+  for (int axis = 0; axis < outerAxes; ++axis) rowUnits -= (view.extents[axis] - 1) * view.strides[axis];
+  verdict.require(!overlapsItself(whole, outerAxes + kBatchAxes, rowUnits), rule, [&](const std::string& name) {
+    return batchFailure("no overlap of the written view " + name + " with itself", name, view);
+  });
+  return span;
+}
+
+// For a request whose first slices obey the rules, and have these spans. Gives the number of slices.
+[[gnu::noinline]] int64_t loadBatch(Request request, std::span<const OperandRule> rules, uint64_t* spans,
+                                    Verdict& verdict, int64_t* words) {
+  const BatchAxes batch = batchOf(request, rules);
+  for (size_t i = 0; i < rules.size(); ++i) {
+    if (!fitsBatch(request[i], rules[i], batch, verdict)) return 0;
+  }
+  const int64_t slices = batch[0] * batch[1];
+  for (size_t i = 0; i < rules.size(); ++i) {
+    if (rules[i].batching == Batching::Full &&
+        !verdict.require(slices <= kMaxExtent, rules[i], [&](const std::string& name) {
+          return batchFailure(concat("at most ", kMaxExtent, " slices in a batch"), name, request[i]);
+        })) {
+      return 0;
+    }
+    int64_t& alignment = words[i * kSlotsPerArgument + kAlignmentSlot];
+    spans[i] = widen(request[i], rules[i], static_cast<int64_t>(spans[i]), verdict, alignment);
+    requireApart(request, rules, i, spans, verdict);
+  }
+  return slices;
+}
+
 }  // namespace
+
+BatchAxes batchOf(Request request, std::span<const OperandRule> rules) {
+  const auto full = std::ranges::find(rules, Batching::Full, &OperandRule::batching);
+  return full == rules.end() ? kNoBatch : request[full - rules.begin()].batchExtents;
+}
 
 bool Frame::load(Request request, std::span<const OperandRule> rules, std::vector<Failure>* failures) {
   if (request.size() != rules.size()) [[unlikely]]
     failUsage("this op has ", rules.size(), " parameters, and the request has ", request.size(), " arguments");
+  request_ = request;
   rules_ = rules;
+  slices_ = 1;
   Verdict verdict(failures);
   std::array<uint64_t, kMaxParameters> spans;
+  bool isBatched = false;
   for (size_t i = 0; i < rules.size(); ++i) {
     int64_t* slots = &words_[i * kSlotsPerArgument];
     slots[0] = request[i].value;
     spans[i] = 0;
+    isBatched |= request[i].isBatched();
     if (rules[i].rank == 0) continue;
     if (rules[i].rank != 2) {
       spans[i] = loadView(request[i], rules[i], rules[i].rank, verdict, slots);
@@ -170,16 +285,11 @@ bool Frame::load(Request request, std::span<const OperandRule> rules, std::vecto
       spans[i] = rules[i].storage.isTiled() ? loadTiled(request[i], rules[i], verdict, slots)
                                             : loadView(request[i], rules[i], 2, verdict, slots);
     }
-    for (size_t j = 0; j < i && spans[i] > 0; ++j) {
-      const bool isWritten = rules[i].parameter->access != Access::In;
-      if (spans[j] == 0 || (!isWritten && rules[j].parameter->access == Access::In)) continue;
-      const uint64_t distance = static_cast<uint64_t>(request[i].value) - static_cast<uint64_t>(request[j].value);
-      verdict.require(
-          distance >= spans[j] && -distance >= spans[i], rules[isWritten ? i : j],
-          [&other = rules[isWritten ? j : i]](const std::string& name) {
-            return Failure{{"no overlap of the written view " + name + " with " + other.parameter->name, {}}};
-          });
-    }
+  }
+  if (isBatched && verdict.isGood) [[unlikely]] {
+    slices_ = loadBatch(request, rules, spans.data(), verdict, words_.data());
+  } else {
+    for (size_t i = 1; i < rules.size(); ++i) requireApart(request, rules, i, spans.data(), verdict);
   }
   return verdict.isGood;
 }
@@ -194,6 +304,10 @@ void Frame::completeAlignments() {
       const Storage& storage = rules_[i].storage;
       const int64_t extent = slots[kExtentSlot + axis];
       if ((storage.isTiled() ? storage.planes.front().rowsOf(extent) : extent) > 1) common = std::gcd(common, bytes);
+    }
+    for (int axis = 0; axis < kBatchAxes; ++axis) {
+      const uint64_t bytes = static_cast<uint64_t>(request_[i].batchStrides[axis]) * rules_[i].storage.unitBytes;
+      if (request_[i].batchExtents[axis] > 1) common = std::gcd(common, bytes);
     }
     slots[kAlignmentSlot] = static_cast<int64_t>(common);
   }

@@ -13,7 +13,11 @@ struct OperandRule {
   const Parameter* parameter = nullptr;
   int rank = 0;
   Storage storage;
+  Batching batching = Batching::None;
 };
+
+// The extents of a request's batch axes: those of its first operand that has a slice for each.
+BatchAxes batchOf(Request request, std::span<const OperandRule> rules);
 
 class Frame {
  public:
@@ -24,16 +28,21 @@ class Frame {
   Frame() {}  // NOLINT(modernize-use-equals-default)
 
   // Whether each view has extents and strides in range, a span that fits, an aligned base, and no overlap if it is
-  // written. Allocates nothing unless it is given `failures`.
+  // written. With batch axes that is asked of the whole views, and the words are those of one slice, with the alignment
+  // that all slices have. Allocates nothing unless it is given `failures`.
   bool load(Request request, std::span<const OperandRule> rules, std::vector<Failure>* failures = nullptr);
 
   // `load` keeps only the power of two in each alignment, which is all that most contracts can tell apart.
   void completeAlignments();
 
   int64_t* words() { return words_.data(); }
+  // The product of the batch's extents.
+  int64_t slices() const { return slices_; }
 
  private:
+  Request request_;
   std::span<const OperandRule> rules_;
+  int64_t slices_;
   std::array<int64_t, kWords> words_;
 };
 

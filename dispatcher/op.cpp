@@ -4,13 +4,16 @@
 #include <algorithm>
 #include <strings.h>
 
-#include "dispatcher/request.h"
-
 namespace tenon {
 
 Op::Op(RouteTable table, Catalog& catalog, Values tuning)
     : table_(std::move(table)), catalog_(catalog), tuning_(std::move(tuning)) {
-  for (Route& route : table_.routes) checkRoute(route);
+  linkRoutes();
+  for (const Route& route : table_.routes) {
+    checkSameInterface(signatureOf(route), route.kernel.location);
+    checkTuning(route);
+  }
+  checkBatch();
   for (Route& route : table_.routes) expandTypes(route.when);
   for (Condition& entry : table_.admits) expandTypes(entry);
 
@@ -30,26 +33,88 @@ Op::Op(RouteTable table, Catalog& catalog, Values tuning)
   }
 }
 
-void Op::checkRoute(Route& route) {
-  const auto& [kernel, location] = route.kernel;
-  if (!signatures_.contains(kernel)) {
-    try {
-      signatures_.emplace(kernel, catalog_.signatureOf(kernel, tuning_));
-    } catch (const Error& error) {
-      if (error.diagnostic().rule != Rule::Usage || location.line == 0) throw;
-      fail(Rule::Type, location, error.what());
-    }
-    checkSameInterface(signatureOf(route), location);
+const Signature& Op::load(const Located& kernel) {
+  if (const auto known = signatures_.find(kernel.text); known != signatures_.end()) return known->second;
+  try {
+    return signatures_.emplace(kernel.text, catalog_.signatureOf(kernel.text, tuning_)).first->second;
+  } catch (const Error& error) {
+    if (error.diagnostic().rule != Rule::Usage || kernel.location.line == 0) throw;
+    fail(Rule::Type, kernel.location, error.what());
   }
-  const Signature& signature = signatureOf(route);
+}
+
+void Op::linkRoutes() {
+  for (const Route& route : table_.routes) {
+    for (const Step& step : route.listSteps()) load(step.kernel);
+  }
+  const auto namesOf = [](const Signature& signature) {
+    std::vector<std::string> names;
+    names.reserve(signature.parameters.size());
+    for (const Parameter& parameter : signature.parameters) names.push_back(parameter.name);
+    return names;
+  };
+  const auto single = std::ranges::find_if(table_.routes, [](const Route& each) { return each.steps.empty(); });
+  std::vector<std::string> operands;
+  for (const auto& [name, location] : table_.operands) {
+    if (std::ranges::count(operands, name) > 0) fail(Rule::Type, location, "the operand '", name, "' stands twice");
+    if (operands.size() == kMaxParameters)
+      fail(Rule::Type, location, "an op has at most ", kMaxParameters, " operands");
+    operands.push_back(name);
+  }
+  if (operands.empty()) {
+    operands = namesOf(single != table_.routes.end() ? load(single->kernel)
+                                                     : catalog_.signatureOf(table_.model.text, tuning_));
+  }
+
+  std::map<std::vector<std::pair<std::string, Renaming>>, size_t> known;
+  for (const Route& route : table_.routes) {
+    std::vector<std::pair<std::string, Renaming>> key{{route.kernel.text, {}}};
+    for (const Step& step : route.steps) key.emplace_back(step.kernel.text, step.names);
+    const auto [entry, isNew] = known.try_emplace(key, chains_.size());
+    chainIndices_.push_back(entry->second);
+    if (!isNew) continue;
+    const Signature& main = load(route.kernel);
+    const bool isAlone = route.steps.empty() && table_.operands.empty();
+    chains_.push_back(isAlone ? Chain{.links = {{&main, namesOf(main)}}, .signature = main}
+                              : tenon::chainOf(route, signatures_, operands));
+  }
+  if (single != table_.routes.end()) lead_ = chainIndices_[single - table_.routes.begin()];
+}
+
+void Op::checkTuning(const Route& route) const {
+  const Chain& chain = chainOf(route);
   for (const auto& [name, value] : route.tuning) {
-    if (!signature.hasTuning(name))
-      fail(Rule::Type, route.when.location, kernel, " has no tuning value named '", name, "'");
+    if (!chain.hasTuning(name))
+      fail(Rule::Type, route.when.location, route.spelling(), " has no tuning value named '", name, "'");
   }
-  if (signature.listTunings(route.tuning).empty()) {
-    fail(Rule::Type, route.when.location, Instance{kernel, {}, route.tuning}.spelling(),
-         " is no tuning that the kernel lists");
+  const std::vector<Values> listed = chain.signature.listTunings(route.tuning);
+  if (std::ranges::any_of(listed, [&](const Values& each) { return chain.tuneSteps(each, route.tuning).has_value(); }))
+    return;
+  fail(Rule::Type, route.when.location, Instance{route.kernel.text, {}, route.tuning}.spelling(), " is no tuning that ",
+       listed.empty() ? "the kernel lists" : "all steps of this route list");
+}
+
+void Op::checkBatch() const {
+  for (const std::vector<Located>* names : {&table_.batch, &table_.broadcast}) {
+    for (const auto& [operand, location] : *names) {
+      const Parameter* parameter = interface().findParameter(operand);
+      if (parameter == nullptr || parameter->shape.empty() || parameter->shape.size() + kBatchAxes > kMaxRank)
+        fail(Rule::Type, location, "'", operand, "' is no view of ", name(), " with room for batch axes");
+      if (names == &table_.broadcast && (table_.batch.empty() || batchingOf(operand) == Batching::Full))
+        fail(Rule::Type, location, "'", operand,
+             "' is broadcast, so 'batch' must name other operands, and not this one");
+    }
   }
+  for (const Parameter& parameter : interface().parameters) {
+    if (table_.batch.empty() || parameter.access == Access::In || batchingOf(parameter.name) == Batching::Full)
+      continue;
+    fail(Rule::Type, table_.batch.front().location, "'", parameter.name, "' is written, so 'batch' must name it");
+  }
+}
+
+Batching Op::batchingOf(const std::string& operand) const {
+  if (std::ranges::count(table_.batch, operand, &Located::text) > 0) return Batching::Full;
+  return std::ranges::count(table_.broadcast, operand, &Located::text) > 0 ? Batching::Broadcast : Batching::None;
 }
 
 void Op::checkSameInterface(const Signature& other, const Location& location) const {
@@ -76,7 +141,11 @@ void Op::checkSameInterface(const Signature& other, const Location& location) co
 void Op::expandTypes(Condition& condition) {
   for (TypeFilter& filter : condition.types) {
     const auto& [name, location] = filter.name;
-    if (!hasTypeParameter(name) && interface().findParameter(name) == nullptr) {
+    const auto hasIt = [&](const Route& route) {
+      return &route.when == &condition && chainOf(route).scratch.contains(name);
+    };
+    if (!hasTypeParameter(name) && interface().findParameter(name) == nullptr &&
+        std::ranges::none_of(table_.routes, hasIt)) {
       fail(Rule::Type, location, "'", name, "' is no type parameter or operand of ", this->name());
     }
     for (const auto& [kernel, signature] : signatures_) {
@@ -104,21 +173,32 @@ bool Op::hasTypeParameter(const std::string& name) const {
                              [&](const auto& entry) { return entry.second.findTypeParameter(name) != nullptr; });
 }
 
-std::vector<Values> Op::tuningsOf(const Route& route) const {
-  const auto lacks = [&](const auto& entry) {
-    return hasTuning(entry.first) && !signatureOf(route).hasTuning(entry.first);
-  };
-  if (std::ranges::any_of(tuning_, lacks)) return {};
+Values Op::fixedTuning(const Route& route) const {
   Values fixed = tuning_;
   fixed.insert(route.tuning.begin(), route.tuning.end());
-  return signatureOf(route).listTunings(fixed);
+  return fixed;
+}
+
+std::vector<Values> Op::tuningsOf(const Route& route) const {
+  const Chain& chain = chainOf(route);
+  const auto lacks = [&](const auto& entry) { return hasTuning(entry.first) && !chain.hasTuning(entry.first); };
+  if (std::ranges::any_of(tuning_, lacks)) return {};
+  const Values fixed = fixedTuning(route);
+  std::vector<Values> tunings = chain.signature.listTunings(fixed);
+  if (chain.links.size() > 1) std::erase_if(tunings, [&](const Values& each) { return !chain.tuneSteps(each, fixed); });
+  return tunings;
+}
+
+std::vector<Values> Op::tuneSteps(const Route& route, const Values& tuning) const {
+  const Chain& chain = chainOf(route);
+  return chain.links.size() == 1 ? std::vector{tuning} : chain.tuneSteps(tuning, fixedTuning(route)).value();
 }
 
 // Passes each known type from a parameter to its type parameter, and on to the other parameters of that type.
 void Op::bindTypes(TypeNames& types) const {
   for (const bool toParameters : {false, true}) {
-    for (const Route& route : table_.routes) {
-      const Signature& signature = signatureOf(route);
+    for (const Chain& chain : chains_) {
+      const Signature& signature = chain.signature;
       if (toParameters) signature.tieTypes(types);
       for (const Parameter& parameter : signature.parameters) {
         if (signature.findTypeParameter(parameter.type) == nullptr) continue;
@@ -139,8 +219,8 @@ TypeNames Op::completeTypes(const TypeNames& given, const TypeNames& preferred) 
       types.try_emplace(filter.name.text, filter.types.front().text);
     bindTypes(types);
   }
-  for (const Route& route : table_.routes) {
-    const Signature& signature = signatureOf(route);
+  for (const Chain& chain : chains_) {
+    const Signature& signature = chain.signature;
     for (const TypeParameter& parameter : signature.typeParameters) {
       types.try_emplace(parameter.name, parameter.choices.front());
       signature.tieTypes(types);
@@ -150,6 +230,11 @@ TypeNames Op::completeTypes(const TypeNames& given, const TypeNames& preferred) 
       types.try_emplace(parameter.name, isGeneric ? types.at(parameter.type) : parameter.type);
     }
     bindTypes(types);
+  }
+  // Those that scratch sets in every route.
+  for (const auto& [kernel, signature] : signatures_) {
+    for (const TypeParameter& parameter : signature.typeParameters)
+      types.try_emplace(parameter.name, parameter.choices.front());
   }
   return types;
 }

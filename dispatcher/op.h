@@ -5,7 +5,8 @@
 #include <optional>
 
 #include "contracts/contract.h"
-#include "dispatcher/routes.h"
+#include "dispatcher/chain.h"
+#include "dispatcher/request.h"
 
 namespace tenon {
 
@@ -14,19 +15,29 @@ class Op {
   // `tuning` overrides the routes' own. A route whose kernel lacks one of its tuning names, or does not list its value,
   // is never taken.
   Op(RouteTable table, Catalog& catalog, Values tuning = {});
+  Op(const Op&) = delete;
 
   const std::string& name() const { return table_.op.text; }
   const RouteTable& table() const { return table_; }
   Catalog& catalog() const { return catalog_; }
 
-  // That of the first route's kernel. The others have the same operands and dimensions, perhaps in another order.
-  const Signature& interface() const { return signatureOf(table_.routes.front()); }
-  const Signature& signatureOf(const Route& route) const { return signatures_.at(route.kernel.text); }
+  // That of the first route of one step, or else of the first route. The others have the same operands and dimensions,
+  // perhaps in another order.
+  const Signature& interface() const { return chains_[lead_].signature; }
+  // `route` is one of the table's.
+  const Chain& chainOf(const Route& route) const { return chains_[chainIndices_.at(&route - table_.routes.data())]; }
+  const Signature& signatureOf(const Route& route) const { return chainOf(route).signature; }
+  // One for each sequence of steps that some route has.
+  const std::vector<Chain>& chains() const { return chains_; }
+  // Of the kernels of all steps.
   const std::map<std::string, Signature>& signatures() const { return signatures_; }
+  Batching batchingOf(const std::string& operand) const;
   bool hasTuning(const std::string& name) const;
   bool hasTypeParameter(const std::string& name) const;
-  // The tunings that a route may take, the default first.
+  // The tunings that a route's main kernel may take, the default first.
   std::vector<Values> tuningsOf(const Route& route) const;
+  // Those of all its steps, for one of them.
+  std::vector<Values> tuneSteps(const Route& route, const Values& tuning) const;
 
   // A type for every parameter and type parameter. Each comes from `given`, else from `preferred`, else from the
   // first one listed; one that shares a type parameter with another follows it.
@@ -36,7 +47,11 @@ class Op {
   std::optional<int> slotOf(const std::string& spelling) const;
 
  private:
-  void checkRoute(Route& route);
+  const Signature& load(const Located& kernel);
+  void linkRoutes();
+  void checkTuning(const Route& route) const;
+  void checkBatch() const;
+  Values fixedTuning(const Route& route) const;
   void checkSameInterface(const Signature& other, const Location& location) const;
   void expandTypes(Condition& condition);
   void bindTypes(TypeNames& types) const;
@@ -45,6 +60,9 @@ class Op {
   Catalog& catalog_;
   Values tuning_;
   std::map<std::string, Signature> signatures_;
+  std::vector<Chain> chains_;
+  std::vector<size_t> chainIndices_;  // by route
+  size_t lead_ = 0;
   std::map<std::string, int> slots_;
 };
 

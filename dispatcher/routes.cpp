@@ -7,12 +7,17 @@
 
 #include <yaml-cpp/yaml.h>
 
+#include "dispatcher/inherit.h"
+
 namespace tenon {
 namespace {
 
+RouteTable readFile(Sources& sources, const std::string& path, bool mayInherit);
+
 class Reader {
  public:
-  Reader(std::string path, std::string_view text) : path_(std::move(path)), text_(text) {}
+  Reader(Sources& sources, std::string path, bool mayInherit)
+      : sources_(sources), path_(std::move(path)), text_(sources.read(path_)), mayInherit_(mayInherit) {}
 
   RouteTable table() const {
     rejectTabs();
@@ -22,15 +27,23 @@ class Reader {
     if (root.IsMap() && root["version"] && integer(root["version"]) != kRouteFormatVersion) {
       fail(Rule::Syntax, at(root["version"]), "this Tenon reads route files of version ", kRouteFormatVersion);
     }
-    expectMap(root, "a route file", {"version", "op", "sources", "admits", "routes"});
+    expectMap(root, "a route file",
+              {"version", "op", "gpu", "sources", "operands", "batch", "broadcast", "admits", "routes"});
     RouteTable result{scalar(required(root, "op"), "the op's name")};
+    if (root["gpu"]) scalar(required(root, "gpu"), "a GPU's name");
     for (const YAML::Node& source : list(required(root, "sources")))
       result.sources.push_back(scalar(source, "a file name"));
-    for (const YAML::Node& entry : root["admits"] ? list(required(root, "admits")) : std::vector<YAML::Node>()) {
-      expectMap(entry, "an entry of 'admits'", {"types", "where"});
-      result.admits.push_back(condition(entry, "where"));
+    result.operands = names(root, "operands", "an operand's name");
+    result.batch = names(root, "batch", "an operand's name");
+    result.broadcast = names(root, "broadcast", "an operand's name");
+    for (const YAML::Node& entry : optionalList(root, "admits")) addAdmits(entry, result);
+    for (const YAML::Node& entry : list(required(root, "routes"))) addRoutes(entry, result);
+    const auto single = std::ranges::find_if(result.routes, [](const Route& each) { return each.steps.empty(); });
+    if (single != result.routes.end()) {
+      result.model = single->kernel;
+    } else if (result.operands.empty()) {
+      fail(Rule::Syntax, at(root), "no route is a single kernel, so 'operands' must list the op's operands");
     }
-    for (const YAML::Node& entry : list(required(root, "routes"))) result.routes.push_back(route(entry));
     return result;
   }
 
@@ -83,6 +96,16 @@ class Reader {
     return {node.begin(), node.end()};
   }
 
+  std::vector<YAML::Node> optionalList(const YAML::Node& map, const char* key) const {
+    return map[key] ? list(required(map, key)) : std::vector<YAML::Node>();
+  }
+
+  std::vector<Located> names(const YAML::Node& map, const char* key, std::string_view what) const {
+    std::vector<Located> result;
+    for (const YAML::Node& name : optionalList(map, key)) result.push_back(scalar(name, what));
+    return result;
+  }
+
   Located scalar(const YAML::Node& node, std::string_view what) const {
     if (!node.IsScalar()) fail(Rule::Syntax, at(node), "expected ", what);
     Located result{node.Scalar(), at(node)};
@@ -101,6 +124,12 @@ class Reader {
     if (error != std::errc() || end != digits.end())
       fail(Rule::Syntax, number.location, "'", digits, "' is no integer");
     return value;
+  }
+
+  bool boolean(const YAML::Node& node) const {
+    const Located word = scalar(node, "true or false");
+    if (word.text != "true" && word.text != "false") fail(Rule::Syntax, word.location, "expected true or false");
+    return word.text == "true";
   }
 
   std::vector<Expr> predicates(const YAML::Node& node) const {
@@ -125,35 +154,136 @@ class Reader {
         }
       }
     }
-    for (const YAML::Node& text : entry[key] ? list(required(entry, key)) : std::vector<YAML::Node>()) {
+    for (const YAML::Node& text : optionalList(entry, key)) {
       for (Expr& predicate : predicates(text)) result.predicates.push_back(std::move(predicate));
     }
     return result;
   }
 
-  Route route(const YAML::Node& entry) const {
-    expectMap(entry, "a route", {"kernel", "types", "when", "tune"});
-    Route result{scalar(required(entry, "kernel"), "a kernel's name"), condition(entry, "when")};
-    if (!entry["tune"]) return result;
-    expectMap(entry["tune"], "'tune'");
-    for (const auto& pair : entry["tune"]) result.tuning[pair.first.Scalar()] = integer(pair.second);
-    return result;
+  // Reads the file that `from` names, and gives `into` its sources.
+  RouteTable parent(const YAML::Node& entry, RouteTable& into) const {
+    const Located file = scalar(required(entry, "from"), "a route file's name");
+    if (!mayInherit_) fail(Rule::Syntax, file.location, "a route file that 'from' names cannot have 'from' itself");
+    RouteTable table = readFile(sources_, sources_.resolve(file.text, file.location), /*mayInherit=*/false);
+    for (const Located& source : table.sources) {
+      if (std::ranges::count(into.sources, source.location, &Located::location) == 0) into.sources.push_back(source);
+    }
+    return table;
   }
 
+  std::vector<Renaming> renamings(const YAML::Node& entry) const {
+    std::vector<Renaming> all;
+    for (const YAML::Node& item : optionalList(entry, "as")) {
+      expectMap(item, "an entry of 'as'");
+      Renaming& renaming = all.emplace_back();
+      for (const auto& pair : item) renaming[pair.first.Scalar()] = scalar(pair.second, "a name").text;
+    }
+    if (all.size() > kMaxSteps) fail(Rule::Syntax, at(entry), "a route has at most ", kMaxSteps, " steps");
+    if (all.empty()) all.emplace_back();
+    return all;
+  }
+
+  void addAdmits(const YAML::Node& entry, RouteTable& table) const {
+    const bool inherits = entry.IsMap() && entry["from"];
+    if (!inherits) {
+      expectMap(entry, "an entry of 'admits'", {"types", "where"});
+      table.admits.push_back(condition(entry, "where"));
+      return;
+    }
+    expectMap(entry, "an entry of 'admits' with 'from'", {"from", "as", "types", "where"});
+    std::vector<Condition> entries = parent(entry, table).admits;
+    if (entries.empty()) entries.emplace_back();
+    for (const Condition& inherited : entries)
+      inherit(table.admits.emplace_back(condition(entry, "where")), inherited, renamings(entry));
+    if (table.admits.size() > kMaxRoutes) fail(Rule::Syntax, at(entry), "'admits' has over ", kMaxRoutes, " entries");
+  }
+
+  void addRoutes(const YAML::Node& entry, RouteTable& table) const {
+    if (entry.IsMap() && entry["from"]) {
+      expectMap(entry, "a route with 'from'", {"from", "as", "before", "after", "types", "when"});
+      for (const Route& inherited : parent(entry, table).routes)
+        addRoute(inherit(inherited, condition(entry, "when"), renamings(entry)), entry, table);
+      return;
+    }
+    expectMap(entry, "a route", {"kernel", "before", "after", "types", "when", "tune", "invariant"});
+    Route route{scalar(required(entry, "kernel"), "a kernel's name"), condition(entry, "when")};
+    route.isInvariant = entry["invariant"] && boolean(entry["invariant"]);
+    if (entry["tune"]) {
+      expectMap(entry["tune"], "'tune'");
+      for (const auto& pair : entry["tune"]) route.tuning[pair.first.Scalar()] = integer(pair.second);
+    }
+    addRoute(std::move(route), entry, table);
+  }
+
+  // Puts the entry's `before` and `after` around the route.
+  void addRoute(Route route, const YAML::Node& entry, RouteTable& table) const {
+    std::vector<Step> steps;
+    for (const Located& kernel : names(entry, "before", "a kernel's name")) steps.push_back({kernel});
+    for (const Step& step : route.listSteps()) steps.push_back(step);
+    for (const Located& kernel : names(entry, "after", "a kernel's name")) steps.push_back({kernel});
+    if (steps.size() > kMaxSteps) fail(Rule::Syntax, at(entry), "a route has at most ", kMaxSteps, " steps");
+    if (steps.size() == 1 && steps.front().names.empty()) steps.clear();
+    route.steps = std::move(steps);
+    table.routes.push_back(std::move(route));
+    if (table.routes.size() > kMaxRoutes) fail(Rule::Syntax, at(entry), "an op has at most ", kMaxRoutes, " routes");
+  }
+
+  Sources& sources_;
   std::string path_;
   std::string_view text_;
+  bool mayInherit_;
   mutable size_t readBytes_ = 0;
 };
 
-}  // namespace
-
-RouteTable readRoutes(Sources& sources, const std::string& path) {
-  const Reader reader(path, sources.read(path));
+RouteTable readFile(Sources& sources, const std::string& path, bool mayInherit) {
+  const Reader reader(sources, path, mayInherit);
   try {
     return reader.table();
   } catch (const YAML::Exception& error) {
     fail(Rule::Syntax, reader.at(error.mark), "this is not valid YAML: ", error.msg);
   }
+}
+
+}  // namespace
+
+RouteTable readRoutes(Sources& sources, const std::string& path) {
+  RouteTable table = readFile(sources, path, /*mayInherit=*/true);
+  std::ranges::copy_if(table.routes, std::back_inserter(table.invariantRoutes), &Route::isInvariant);
+  std::erase_if(table.routes, std::mem_fn(&Route::isInvariant));
+  if (table.routes.empty()) fail(Rule::Syntax, table.op.location, "an op needs a route without 'invariant'");
+  return table;
+}
+
+void addEveryTuning(RouteTable& table) {
+  std::set<std::string> seen;
+  for (const Route& route : std::vector(table.routes)) {
+    if (seen.insert(route.spelling()).second)
+      table.routes.push_back({route.kernel, {route.when.location}, {}, route.steps});
+  }
+}
+
+std::string Route::spelling() const {
+  return steps.empty() ? kernel.text : join(steps, " + ", [](const Step& step) { return step.kernel.text; });
+}
+
+void keepRoutesTo(RouteTable& table, const std::string& kernel) {
+  std::vector<std::string> known;
+  std::set<std::string> seen;
+  std::vector<Route> kept;
+  for (const Route& route : table.routes) {
+    bool launchesIt = false;
+    for (const Step& step : route.listSteps()) {
+      launchesIt = launchesIt || step.kernel.text == kernel;
+      if (std::ranges::count(known, step.kernel.text) == 0) known.push_back(step.kernel.text);
+    }
+    if (route.kernel.text != kernel) {
+      if (launchesIt) kept.push_back(route);
+    } else if (seen.insert(route.spelling()).second) {
+      kept.push_back({route.kernel, {route.when.location}, {}, route.steps});
+    }
+  }
+  if (kept.empty()) failUsage("'", kernel, "' is none of the kernels of ", table.op.text, ", which are ", join(known));
+  table.routes = std::move(kept);
 }
 
 }  // namespace tenon

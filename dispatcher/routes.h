@@ -12,6 +12,7 @@ namespace tenon {
 // The version of the format. A file without `version` is of version 1.
 inline constexpr int kRouteFormatVersion = 1;
 inline constexpr size_t kMaxRoutes = 1024;
+inline constexpr size_t kMaxSteps = 16;
 
 struct Located {
   std::string text;
@@ -31,10 +32,26 @@ struct Condition {
   std::vector<Expr> predicates = {};
 };
 
+// The name that a route uses for each of a kernel's parameters, where that is not its own.
+using Renaming = std::map<std::string, std::string>;
+
+// One launch of a route.
+struct Step {
+  Located kernel;
+  Renaming names = {};
+};
+
 struct Route {
   Located kernel;
   Condition when;
   Values tuning = {};
+  std::vector<Step> steps = {};  // in order, `kernel` among them; empty where that is all
+  bool isInherited = false;      // from another route file, where it is judged
+  bool isInvariant = false;
+
+  std::vector<Step> listSteps() const { return steps.empty() ? std::vector<Step>{{kernel}} : steps; }
+  // `stage + product + sum`
+  std::string spelling() const;
 };
 
 struct RouteTable {
@@ -42,7 +59,18 @@ struct RouteTable {
   std::vector<Located> sources = {};
   std::vector<Condition> admits = {};
   std::vector<Route> routes = {};
+  std::vector<Located> operands = {};  // without them, those of the kernel `model`
+  Located model = {};                  // of the file's first route of one step; without one, of the first route
+  std::vector<Located> batch = {};
+  std::vector<Located> broadcast = {};
+  std::vector<Route> invariantRoutes = {};  // kept out of `routes`; see invariance.h
 };
+
+// Leaves the routes that launch `kernel`. Those whose main kernel it is lose their conditions and tunings.
+void keepRoutesTo(RouteTable& table, const std::string& kernel);
+
+// Adds a last route for each sequence of steps, with no condition and with all tunings.
+void addEveryTuning(RouteTable& table);
 
 // Throws a syntax error that names the place.
 RouteTable readRoutes(Sources& sources, const std::string& path);

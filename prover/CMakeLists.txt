@@ -1,15 +1,26 @@
 find_library(TENON_Z3 z3 REQUIRED)
 
 # Only the tools link these: Z3 stays out of the runtime.
-tenon_library(tenon_solver SOURCES encoding.cpp solver.cpp USES tenon_contracts ${TENON_Z3})
+tenon_library(tenon_solver SOURCES cache.cpp digest.cpp encoding.cpp solver.cpp USES tenon_contracts tenon_llvm ${TENON_Z3})
 tenon_library(tenon_routing SOURCES diff.cpp requests.cpp routes.cpp routing.cpp sampler.cpp
               USES tenon_dispatcher tenon_solver)
 
 tenon_mlir_library(
   tenon_prover
-  SOURCES concurrency.cpp coverage.cpp invariants.cpp inverse.cpp judge.cpp kernel_model.cpp logic.cpp ordering.cpp
-          prepare.cpp prover.cpp safety.cpp twin.cpp
+  SOURCES concurrency.cpp coverage.cpp fingerprint.cpp invariants.cpp inverse.cpp judge.cpp kernel_model.cpp logic.cpp
+          ordering.cpp prepare.cpp proof_job.cpp prover.cpp safety.cpp sliced_catalog.cpp slicer.cpp twin.cpp
   USES tenon_compiler tenon_solver)
+
+# Cached proofs hold only for the code that made them.
+set(proving compiler contracts dialect dispatcher frontend passes prover routing solver syntax)
+list(TRANSFORM proving REPLACE "(.+)" "$<TARGET_FILE:tenon_\\1>")
+list(APPEND proving ${PROJECT_SOURCE_DIR}/tools/cli/lint.cpp ${PROJECT_SOURCE_DIR}/tools/cli/proofs.cpp)
+add_custom_command(
+  OUTPUT identity.cpp
+  COMMAND ${CMAKE_COMMAND} "-DFILES=${proving}" -DOUTPUT=identity.cpp -P ${PROJECT_SOURCE_DIR}/cmake/identify.cmake
+  DEPENDS ${proving} ${PROJECT_SOURCE_DIR}/cmake/identify.cmake
+  VERBATIM)
+tenon_library(tenon_identity SOURCES ${CMAKE_CURRENT_BINARY_DIR}/identity.cpp)
 
 tenon_library(
   tenon_suggest

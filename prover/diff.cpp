@@ -11,7 +11,8 @@ namespace {
 using Kind = Change::Kind;
 
 std::string labelOf(const Candidate& candidate) {
-  return Instance{candidate.instance.kernel, {}, candidate.instance.tuning}.spelling();
+  return join(candidate.steps, " + ",
+              [](const Instance& step) { return Instance{step.kernel, {}, step.tuning}.spelling(); });
 }
 
 std::map<std::string, std::string> interfaceOf(const Op& op) {

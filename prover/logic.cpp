@@ -4,27 +4,9 @@
 #include <bit>
 #include <set>
 
+#include "prover/term_walk.h"
+
 namespace tenon::prover {
-namespace {
-
-// Calls `visit` for each term below `root` that is not `isDone`, operands first, without recursion.
-template <class IsDone, class Visit>
-void walkTerms(const Terms& terms, Term root, IsDone isDone, Visit visit) {
-  for (std::vector<Term> stack{root}; !stack.empty();) {
-    const Term term = stack.back();
-    const TermNode node = terms[term];
-    const size_t depth = stack.size();
-    const std::array operands{node.a, node.b, node.c};
-    for (int i = arityOf(node.op); i-- > 0 && !isDone(term);) {
-      if (!isDone(operands[i])) stack.push_back(operands[i]);
-    }
-    if (stack.size() > depth) continue;
-    stack.pop_back();
-    if (!isDone(term)) visit(term, node);
-  }
-}
-
-}  // namespace
 
 Term Logic::all(std::initializer_list<Term> list) {
   Term result = yes();

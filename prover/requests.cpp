@@ -38,6 +38,24 @@ std::vector<TypeNames> listNamedTypes(const Condition& entry) {
   return all;
 }
 
+// With the signature of its route.
+std::pair<Instance, const Signature*> findLead(const Op& op, const TypeNames& types) {
+  std::pair<Instance, const Signature*> nearest;
+  for (const Chain& chain : op.chains()) {
+    Instance instance{chain.signature.name};
+    bool isListed = true;
+    for (const TypeParameter& parameter : chain.signature.typeParameters) {
+      const auto type = types.find(parameter.name);
+      const bool fits = type != types.end() && std::ranges::count(parameter.choices, type->second) > 0;
+      instance.types[parameter.name] = fits ? type->second : parameter.choices.front();
+      isListed = isListed && fits;
+    }
+    if (isListed) return {instance, &chain.signature};
+    if (nearest.second == nullptr) nearest = {instance, &chain.signature};
+  }
+  return nearest;
+}
+
 }  // namespace
 
 std::vector<TypeNames> listTypeChoices(const Op& op) { return listTypeChoices(op, op.table().admits); }
@@ -49,10 +67,8 @@ std::vector<TypeNames> listTypeChoices(const Op& op, std::span<const Condition> 
     TypeNames types = op.completeTypes(given);
     if (seen.insert(types).second) choices.push_back(std::move(types));
   };
-  std::set<std::string> kernels;
-  for (const Route& route : op.table().routes) {
-    if (!kernels.insert(route.kernel.text).second) continue;
-    const Signature& signature = op.signatureOf(route);
+  for (const Chain& chain : op.chains()) {
+    const Signature& signature = chain.signature;
     for (TypeNames& types : signature.listTypes()) {
       for (const Parameter& parameter : signature.parameters)
         types[parameter.name] = signature.findTypeParameter(parameter.type) ? types.at(parameter.type) : parameter.type;
@@ -75,31 +91,15 @@ bool matchesTypes(const Condition& condition, const TypeNames& types) {
   });
 }
 
-Instance leadInstance(const Op& op, const TypeNames& types) {
-  std::optional<Instance> nearest;
-  for (const Route& route : op.table().routes) {
-    Instance instance{route.kernel.text};
-    bool isListed = true;
-    for (const TypeParameter& parameter : op.signatureOf(route).typeParameters) {
-      const auto type = types.find(parameter.name);
-      const bool fits = type != types.end() && std::ranges::count(parameter.choices, type->second) > 0;
-      instance.types[parameter.name] = fits ? type->second : parameter.choices.front();
-      isListed = isListed && fits;
-    }
-    if (isListed) return instance;
-    if (!nearest) nearest = instance;
-  }
-  return *nearest;
-}
+Instance leadInstance(const Op& op, const TypeNames& types) { return findLead(op, types).first; }
 
 Requests::Requests(const Op& op, TypeNames types) : op_(op), types_(std::move(types)) {
   Term isKnownArch = terms().constant(0);
   for (const int arch : kArchitectures) isKnownArch = either(isKnownArch, isArch(arch));
   require(isKnownArch);
 
-  Instance lead = leadInstance(op, types_);
-  const Signature& signature = op.signatures().at(lead.kernel);
-  lead.tuning = signature.listTunings().front();
+  auto [lead, signature] = findLead(op, types_);
+  lead.tuning = signature->listTunings().front();
   for (const Dimension& dimension : op.interface().dimensions) dimensions_.push_back(pool_.symbol(dimension.name));
   for (const Parameter& parameter : op.interface().parameters) {
     if (!isCounted(parameter)) continue;
@@ -108,7 +108,7 @@ Requests::Requests(const Op& op, TypeNames types) : op_(op), types_(std::move(ty
   }
   const PredicateScope scope = op.catalog().scopeOf(lead);
   for (const Parameter& parameter : op.interface().parameters) {
-    if (!parameter.shape.empty()) addView(*signature.findParameter(parameter.name), scope, lead.tuning);
+    if (!parameter.shape.empty()) addView(*signature->findParameter(parameter.name), scope, lead.tuning);
   }
 }
 

@@ -104,6 +104,7 @@ std::vector<Finding> proveRoutes(const Op& op) {
     if (std::optional<Finding> finding = findGap(op, choices, entry)) findings.push_back(std::move(*finding));
   }
   for (const Route& route : op.table().routes) {
+    if (route.isInherited) continue;
     if (std::optional<Finding> finding = findDeath(choices, route)) findings.push_back(std::move(*finding));
   }
   return findings;

@@ -9,18 +9,12 @@ Routing::Routing(const Op& op, Requests& requests)
   candidates_ = dispatcher_.emplace(op, types_, kArchitectures.front()).listCandidates();
   contracts_.resize(candidates_.size());
   const Instance lead = leadInstance(op, types_);
-  for (const Condition& entry : op.table().admits) admits_.push_back(gateOf(entry, lead));
-  for (const Candidate& candidate : candidates_) whens_.push_back(gateOf(candidate.route->when, candidate.instance));
-}
-
-Routing::Gate Routing::gateOf(const Condition& condition, const Instance& instance) {
-  if (!matchesTypes(condition, types_)) return {.holds = requests_.terms().constant(0)};
-  Contract contract;
-  if (!condition.predicates.empty()) {
-    for (const Predicate& predicate : resolveContract(condition.predicates, op_.catalog().scopeOf(instance)))
-      contract.add(predicate, op_.name());
+  for (const Condition& entry : op.table().admits) {
+    admits_.push_back(matchesTypes(entry, types_) ? gateOf(contractOf(op, entry, lead), {})
+                                                  : Gate{.holds = requests_.terms().constant(0)});
   }
-  return gateOf(std::move(contract), instance.tuning);
+  for (const Candidate& candidate : candidates_)
+    whens_.push_back(gateOf(wishOf(op, candidate), candidate.instance.tuning));
 }
 
 Routing::Gate Routing::gateOf(Contract contract, const Values& constants) {
@@ -43,7 +37,7 @@ Routing::Gate Routing::gateOf(Contract contract, const Values& constants) {
 const Routing::Gate& Routing::contract(size_t candidate) {
   std::optional<Gate>& gate = contracts_[candidate];
   if (!gate) {
-    const KernelContract contract = op_.catalog().contractOf(candidates_[candidate].instance);
+    const Plan contract = planOf(op_, candidates_[candidate]);
     gate = gateOf(contract, {});
     gate->grid = requests_.import(contract, contract.grid);
   }

@@ -41,7 +41,6 @@ class Routing {
   Explanation explain(const Point& point);
 
  private:
-  Gate gateOf(const Condition& condition, const Instance& instance);
   Gate gateOf(Contract contract, const Values& constants);
 
   const Op& op_;

@@ -2,11 +2,12 @@
 #include "prover/solver.h"
 
 #include <array>
-#include <mutex>
 #include <unordered_map>
 #include <utility>
 
+#include "prover/cache.h"
 #include "prover/encoding.h"
+#include "prover/term_walk.h"
 
 namespace tenon {
 namespace {
@@ -36,38 +37,28 @@ constexpr unsigned kRefinementStepLimit = 200'000;
 struct Canonical {
   Canonical(const Terms& terms, std::span<const Term> from) {
     std::unordered_map<Term, Term> numbers;
+    const auto isNumbered = [&](Term term) { return numbers.contains(term); };
     for (const Term root : from) {
-      for (std::vector<Term> stack{root}; !stack.empty();) {
-        TermNode node = terms[stack.back()];
-        const size_t depth = stack.size();
+      walkTerms(terms, root, isNumbered, [&](Term term, TermNode node) {
         const std::array operands{&node.a, &node.b, &node.c};
-        for (int i = arityOf(node.op); i-- > 0 && !numbers.contains(stack[depth - 1]);) {
-          if (const auto known = numbers.find(*operands[i]); known != numbers.end()) {
-            *operands[i] = known->second;
-          } else {
-            stack.push_back(*operands[i]);
-          }
-        }
-        if (stack.size() > depth) continue;
-        if (numbers.try_emplace(stack.back(), static_cast<Term>(nodes.size())).second) {
-          if (node.op == TermOp::Symbol)
-            symbols.emplace_back(std::exchange(node.value, 0), static_cast<Term>(nodes.size()));
-          nodes.push_back(node);
-        }
-        stack.pop_back();
-      }
+        for (int i = 0; i < arityOf(node.op); ++i) *operands[i] = numbers.at(*operands[i]);
+        const Term number = numbers[term] = static_cast<Term>(nodes.size());
+        if (node.op == TermOp::Symbol) symbols.emplace_back(std::exchange(node.value, 0), number);
+        nodes.push_back(node);
+      });
       roots.push_back(numbers.at(root));
     }
   }
 
-  std::string key() const {
-    std::vector<int64_t> words{static_cast<int64_t>(roots.size())};
-    words.insert(words.end(), roots.begin(), roots.end());
+  Digest key() const {
+    Hasher hasher("query");
+    hasher.add(std::ssize(roots));
+    for (const Term root : roots) hasher.add(root);
     for (const TermNode& node : nodes) {
-      const int64_t last = node.op == TermOp::Constant ? node.value : int64_t{node.b} << 32 | node.c;
-      words.insert(words.end(), {int64_t{node.a} << 8 | static_cast<int>(node.op), last});
+      hasher.add(int64_t{node.a} << 8 | static_cast<int>(node.op));
+      hasher.add(node.op == TermOp::Constant ? node.value : int64_t{node.b} << 32 | node.c);
     }
-    return {reinterpret_cast<const char*>(words.data()), words.size() * sizeof(int64_t)};
+    return hasher.finish();
   }
 
   Formula nodes;
@@ -161,18 +152,17 @@ Answer search(const Canonical& query, size_t conditions, bool needsExact, Use us
 }  // namespace
 
 Answer check(const Terms& terms, std::span<const Term> conditions) {
-  static std::mutex lock;
-  static std::unordered_map<std::string, Answer> answers;
   const Canonical query(terms, conditions);
-  std::string key = query.key();
-  {
-    const std::scoped_lock guard(lock);
-    if (const auto known = answers.find(key); known != answers.end()) return known->second;
-  }
+  const Digest key = query.key();
+  ProofCache& cache = ProofCache::ofProcess();
+  if (const std::optional<ProofCache::Record> known = cache.find(key)) return static_cast<Answer>(known->front());
   const Answer answer = search(query, conditions.size(), /*needsExact=*/false, [](Session&) {});
-  const std::scoped_lock guard(lock);
-  return answers[std::move(key)] = answer;
+  // Z3 may have run out of memory.
+  cache.add(key, {static_cast<int64_t>(answer)}, /*lasting=*/answer != Answer::Unknown);
+  return answer;
 }
+
+std::string_view solverVersion() { return Z3_get_full_version(); }
 
 std::optional<Model> findModel(const Terms& terms, std::span<const Term> conditions, std::span<const Term> wishes,
                                std::span<const Term> smallest) {

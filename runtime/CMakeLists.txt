@@ -12,7 +12,7 @@ add_custom_command(
 
 tenon_library(
   tenon_runtime
-  SOURCES jit.cpp library_dir.cpp loaded_op.cpp log.cpp ${CMAKE_CURRENT_BINARY_DIR}/library.cpp
+  SOURCES jit.cpp library_dir.cpp loaded_op.cpp loaded_route.cpp log.cpp ${CMAKE_CURRENT_BINARY_DIR}/library.cpp
   USES tenon_compiler tenon_cuda tenon_dispatcher tenon_simulator)
 # Header-only, so that a program needs no shared spdlog or fmt beside it.
 target_link_libraries(tenon_runtime PRIVATE spdlog::spdlog_header_only)

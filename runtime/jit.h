@@ -6,37 +6,23 @@
 #include <memory>
 
 #include "dispatcher/dispatcher.h"
-#include "runtime/cuda/driver.h"
 #include "runtime/loaded_op.h"
-#include "simulator/simulator.h"
+#include "runtime/loaded_route.h"
 
 namespace tenon {
 
 // The architecture that contracts see on a GPU of this compute capability: the newest listed one that is not newer.
 int contractArch(int capability);
 
-// `arch`, and the dimensions that the candidate's kernel is specialized on. `valueOf` gives a dimension by its name.
-Values specializedValues(const Dispatcher& dispatcher, const Candidate& candidate,
-                         const std::function<int64_t(const std::string&)>& valueOf);
-
-class LoadedKernel {
- public:
-  // On the GPU it returns at once, and never gives a fault. The simulator reads the request's addresses as the host's.
-  std::optional<Diagnostic> launch(const Choice& choice, Request request, void* stream = nullptr) const;
-
-  const GpuKernel* onGpu() const { return gpuKernel_.get(); }
-  int threads() const { return threads_; }
-  int sharedBytes() const { return sharedBytes_; }
-
- private:
-  friend class Jit;
-
-  std::vector<int> slots_;  // of its parameters
-  int threads_ = 0;
-  int sharedBytes_ = 0;
-  std::unique_ptr<GpuKernel> gpuKernel_;
-  std::unique_ptr<Simulation> simulation_;
+// All that decides a kernel's code.
+struct Variant {
+  Instance instance;
+  Values constants;  // `arch`, and the dimensions that it is specialized on
+  bool isBatched = false;
 };
+
+// One for each step of a choice that `dispatcher` gave for the request.
+std::vector<Variant> variantsOf(const Dispatcher& dispatcher, const Choice& choice, Request request);
 
 // Not thread-safe.
 class Jit {
@@ -53,16 +39,34 @@ class Jit {
   // Without a GPU its kernels run in the simulator. Both must outlive it.
   Jit(LoadedOp& loaded, const Gpu* gpu) : loaded_(loaded), gpu_(gpu) {}
 
-  // The kernel for a request that `dispatcher` gave `choice` for.
-  const LoadedKernel& kernelFor(const Dispatcher& dispatcher, const Choice& choice, Request request);
+  // The kernels for a request that `dispatcher` gave `choice` for.
+  LoadedRoute routeFor(const Dispatcher& dispatcher, const Choice& choice, Request request);
+  // Compiles many kernels on all cores, ahead of `routeFor`, which throws the error of one that fails. It needs no
+  // current context, and leaves the op's own compiler alone. Without a GPU it does nothing.
+  void prepare(std::span<const Variant> variants);
   const Counters& counters() const { return counters_; }
 
  private:
-  LoadedKernel compile(const Instance& instance, const Values& constants);
+  using Key = std::tuple<std::string, Values, bool>;
+  // A kernel that only lacks the driver's part.
+  struct Compiled {
+    LoadedKernel kernel;
+    std::string cubin = {};
+    CudaSource source = {};
+    Milliseconds own{};
+    Milliseconds nvrtc{};
+  };
+
+  Key keyOf(const Variant& variant) const;
+  // Touches nothing but `compiler`. Without an `arch`, it is for the simulator.
+  static Compiled compile(Compiler& compiler, const Variant& variant, std::optional<int> arch);
+  const LoadedKernel& load(const Variant& variant, Compiled compiled);
+  const LoadedKernel& kernelFor(const Variant& variant);
 
   LoadedOp& loaded_;
   const Gpu* gpu_;
-  std::map<std::pair<std::string, Values>, LoadedKernel> kernels_;
+  std::map<Key, LoadedKernel> kernels_;
+  std::map<Key, std::variant<Diagnostic, Compiled>> prepared_;
   Counters counters_;
 };
 

@@ -13,6 +13,7 @@ endfunction()
 
 add_subdirectory(data)
 add_subdirectory(reference)
+add_subdirectory(bench)
 add_subdirectory(simulator)
 add_subdirectory(cuda)
 add_subdirectory(kernels)

@@ -1,5 +1,6 @@
 add_subdirectory(data)
 add_subdirectory(pack)
 add_subdirectory(reference)
+add_subdirectory(bench)
 add_subdirectory(cli)
 add_subdirectory(opt)

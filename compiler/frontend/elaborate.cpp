@@ -3,6 +3,7 @@
 
 #include "compiler/frontend/elaborator.h"
 #include "compiler/frontend/entry.h"
+#include "compiler/frontend/series.h"
 
 namespace tenon {
 
@@ -29,15 +30,34 @@ const frontend::Type* selfOf(Unit& unit, const std::string& entry) {
   return dot == std::string::npos ? nullptr : Elaborator(unit, nullptr).typeNamed(entry.substr(0, dot));
 }
 
+void addKernel(Unit& unit, const Instance& instance, bool withBody) {
+  const ast::Function& entry = unit.program.entry(instance.kernel);
+  inInstance(instance, entry.location,
+             [&] { Elaborator(unit, selfOf(unit, instance.kernel)).kernel(entry, instance, withBody); });
+}
+
 }  // namespace
 
 mlir::OwningOpRef<mlir::ModuleOp> elaborate(mlir::MLIRContext& context, const Program& program,
                                             const Instance& instance, bool withBody) {
   Unit unit(context, program);
-  const ast::Function& entry = program.entry(instance.kernel);
-  inInstance(instance, entry.location,
-             [&] { Elaborator(unit, selfOf(unit, instance.kernel)).kernel(entry, instance, withBody); });
+  addKernel(unit, instance, withBody);
   return std::move(unit.module);
+}
+
+Series::Series(mlir::MLIRContext& context, const Program& program) : unit_(std::make_unique<Unit>(context, program)) {}
+Series::~Series() = default;
+
+mlir::func::FuncOp Series::elaborate(const Instance& instance) {
+  if (kernel_) std::exchange(kernel_, {}).erase();
+  unit_->callers.clear();
+  addKernel(*unit_, instance, /*withBody=*/true);
+  steps_ += std::exchange(unit_->steps, 0);
+  return kernel_ = mlir::cast<mlir::func::FuncOp>(unit_->module->getBody()->back());
+}
+
+mlir::func::FuncOp Series::calleeOf(mlir::func::CallOp call) const {
+  return unit_->motifs.at(call.getCallee().str()).function;
 }
 
 void checkMotif(mlir::MLIRContext& context, const Program& program, const std::string& name) {

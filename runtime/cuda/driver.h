@@ -71,7 +71,8 @@ class GpuStream {
 class GpuKernel {
  public:
   // Each block gets `sharedBytes` of dynamic shared memory, also beyond the default limit of 48 KiB.
-  GpuKernel(std::string_view cubin, const std::string& entry, int threads, int sharedBytes, bool awaitsPrevious = false);
+  GpuKernel(std::string_view cubin, const std::string& entry, int threads, int sharedBytes,
+            bool awaitsPrevious = false);
 
   // One word for each parameter, which is in its low bytes. Allocates nothing for up to 64 of them. A grid with a zero
   // extent launches nothing.

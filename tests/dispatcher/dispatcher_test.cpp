@@ -178,5 +178,64 @@ TEST_CASE("mul_mat routes the largest requests on every architecture, inside the
   CHECK(rig.compilations() == 0);
 }
 
+TEST_CASE("a route of several steps sizes its workspace without allocating") {
+  Rig rig(fromFile("tests/cases/steps/row_sums.yaml"));
+  std::vector request{matrix(kBase, 70, 21, 21), Argument{.value = 2 * kBase, .extents = {70}}};
+  REQUIRE_THAT(refusalOf(rig.dispatcher(), request), isEmpty());
+  const int64_t bytes = 27 * 256 + 4 * 256;  // f32[70, 3, 8] and f32[3, 70]
+  CHECK(rig.dispatcher().route(request).workspaceBytes == bytes);
+  CHECK(rig.dispatcher().route(request).launches == 3);
+  request[1].batchExtents = {2, 3};
+  request[1].batchStrides = {210, 70};
+  REQUIRE_THAT(refusalOf(rig.dispatcher(), request), isEmpty());
+  CHECK(rig.dispatcher().route(request).workspaceBytes == 6 * bytes);
+}
+
+TEST_CASE("the rules of views hold over all slices of a batch") {
+  Rig rig(mulMatKernels("mul_mat_vec"));
+  std::vector request{matrix(kBase, 4, 8, 8), matrix(2 * kBase, 2, 8, 8), matrix(3 * kBase, 2, 4, 4)};
+  auto& w = request[0];
+  auto& x = request[1];
+  auto& y = request[2];
+  x.batchExtents = y.batchExtents = {2, 4};
+  x.batchStrides = {64, 16};
+  y.batchStrides = {32, 8};
+  const auto refusal = [&] { return refusalOf(rig.dispatcher(), request); };
+  REQUIRE_THAT(refusal(), isEmpty());
+  SECTION("slices may lie between rows") {
+    y.strides[0] = 32;
+    y.batchStrides = {4, 8};
+    CHECK_THAT(refusal(), isEmpty());
+  }
+  SECTION("written slices overlap") {
+    y.batchStrides[0] = 31;
+    CHECK_THAT(refusal(), Contains("no overlap of the written view y with itself"));
+  }
+  SECTION("a later slice meets another operand") {
+    x.batchStrides[0] = kBase / 4;
+    CHECK_THAT(refusal(), Contains("no overlap of the written view y with x"));
+  }
+  SECTION("a later slice is misaligned") {
+    x.batchStrides[1] = 17;
+    CHECK_THAT(refusal(), Contains("alignment(x) = 4"));
+  }
+  SECTION("extents differ") {
+    y.batchExtents[1] = 2;
+    CHECK_THAT(refusal(), Contains("batch extents of y that equal [2, 4]"));
+  }
+  SECTION("extents do not divide") {
+    w.batchExtents[1] = GENERATE(0, 3, 8);
+    CHECK_THAT(refusal(), Contains("batch extents of w that divide [2, 4]"));
+  }
+  SECTION("numbers are out of range") {
+    x.batchStrides[0] = GENERATE(int64_t{-1}, INT64_MAX / 2);
+    CHECK_THAT(refusal(), Contains("no negative stride") || Contains("fits 63 bits"));
+  }
+  SECTION("the op has no batch axes") {
+    Rig plain(fromText("kernel k(x: view<f32>[T, K]) launch grid(1) block(1) {}"));
+    CHECK_THAT(refusalOf(plain.dispatcher(), {x}), Contains("no batch axes on x"));
+  }
+}
+
 }  // namespace
 }  // namespace tenon

@@ -32,9 +32,10 @@ TEST_CASE("the kernels without tensor cores give the simulator's bits") {
 TEST_CASE("no grid axis passes its limit", "[large]") {
   Rig rig(mulMatRoutes());
   // The last two have more tiles of tokens than an axis has blocks.
-  for (const Call& call : {product("q4_0", 250880, 1024, 3), product("q8_0", 51865, 1024, 9),
-                           product("bf16", 250880, 92, 2), product("f16", 250880, 90, 1),
-                           product("f32", 3, 4, 8 * 65535 + 9), product("q4_0", 3, 64, 32 * 65535 + 9, "f16")}) {
+  for (const Call& call :
+       {product("q4_0", 250880, 1024, 3), product("q8_0", 51865, 1024, 9), product("q4_K_packed", 250880, 1024, 3),
+        product("bf16", 250880, 92, 2), product("f16", 250880, 90, 1), product("f32", 3, 4, 8 * 65535 + 9),
+        product("q4_0", 3, 64, 32 * 65535 + 9, "f16")}) {
     CAPTURE(call.values.at("N"), call.values.at("K"), call.values.at("T"));
     CHECK_THAT(mulMatProblem(rig.run(call)), isEmpty());
   }
@@ -48,6 +49,7 @@ TEST_CASE("no index wraps when N * K passes 2^31", "[large]") {
   for (const std::string kernel : {"mul_mat_general", "mul_mat_vec", "mul_mat_mma"})
     CHECK_THAT(mulMatProblem(Rig(mulMatKernels(kernel)).run(call)), isEmpty());
   CHECK_THAT(mulMatProblem(Rig(mulMatRoutes()).run(product("q4_0", kRows, kColumns, 1))), isEmpty());
+  CHECK_THAT(mulMatProblem(Rig(mulMatRoutes()).run(product("q4_0_packed", kRows, kColumns, 1))), isEmpty());
 }
 
 }  // namespace

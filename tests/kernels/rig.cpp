@@ -14,7 +14,7 @@ constexpr int kSimulatedArch = 90;
 
 Shape shapeOf(const Parameter& parameter, const Call& call) {
   if (call.inputs.contains(parameter.name)) return call.inputs.at(parameter.name).shape;
-  Shape shape;
+  Shape shape = call.batches.contains(parameter.name) ? call.batches.at(parameter.name) : Shape{};
   for (const Expr& written : parameter.shape) {
     const Predicate extent = resolveInteger(written, {});
     std::vector<std::optional<int64_t>> values;
@@ -24,8 +24,6 @@ Shape shapeOf(const Parameter& parameter, const Call& call) {
   }
   return shape;
 }
-
-const Format& formatNamed(const std::string& type) { return *findFormat(type == "int" ? "i64" : type); }
 
 Placement placementOf(const Parameter& parameter, const Call& call) {
   return call.placements.contains(parameter.name) ? call.placements.at(parameter.name) : Placement{};
@@ -40,7 +38,14 @@ std::string Outcome::problem() const {
 }
 
 Rig::Rig(const Load& load, const Gpu* gpu, Values tuning)
-    : gpu_(gpu), loaded_(sources_, load(sources_), std::move(tuning)), jit_(loaded_, gpu) {}
+    : gpu_(gpu),
+      loaded_(sources_, load(sources_), std::move(tuning)),
+      jit_(loaded_, gpu),
+      packer_(sources_, gpu != nullptr ? contractArch(gpu->arch()) : kSimulatedArch) {}
+
+const Format& Rig::formatNamed(const std::string& type) const {
+  return *(type == "int" ? findFormat("i64") : findFormat(type, loaded_.program().storageOf(type).value_or(Storage{})));
+}
 
 Dispatcher& Rig::dispatcher(const TypeNames& types, int arch) {
   if (arch == 0) arch = gpu_ != nullptr ? contractArch(gpu_->arch()) : kSimulatedArch;
@@ -67,9 +72,13 @@ std::vector<Argument> Rig::sketch(const Call& call) {
     const Shape shape = shapeOf(parameter, call);
     const Layout layout = layoutOf(formatNamed(type), shape, placementOf(parameter, call));
     argument.value = (std::ssize(request) << 56) + layout.baseOffset;
+    const size_t batchAxes = shape.size() - parameter.shape.size();
     for (size_t axis = 0; axis < shape.size(); ++axis) {
-      argument.extents[axis] = shape[axis];
-      argument.strides[axis] = layout.strides[axis] / loaded_.program().storageOf(type)->unitBytes;
+      const bool isBatch = axis < batchAxes;
+      const size_t at = axis + (isBatch ? kBatchAxes : 0) - batchAxes;
+      (isBatch ? argument.batchExtents[at] : argument.extents[at]) = shape[axis];
+      (isBatch ? argument.batchStrides[at] : argument.strides[at]) =
+          layout.strides[axis] / loaded_.program().storageOf(type)->unitBytes;
     }
   }
   return request;
@@ -105,23 +114,32 @@ Outcome Rig::launch(const Call& call, const Choice& choice) {
     if (parameter.access == Access::Out) {
       host.try_emplace(i, format, shapeOf(parameter, call), placementOf(parameter, call));
     } else {
-      outcome.inputs[parameter.name] = call.inputs.contains(parameter.name)
-                                           ? call.inputs.at(parameter.name)
-                                           : randomTensor(format, shapeOf(parameter, call), i + 1);
-      host.try_emplace(i, outcome.inputs[parameter.name], placementOf(parameter, call));
+      const Format& stored = format.base() != nullptr ? *format.base() : format;
+      const HostTensor& input = outcome.inputs[parameter.name] =
+          call.inputs.contains(parameter.name) ? call.inputs.at(parameter.name)
+                                               : randomTensor(stored, shapeOf(parameter, call), i + 1);
+      host.try_emplace(i, input.format == format.base() ? packer_.pack(input, format, gpu_ != nullptr) : input,
+                       placementOf(parameter, call));
     }
     const std::span<std::byte> storage = host.at(i).storage();
     if (gpu_ != nullptr) device.try_emplace(i, storage.size()).first->second.upload(storage);
     const uint64_t start = gpu_ != nullptr ? device.at(i).address() : reinterpret_cast<uint64_t>(storage.data());
     request[i].value = static_cast<int64_t>(start) + host.at(i).layout().baseOffset;
   }
-  if (outcome.isLaunched) outcome.fault = jit_.kernelFor(dispatcher(types), choice, request).launch(choice, request);
+  std::optional<GpuBuffer> workspace;
+  LaunchOptions options{.isDependent = true};
+  if (gpu_ != nullptr && choice.workspaceBytes > 0) {
+    workspace.emplace(choice.workspaceBytes).upload(std::vector(choice.workspaceBytes, std::byte{0xff}));
+    options.workspace = workspace->address();
+  }
+  if (outcome.isLaunched) outcome.fault = jit_.routeFor(dispatcher(types), choice, request).launch(request, options);
   if (gpu_ != nullptr) gpu_->synchronize();
   for (auto& [i, placed] : host) {
     if (parameters[i].access == Access::In) continue;
     if (gpu_ != nullptr) device.at(i).download(placed.storage());
     if (placed.firstTouchedGap()) failUsage(outcome.instance.spelling(), " wrote outside ", parameters[i].name);
     outcome.outputs[parameters[i].name] = placed.gather();
+    if (placed.format().tiles.isTiled()) outcome.planes[parameters[i].name] = placed.gatherPlanes();
   }
   return outcome;
 }
@@ -146,12 +164,10 @@ Rig::Load mulMatRoutes() {
 Rig::Load mulMatKernels(std::string only) {
   return [only = std::move(only)](Sources& sources) {
     RouteTable table = mulMatRoutes()(sources);
+    if (!only.empty()) keepRoutesTo(table, only);
     std::set<std::string> seen;
-    std::erase_if(table.routes, [&](const Route& route) {
-      return (!only.empty() && route.kernel.text != only) || !seen.insert(route.kernel.text).second;
-    });
-    if (table.routes.empty()) failUsage("mul_mat has no route to ", only);
-    for (Route& route : table.routes) route = {route.kernel, {route.when.location}};
+    std::erase_if(table.routes, [&](const Route& route) { return !seen.insert(route.spelling()).second; });
+    for (Route& route : table.routes) route = {route.kernel, {route.when.location}, {}, route.steps};
     return table;
   };
 }

@@ -8,6 +8,7 @@
 #include "runtime/jit.h"
 #include "runtime/library.h"
 #include "tools/data/placed.h"
+#include "tools/pack/packer.h"
 #include "tools/reference/reference.h"
 
 namespace tenon {
@@ -18,8 +19,9 @@ const Gpu* testedGpu();
 struct Call {
   Values values;  // dimensions, and scalar parameters (a float by its bits)
   TypeNames types = {};
-  NamedTensors inputs = {};  // those not given are random
+  NamedTensors inputs = {};  // those not given are random; one of a packed type is packed from its stored form
   std::map<std::string, Placement> placements = {};
+  std::map<std::string, Shape> batches = {};  // the leading axes of operands that are not given
 };
 
 struct Outcome {
@@ -27,8 +29,9 @@ struct Outcome {
   bool isLaunched = false;
   std::vector<Failure> refusal = {};
   std::optional<Diagnostic> fault = {};
-  NamedTensors inputs = {};
+  NamedTensors inputs = {};  // as stored
   NamedTensors outputs = {};
+  NamedTensors planes = {};  // the bytes of each tiled output, with its padding
 
   // The refusal or the fault as text; empty if there is neither.
   std::string problem() const;
@@ -51,12 +54,14 @@ class Rig {
 
  private:
   TypeNames typesOf(const Call& call) const;
+  const Format& formatNamed(const std::string& type) const;
   Outcome launch(const Call& call, const Choice& choice);
 
   const Gpu* gpu_;
   Sources sources_{builtinLibrary()};
   LoadedOp loaded_;
   Jit jit_;
+  Packer packer_;
   std::map<std::pair<TypeNames, int>, Dispatcher> dispatchers_;
 };
 

@@ -143,5 +143,35 @@ TEST_CASE("references are found by op, and take operands by name") {
   CHECK(reference(operands).passed);
 }
 
+HostTensor f32s(const Shape& shape, const Values& values) { return encodeTensor(format("f32"), shape, values); }
+
+TEST_CASE("neighbouring slices of x share a slice of w") {
+  const HostTensor w = f32s({2, 1, 1}, {1, 10});
+  const HostTensor x = f32s({4, 1, 1}, {1, 2, 3, 4});
+  CHECK(checkMulMat(w, x, f32s({4, 1, 1}, {1, 2, 30, 40})).passed);
+  CHECK_FALSE(checkMulMat(w, x, f32s({4, 1, 1}, {1, 20, 3, 40})).passed);
+  CHECK_THROWS_WITH(checkMulMat(f32s({3, 1, 1}, {1, 2, 3}), x, x), Contains("mul_mat takes"));
+}
+
+TEST_CASE("a large addend does not hide a wrong product") {
+  const HostTensor w = f32s({2, 1}, {1, 2});
+  const HostTensor x = f32s({1, 1}, {3});
+  const HostTensor right = f32s({1, 2}, {100003, 11});
+  const HostTensor wrong = f32s({1, 2}, {100004, 11});
+  CHECK(checkMulMatAdd(w, x, f32s({1, 2}, {1e5, 5}), right).passed);
+  CHECK_FALSE(checkMulMatAdd(w, x, f32s({1, 2}, {1e5, 5}), wrong).passed);
+  CHECK(checkMulMatBias(w, x, f32s({2}, {1e5, 5}), right).passed);
+  CHECK_FALSE(checkMulMatBias(w, x, f32s({2}, {1e5, 5}), wrong).passed);
+}
+
+TEST_CASE("swiglu applies silu to the gate alone") {
+  const HostTensor one = f32s({1, 1}, {1});
+  const HostTensor two = f32s({1, 1}, {2});
+  const HostTensor y = f32s({1, 1}, {1.46211716});  // 2 / (1 + 1 / e)
+  CHECK(checkMulMatSwiglu(one, two, one, y).passed);
+  CHECK_FALSE(checkMulMatSwiglu(two, one, one, y).passed);
+  CHECK_FALSE(checkMulMatSwiglu(one, two, one, f32s({1, 1}, {1.463})).passed);
+}
+
 }  // namespace
 }  // namespace tenon

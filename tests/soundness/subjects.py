@@ -3,12 +3,13 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from random import Random
 
 ROOT = Path(__file__).resolve().parents[2]
 USE = re.compile(r'^use "(.+)";', re.MULTILINE)
-CODECS = {"q4_0": "q4_0.tn", "q8_0": "q8_0.tn", "f32": "dense.tn", "f16": "dense.tn", "bf16": "dense.tn"}
+BLOCKS = {"q4_0": 32, "q8_0": 32, "q5_1": 32, "mxfp4": 32, "q4_K": 256, "q6_K": 256}
 FLOATS = ["f32", "f16", "bf16"]
 REQUESTS = 12
 
@@ -26,6 +27,7 @@ class Subject:
     instance: str = ""
 
 
+@cache
 def load(name: str) -> dict[str, str]:
     """A file and all that it uses, to be put side by side: there `use` finds them before the built-in ones."""
     path = next(path for folder in ("motifs", "kernels") for path in (ROOT / folder).rglob(name))
@@ -47,7 +49,12 @@ def narrow(text: str, types: dict[str, str], random: Random) -> tuple[str, dict[
 
 
 def block_of(type_name: str) -> int:
-    return 1 if type_name in FLOATS else 32
+    return BLOCKS.get(type_name, 1)
+
+
+def block_readers(type_name: str) -> list[tuple[str, str]]:
+    names = ["locate", "read_bits", "read_bytes", "block_group"] if type_name in BLOCKS else []
+    return [("blocks.tn", name) for name in names]
 
 
 def products(random: Random, w: str, rows: int, tokens: int, lengths: list[int], odd: list[int]) -> list[list[str]]:
@@ -70,14 +77,14 @@ def products(random: Random, w: str, rows: int, tokens: int, lengths: list[int],
 
 def product_kernel(file: str, weights: list[str], random: Random) -> tuple[dict[str, str], str, dict[str, int], str]:
     types = {"W": random.choice(weights), "X": random.choice(FLOATS), "Y": random.choice(FLOATS)}
-    texts = load(file)
+    texts = dict(load(file))
     texts[file], tuning = narrow(texts[file], types, random)
     return texts, types["W"], tuning, ", ".join(f"{name}={value}" for name, value in (types | tuning).items())
 
 
 def mma(random: Random) -> Subject:
-    texts, w, tuning, instance = product_kernel("mma.tn", ["f16", "bf16", "q4_0", "q8_0"], random)
-    reached = [("mma.tn", "mul_mat_mma"), (CODECS[w], "fetch"), ("codec.tn", "step_at")]
+    texts, w, tuning, instance = product_kernel("mma.tn", ["f16", "bf16", *BLOCKS], random)
+    reached = [("mma.tn", "mul_mat_mma"), ("mma.tn", "copies_suit"), ("tile_product.tn", "step_at"), *block_readers(w)]
     reached += [("staging.tn", name) for name in ("stage_rows", "whole_pieces")]
     reached += [("tile_product.tn", name) for name in ("multiply_step", "spread_sums")]
     chunk = tuning["CHUNK"]
@@ -88,19 +95,19 @@ def mma(random: Random) -> Subject:
 
 
 def mat_vec(random: Random) -> Subject:
-    texts, w, tuning, instance = product_kernel("mat_vec.tn", list(CODECS), random)
-    reached = [("mat_vec.tn", "mul_mat_vec"), (CODECS[w], "packet"), ("codec.tn", "packet_at")]
+    texts, w, tuning, instance = product_kernel("mat_vec.tn", [*FLOATS, *BLOCKS], random)
+    reached = [("mat_vec.tn", "mul_mat_vec"), ("decoding.tn", "whole_packets"), *block_readers(w)]
     reached += [("packet.tn", "read_packet"), ("packet.tn", "packet_row"), ("reduce.tn", "warp_sum")]
-    lengths = [max(4, block_of(w)), 124, 128, 512, 548]
+    lengths = [max(4, block_of(w)), 124, 128, 512, 516 + block_of(w) // 4 * 4]
     requests = products(random, w, 2, tuning["TOKENS"], lengths, [0, 2, 5, 6, 34])
     return Subject("mat_vec.tn", "mul_mat_vec", texts, reached, requests, instance)
 
 
 def general(random: Random) -> Subject:
-    texts, w, tuning, instance = product_kernel("general.tn", list(CODECS), random)
-    reached = [("general.tn", "mul_mat_general"), (CODECS[w], "value"), ("codec.tn", "value_at")]
+    texts, w, tuning, instance = product_kernel("general.tn", [*FLOATS, *BLOCKS], random)
+    reached = [("general.tn", "mul_mat_general"), ("codec.tn", "value_at"), *block_readers(w)]
     reached += [("reduce.tn", "warp_sum")]
-    requests = products(random, w, tuning["WARPS"], tuning["TOKENS"], [block_of(w), 0, 31, 64, 97], [0, 2, 33])
+    requests = products(random, w, tuning["WARPS"], tuning["TOKENS"], [block_of(w), 0, 31, max(64, block_of(w)), 2 * block_of(w) + 95], [0, 2, 33])
     return Subject("general.tn", "mul_mat_general", texts, reached, requests, instance)
 
 
@@ -115,11 +122,7 @@ def lone_motif(random: Random) -> Subject:
     file, entry, view, extent, index, length, contract = random.choice(
         [
             ("packet.tn", "read_packet", "row", "K", "k", 8, ("packet.tn", "packet_row")),
-            ("codec.tn", "read_word", "units", "U", "i", 6, ("codec.tn", "read_word")),
-            ("q4_0.tn", "q4_0.value", "row", "K", "k", 64, ("codec.tn", "value_at")),
-            ("q4_0.tn", "q4_0.packet", "row", "K", "k", 64, ("codec.tn", "packet_at")),
-            ("q8_0.tn", "q8_0.value", "row", "K", "k", 64, ("codec.tn", "value_at")),
-            ("q8_0.tn", "q8_0.packet", "row", "K", "k", 64, ("codec.tn", "packet_at")),
+            ("dense.tn", "f16.value", "row", "K", "k", 8, ("dense.tn", "value")),
         ]
     )
     requests = [["--set", f"{extent}={length},{index}={k}"] for k in (0, -1, -4, *range(length - 4, length + 1))]

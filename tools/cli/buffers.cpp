@@ -13,6 +13,8 @@
 namespace tenon::cli {
 namespace {
 
+constexpr std::byte kPoison{0xff};
+
 HostTensor valuesOf(const Operand& operand, const Format& format, uint64_t seed) {
   if (operand.planes) return fromPlanes(format, operand.shape, operand.planes->bytes);
   if (operand.fill) {
@@ -24,8 +26,30 @@ HostTensor valuesOf(const Operand& operand, const Format& format, uint64_t seed)
   return operand.file ? convertInput(operand.name(), *operand.file, format) : randomTensor(format, operand.shape, own);
 }
 
+// A batch of tiled matrices, as bytes.
+PlacedTensor placeSlices(const Operand& operand, const HostTensor& stored, bool onGpu) {
+  const int64_t slices = valueCount(operand.batchShape());
+  const int64_t pitch = operand.tiledPitch();
+  const HostTensor all = makeTensor(formatOf(Element::U8), {slices, pitch}, [&](std::span<std::byte> bytes) {
+    std::ranges::fill(bytes, kPoison);
+    for (int64_t slice = 0; slice < slices; ++slice) {
+      const HostTensor matrix = matrixOf(stored, slice);
+      const PlacedTensor placed(operand.packer != nullptr ? operand.packer->pack(matrix, *operand.format, onGpu)
+                                                          : matrix);
+      std::ranges::copy(placed.gatherPlanes().bytes, bytes.begin() + slice * pitch);
+    }
+  });
+  return PlacedTensor(all, {.offset = operand.placement.offset});
+}
+
 PlacedTensor place(const Operand& operand, uint64_t seed, bool onGpu, std::optional<HostTensor>& stored) {
   const Format& format = *operand.format;
+  if (operand.storage.isTiled() && !operand.batchShape().empty()) {
+    if (operand.isWritten() || operand.planes || (format.isOpaque() && operand.packer == nullptr))
+      failUsage(operand.name(), " is tiled, so it can have batch axes only as an input that is made from its values");
+    stored = valuesOf(operand, operand.packer != nullptr ? *format.base() : format, seed);
+    return placeSlices(operand, *stored, onGpu);
+  }
   if (operand.parameter->access == Access::Out) return {format, operand.shape, operand.placement};
   if (operand.packer == nullptr) return PlacedTensor(valuesOf(operand, format, seed), operand.placement);
   stored = valuesOf(operand, *format.base(), seed);
@@ -35,7 +59,7 @@ PlacedTensor place(const Operand& operand, uint64_t seed, bool onGpu, std::optio
 }  // namespace
 
 Buffers::Buffers(const std::vector<Operand>& operands, uint64_t seed, bool onGpu)
-    : operands_(operands), views_(operands.size()) {
+    : operands_(operands), isOnGpu_(onGpu), views_(operands.size()) {
   for (size_t i = 0; i < operands.size(); ++i) {
     Argument& argument = request_.emplace_back(operands[i].argument(0));
     if (operands[i].format == nullptr) continue;
@@ -50,6 +74,16 @@ Buffers::Buffers(const std::vector<Operand>& operands, uint64_t seed, bool onGpu
   }
 }
 
+uint64_t Buffers::workspace(const Choice& choice) {
+  if (!isOnGpu_ || choice.workspaceBytes == 0) return 0;
+  workspace_.emplace(choice.workspaceBytes).upload(std::vector(choice.workspaceBytes, kPoison));
+  return workspace_->address();
+}
+
+std::optional<Diagnostic> Buffers::launch(const LoadedRoute& route, const Choice& choice) {
+  return route.launch(request_, {.workspace = workspace(choice), .isDependent = true});
+}
+
 void Buffers::restore() {
   for (size_t i = 0; i < views_.size(); ++i) {
     if (views_[i].device && operands_[i].isWritten()) views_[i].device->upload(views_[i].host->storage());
@@ -61,6 +95,8 @@ NamedTensors Buffers::inputs() const {
   for (size_t i = 0; i < views_.size(); ++i) {
     if (views_[i].host && operands_[i].parameter->access != Access::Out)
       tensors[operands_[i].name()] = views_[i].stored ? *views_[i].stored : views_[i].host->gather();
+    if (operands_[i].parameter->access == Access::InOut && views_[i].host)
+      tensors[nameBefore(operands_[i].name())] = tensors.at(operands_[i].name());
   }
   return tensors;
 }
@@ -79,6 +115,29 @@ std::optional<Diagnostic> Buffers::collect(NamedTensors& outputs) {
                                " from its base; --device sim shows where")};
     }
     outputs[operand.name()] = operand.storage.isTiled() ? result.gatherPlanes() : result.gather();
+  }
+  return std::nullopt;
+}
+
+std::optional<Diagnostic> execute(Job& job, const Choice& choice, Buffers& buffers, Jit& jit, const Gpu* gpu) {
+  // With an empty grid, the simulator can still find an output that nothing writes.
+  const auto isOutput = [](const Operand& each) { return each.isWritten() && valueCount(each.shape) > 0; };
+  if (choice.launchesNothing() && (gpu != nullptr || std::ranges::none_of(job.operands(), isOutput)))
+    return std::nullopt;
+  if (std::optional<Diagnostic> fault =
+          buffers.launch(jit.routeFor(job.dispatcher(), choice, buffers.request()), choice)) {
+    // Nobody wrote the call of a motif that runs alone.
+    std::erase_if(fault->notes, [&](const Note& note) {
+      return note.location == job.op().interface().location && note.message == "called from here";
+    });
+    return fault;
+  }
+  try {
+    if (gpu != nullptr) gpu->synchronize();
+  } catch (const Error& error) {
+    return Diagnostic{
+        Rule::OutOfBounds, job.op().signatureOf(*choice.candidate->route).location,
+        concat("the kernel faulted on the GPU (", error.what(), "); --device sim shows the rule and the place")};
   }
   return std::nullopt;
 }

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "runtime/cuda/driver.h"
+#include "runtime/jit.h"
 #include "tools/cli/job.h"
 #include "tools/reference/reference.h"
 
@@ -18,8 +18,15 @@ class Buffers {
   Request request() const { return request_; }
   const PlacedTensor& onHost(size_t operand) const { return *views_[operand].host; }
 
+  // The address of a poisoned workspace for the choice, which lasts until the next call; 0 if it needs none here.
+  uint64_t workspace(const Choice& choice);
+  // Does not wait for the GPU.
+  std::optional<Diagnostic> launch(const LoadedRoute& route, const Choice& choice);
+
   // Puts the written operands on the GPU back as they were before any launch.
   void restore();
+  // An operand on the GPU as it is now, into a tensor that is placed as it is.
+  void download(size_t operand, PlacedTensor& into) const { views_[operand].device->download(into.storage()); }
   // The written operands as they are now, the tiled ones as bytes. Gives a fault if anything around one was written.
   std::optional<Diagnostic> collect(NamedTensors& outputs);
   // The inputs as the kernel saw them, or as they were before packing; only before `collect`, for one that is written
@@ -34,9 +41,14 @@ class Buffers {
   };
 
   const std::vector<Operand>& operands_;
+  bool isOnGpu_;
+  std::optional<GpuBuffer> workspace_;
   std::vector<View> views_;
   std::vector<Argument> request_;
 };
+
+// Compiles and launches the choice, and waits for it. `gpu` is that of the Jit. Gives the first fault.
+std::optional<Diagnostic> execute(Job& job, const Choice& choice, Buffers& buffers, Jit& jit, const Gpu* gpu);
 
 // The op's reference, for `--check`.
 Reference referenceFor(const Job& job);

@@ -10,6 +10,9 @@ Exit run(const Options& options, Report& report);
 Exit explain(const Options& options, Report& report);
 Exit compile(const Options& options, Report& report);
 Exit bench(const Options& options, Report& report);
+// `bench` over lists of formats, shapes or token counts.
+Exit benchSweep(const Options& options, Report& report);
+Exit tune(const Options& options, Report& report);
 Exit lint(const Options& options, Report& report);
 // `lint` with `--suggest` or `--fix`.
 Exit suggest(const Options& options, Report& report);

@@ -56,6 +56,16 @@ void printRoutes(const Op& op, std::span<const Verdict> verdicts, Report& report
   }
 }
 
+void printLaunches(const Choice& choice, Request request, Report& report) {
+  const std::vector<Instance>& steps = choice.candidate->steps;
+  std::vector<int64_t> numbers(choice.candidate->schedule->size());
+  choice.candidate->schedule->compute(request, numbers);
+  for (size_t i = 0; i < steps.size(); ++i)
+    report.line("      grid(", join(Schedule::gridOf(i, numbers)), ")",
+                steps.size() > 1 ? "  " + steps[i].spelling() : "");
+  if (choice.workspaceBytes > 0) report.line("      a workspace of ", choice.workspaceBytes, " bytes");
+}
+
 llvm::json::Object objectFor(const Verdict& verdict) {
   const Instance& instance = verdict.candidate->instance;
   return llvm::json::Object{{"kernel", instance.kernel},
@@ -84,7 +94,8 @@ Exit explain(const Options& options, Report& report) {
   if (!choice) return reportRefusal(job, explanation, report);
   describeChoice(*choice.candidate, report);
   report.json["grid"] = llvm::json::Array(choice.grid);
-  report.line("      grid(", join(choice.grid), ")");
+  report.json["workspace_bytes"] = choice.workspaceBytes;
+  printLaunches(choice, request, report);
   return report.finish("ok");
 }
 

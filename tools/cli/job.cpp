@@ -7,8 +7,10 @@
 
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringRef.h>
+#include <llvm/Support/MathExtras.h>
 
 #include "compiler/frontend/entry.h"
+#include "dispatcher/invariance.h"
 #include "tools/cli/inputs.h"
 #include "tools/pack/packer.h"
 
@@ -30,17 +32,6 @@ bool isRead(const Parameter& parameter) { return isView(parameter) && parameter.
 
 void addOnce(std::vector<std::string>& names, const std::string& name) {
   if (!llvm::is_contained(names, name)) names.push_back(name);
-}
-
-// Leaves one route, which takes any tuning of that kernel.
-void forceKernel(RouteTable& table, const std::string& kernel) {
-  std::vector<std::string> kernels;
-  for (const Route& route : table.routes) addOnce(kernels, route.kernel.text);
-  if (!llvm::is_contained(kernels, kernel))
-    failUsage("'", kernel, "' is none of the kernels of ", table.op.text, ", which are ", join(kernels));
-  const Location location =
-      llvm::find_if(table.routes, [&](const Route& route) { return route.kernel.text == kernel; })->when.location;
-  table.routes = {{{kernel, location}, {location}}};
 }
 
 std::string spell(const Values& tuning) {
@@ -69,8 +60,8 @@ TypeNames packWeights(const Op& op, const Program& program, const TypeNames& typ
   const std::string packed = program.baseOf(stored).empty() ? stored + "_packed" : stored;
   if (!program.storageOf(packed)) failUsage("--packed: ", op.name(), " knows no packed form of ", stored);
   given["W"] = packed;
-  for (const auto& [kernel, signature] : op.signatures()) {
-    for (const Parameter& parameter : signature.parameters) {
+  for (const Chain& chain : op.chains()) {
+    for (const Parameter& parameter : chain.signature.parameters) {
       if (parameter.type == "W" && types.contains(parameter.name) && types.at(parameter.name) == stored)
         given[parameter.name] = packed;
     }
@@ -102,13 +93,25 @@ Argument Operand::argument(uint64_t base) const {
   Argument view{.value =
                     static_cast<int64_t>(base + static_cast<uint64_t>(units(placement.offset)) * storage.unitBytes)};
   if (storage.isTiled()) view.value = static_cast<int64_t>(base + static_cast<uint64_t>(placement.offset));
-  std::ranges::copy(shape, view.extents.begin());
+  const size_t batchAxes = batchShape().size();
   int64_t stride = units(placement.stride.value_or(shape.back()));
-  for (size_t axis = shape.size() - 1; axis-- > 0;) {
-    view.strides[axis] = stride;
+  for (size_t axis = shape.size(); axis-- > 0;) {
+    if (storage.isTiled() && axis + 1 == batchAxes) stride = tiledPitch() / storage.unitBytes;
+    const bool isBatch = axis < batchAxes;
+    const size_t at = axis + (isBatch ? kBatchAxes : 0) - batchAxes;
+    (isBatch ? view.batchExtents[at] : view.extents[at]) = shape[axis];
+    if (axis + 1 == shape.size()) continue;
+    (isBatch ? view.batchStrides[at] : view.strides[at]) = stride;
     stride = times(stride, shape[axis]);
   }
   return view;
+}
+
+int64_t Operand::tiledPitch() const {
+  const auto extent = [&](size_t fromEnd) { return std::clamp<int64_t>(shape[shape.size() - fromEnd], 0, kMaxExtent); };
+  const int64_t most = INT64_MAX - kPlaneAlignment;
+  return static_cast<int64_t>(
+      llvm::alignTo(std::min(storage.sizeOf(extent(2), extent(1)).value_or(most), most), kPlaneAlignment));
 }
 
 Job::Job(const Options& options, Sources& sources, int arch) : set_(parseAssignments("--set", options.set)) {
@@ -130,7 +133,12 @@ void Job::loadOp(const Options& options, Sources& sources) {
   isDirect_ = !file.empty() && !file.ends_with_insensitive(".yaml") && !file.ends_with_insensitive(".yml");
   RouteTable table = isDirect_ ? routeTo(sources, options.file, options.entry)
                                : readRoutes(sources, file.empty() ? findBuiltinOp(sources, options.op) : options.file);
-  if (!isDirect_ && !options.entry.empty()) forceKernel(table, options.entry);
+  if (options.batchInvariant) {
+    if (!options.entry.empty()) failUsage("--entry ignores the routes, so it cannot go with --batch-invariant");
+    table = batchInvariant(std::move(table));
+  }
+  if (!isDirect_ && !options.entry.empty()) keepRoutesTo(table, options.entry);
+  if (!isDirect_ && options.everyTuning) addEveryTuning(table);
   Values integers;
   for (const auto& [name, text] : set_) {
     if (const std::optional<int64_t> value = toInteger(text)) integers[name] = *value;
@@ -147,7 +155,8 @@ void Job::readInputs(const Options& options) {
     const bool isBytes =
         tensor.format->element == Element::U8 && tensor.shape.size() == 1 && operand.parameter->shape.size() == 2;
     (isBytes ? operand.planes : operand.file) = tensor;
-    if (isBytes || tensor.shape.size() == operand.parameter->shape.size()) continue;
+    const int64_t batchAxes = std::ssize(tensor.shape) - std::ssize(operand.parameter->shape);
+    if (isBytes || (batchAxes >= 0 && batchAxes <= std::ssize(batchNamesOf(operand)))) continue;
     failUsage(operand.name(), " has the shape [",
               join(operand.parameter->shape, ", ", [](const Expr& each) { return print(each); }), "], but ",
               inputs.at(operand.name()), " holds ", tenon::describe(*tensor.format, tensor.shape));
@@ -178,6 +187,16 @@ void Job::chooseTypes(const Options& options) {
   if (options.packed) types_ = op().completeTypes(packWeights(op(), loaded_->program(), types_, given), ofFiles);
 }
 
+std::vector<std::string> Job::batchNamesOf(const Operand& operand) const {
+  const Batching batching = op().batchingOf(operand.name());
+  std::vector<std::string> names;
+  for (const std::string_view axis : kBatchNames) {
+    if (batching != Batching::None)
+      names.push_back(concat(batching == Batching::Full ? "" : operand.name() + ".", axis));
+  }
+  return names;
+}
+
 void Job::readValues(const Options& options) {
   const Signature& interface = op().interface();
   std::vector<std::string> known = namesOf(interface, std::not_fn(isView));
@@ -186,6 +205,9 @@ void Job::readValues(const Options& options) {
     for (const Tuning& tuning : signature.tunings) {
       for (const std::string& name : tuning.names) addOnce(known, name);
     }
+  }
+  for (const Operand& operand : operands_) {
+    for (const std::string& name : batchNamesOf(operand)) addOnce(known, name);
   }
   expectNames("--set", set_, known, "dimensions, scalar parameters and tuning values of " + op().name());
 
@@ -209,14 +231,14 @@ void Job::readValues(const Options& options) {
       operand.scalar = parseScalar(name, set_.at(name), types_.at(name));
       if (types_.at(name) == "int") values_[name] = operand.scalar;
     }
-    for (size_t axis = 0; operand.file && axis < operand.file->shape.size(); ++axis) {
-      const Expr& extent = operand.parameter->shape[axis];
-      if (!extent.isName() || !interface.hasDimension(extent.text)) continue;
+    if (!operand.file) continue;
+    std::vector<std::string> axes = batchNamesOf(operand);
+    for (const Expr& extent : operand.parameter->shape)
+      axes.push_back(extent.isName() && interface.hasDimension(extent.text) ? extent.text : "");
+    for (const auto& [axis, actual] : llvm::zip(llvm::reverse(axes), llvm::reverse(operand.file->shape))) {
       // Two files that disagree are the dispatcher's to refuse.
-      const int64_t actual = operand.file->shape[axis];
-      if (values_.try_emplace(extent.text, actual).first->second != actual && set_.contains(extent.text)) {
-        failUsage("--set says ", extent.text, " = ", set_.at(extent.text), ", but the file of ", name, " has ", actual);
-      }
+      if (!axis.empty() && values_.try_emplace(axis, actual).first->second != actual && set_.contains(axis))
+        failUsage("--set says ", axis, " = ", set_.at(axis), ", but the file of ", name, " has ", actual);
     }
   }
 }
@@ -232,6 +254,12 @@ void Job::readFills(const Options& options) {
     const std::string type = findElement(types_.at(name)) ? types_.at(name) : "f32";
     operand.fill = decodeElement(*findElement(type), static_cast<uint32_t>(parseScalar(name, fills.at(name), type)));
   }
+}
+
+void Job::resize(const Values& dimensions) {
+  for (const auto& [name, value] : dimensions) values_[name] = value;
+  for (Operand& operand : operands_) operand.shape.clear();
+  isShaped_ = false;
 }
 
 std::vector<std::string> Job::missing() const {
@@ -276,7 +304,8 @@ void Job::shapeOperands() {
     const std::string& type = types_.at(parameter.name);
     instance.types[parameter.name] = llvm::is_contained(parameter.choices, type) ? type : parameter.choices.front();
   }
-  const std::vector<Values> tunings = op().tuningsOf(op().table().routes.front());
+  const auto isLead = [&](const Route& route) { return &op().signatureOf(route) == &interface; };
+  const std::vector<Values> tunings = op().tuningsOf(*llvm::find_if(op().table().routes, isLead));
   instance.tuning = (tunings.empty() ? interface.listTunings() : tunings).front();
   const PredicateScope scope = op().catalog().scopeOf(instance);
   Values known = values_;
@@ -297,6 +326,10 @@ void Job::shapeOperands() {
                 "'tenon compile' needs none");
     }
     checkStorage(operand);
+    for (const std::string& axis : batchNamesOf(operand)) {
+      if (values_.contains(axis) || !operand.shape.empty())
+        operand.shape.push_back(values_.contains(axis) ? values_.at(axis) : 1);
+    }
     for (const Expr& written : operand.parameter->shape) {
       const Predicate extent = resolveInteger(written, scope);
       std::vector<std::optional<int64_t>> inputs;
@@ -340,6 +373,11 @@ std::string Job::describe(Report& report) const {
 void describeChoice(const Candidate& candidate, Report& report) {
   report.json["kernel"] = candidate.instance.kernel;
   report.json["tuning"] = objectOf(candidate.instance.tuning);
+  llvm::json::Array steps;
+  for (const Instance& step : candidate.steps)
+    steps.push_back(llvm::json::Object{
+        {"kernel", step.kernel}, {"types", objectOf(step.types)}, {"tuning", objectOf(step.tuning)}});
+  report.json["steps"] = std::move(steps);
 }
 
 Exit reportRefusal(Job& job, const Explanation& explanation, Report& report) {

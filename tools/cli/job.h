@@ -16,12 +16,15 @@ class Packer;
 
 namespace tenon::cli {
 
+// What --set calls the batch's extents, the outer one first. Those of a broadcast operand are `w.batch` and so on.
+inline constexpr std::array<std::string_view, kBatchAxes> kBatchNames{"outer_batch", "batch"};
+
 // One parameter of the op. A scalar has no format.
 struct Operand {
   const Parameter* parameter = nullptr;
   const Format* format = nullptr;
   Storage storage = {};
-  Shape shape = {};
+  Shape shape = {};  // with its batch axes
   Placement placement = {};
   std::optional<HostTensor> file = {};
   std::optional<double> fill = {};  // the value of every element
@@ -31,6 +34,9 @@ struct Operand {
 
   const std::string& name() const { return parameter->name; }
   bool isWritten() const { return parameter->access != Access::In; }
+  Shape batchShape() const { return {shape.begin(), shape.end() - std::ssize(parameter->shape)}; }
+  // The bytes between the matrices of a batch in a tiled format.
+  int64_t tiledPitch() const;
   // For a view that starts at `base`, a multiple of 256, before its offset.
   Argument argument(uint64_t base) const;
 };
@@ -51,6 +57,9 @@ class Job {
   // The dimensions and scalar parameters that are not.
   std::vector<std::string> missing() const;
 
+  // Makes it another request, with the same types and the same dispatcher.
+  void resize(const Values& dimensions);
+
   // These fail if anything is missing.
   const std::vector<Operand>& operands();
   // With addresses that are aligned and apart as those of a run will be.
@@ -65,6 +74,7 @@ class Job {
   void chooseTypes(const Options& options);
   void readValues(const Options& options);
   void readFills(const Options& options);
+  std::vector<std::string> batchNamesOf(const Operand& operand) const;
   void shapeOperands();
   void checkStorage(Operand& operand);
 

@@ -3,11 +3,15 @@
 #include <deque>
 #include <iostream>
 
+#include <llvm/ADT/STLExtras.h>
 #include <llvm/Support/FormatVariadic.h>
 
 #include "compiler/frontend/entry.h"
 #include "dispatcher/dispatcher.h"
+#include "dispatcher/invariance.h"
+#include "prover/fingerprint.h"
 #include "prover/routes.h"
+#include "prover/sliced_catalog.h"
 #include "prover/suggest.h"
 #include "runtime/loaded_op.h"
 #include "tools/cli/assurance.h"
@@ -20,59 +24,94 @@
 namespace tenon::cli {
 namespace {
 
+// The prover finds the type errors of the kernels that it is given.
+Proof checkTypes(const Program& program, const std::string& path) {
+  Compiler compiler(program);
+  Proof proof;
+  if (compiler.check(path, /*withKernels=*/false).empty()) return proof;
+  for (Diagnostic& diagnostic : compiler.check(path)) proof.findings.push_back({std::move(diagnostic)});
+  return proof;
+}
+
+Proof checkRoutes(const Program& program, const RouteTable& table) {
+  const std::unique_ptr<Catalog> catalog = makeSlicedCatalog(program);
+  const Op op(table, *catalog);
+  // Making a dispatcher checks the predicates of `admits` and `when` for its types.
+  std::set<TypeNames> checked;
+  for (const auto& [kernel, signature] : op.signatures()) {
+    for (const TypeNames& given : signature.listTypes()) {
+      if (const auto [types, isNew] = checked.insert(op.completeTypes(given)); isNew)
+        Dispatcher(op, *types, kArchitectures.front());
+    }
+  }
+  return {.findings = proveRoutes(op)};
+}
+
 class Linter {
  public:
   Linter(Sources& sources, const std::vector<std::string>& files) : sources_(sources), findings_(sources) {
     for (const std::string& path : files) {
       try {
-        isRouteFile(path) ? lintRoutes(path) : loadSource(path);
+        isRouteFile(path) ? addRoutes(path, readRoutes(sources_, path)) : addSource(path);
       } catch (const Error& error) {
         if (error.diagnostic().rule == Rule::Usage) throw;
         findings_.add({error.diagnostic()});
       }
     }
+    for (const auto& [check, proof] : llvm::zip(typeChecks_, proveAll(typeChecks_))) {
+      for (const Finding& finding : proof.findings) findings_.add(finding);
+      if (proof.findings.empty()) addEntries(*check.program, check.name);
+    }
     std::vector<Proof> proofs = proveAll(tasks_);
-    for (size_t i = 0; i < proofs.size(); ++i) recordEntry(tasks_[i], std::move(proofs[i]));
+    for (size_t i = 0; i < proofs.size(); ++i) {
+      i < ops_.size() ? recordOp(tasks_[i], ops_[i]->op(), std::move(proofs[i]))
+                      : recordEntry(tasks_[i], std::move(proofs[i]));
+    }
   }
 
   std::vector<Reported> findings() const { return findings_.list(); }
   const std::vector<Assurance>& assurances() const { return assurances_; }
 
  private:
-  void loadSource(const std::string& path) {
+  void addSource(const std::string& path) {
     Program& program = programs_.emplace_back(sources_);
     program.load(path);
-    // The prover finds the type errors of the kernels that it is given.
-    Compiler compiler(program);
-    if (compiler.check(path, /*withKernels=*/false).empty()) {
-      for (const std::string& entry : entriesOf(program, path)) tasks_.push_back({&program, entry});
-    } else {
-      for (const Diagnostic& diagnostic : compiler.check(path)) findings_.add({diagnostic});
-    }
+    const Digest key = Hasher("types").add(Fingerprints(sources_, program).ofAll()).add(sources_.read(path)).finish();
+    typeChecks_.push_back({path, key, &program, [&program, path] { return checkTypes(program, path); }});
   }
 
-  void lintRoutes(const std::string& path) {
-    const LoadedOp loaded(sources_, readRoutes(sources_, path));
-    const Op& op = loaded.op();
-    // Making a dispatcher checks the predicates of `admits` and `when` for its types.
-    for (const auto& [kernel, signature] : op.signatures()) {
-      for (const TypeNames& types : signature.listTypes())
-        Dispatcher(op, op.completeTypes(types), kArchitectures.front());
-    }
-    record({Assurance::Kind::Op, op.name(), op.table().op.location, {.findings = proveRoutes(op)}},
-           [&](const Counterexample& example) { return requestFor(example, op.interface(), path, ""); });
+  void addEntries(const Program& program, const std::string& path) {
+    const Fingerprints fingerprints(sources_, program);
+    for (const std::string& entry : entriesOf(program, path))
+      tasks_.push_back({entry, fingerprints.ofEntry(entry), &program});
+  }
+
+  void addRoutes(const std::string& path, const RouteTable& table) {
+    const Program& program = ops_.emplace_back(std::make_unique<LoadedOp>(sources_, table))->program();
+    const Digest key = Hasher("op").add(Fingerprints(sources_, program).ofAll()).add(fingerprintOf(table)).finish();
+    tasks_.push_back({path, key, &program, [&program, table] { return checkRoutes(program, table); }});
+    if (!table.invariantRoutes.empty()) addRoutes(path, invariantPart(table));
+  }
+
+  void recordOp(const ProofTask& task, const Op& op, Proof proof) {
+    record({Assurance::Kind::Op, op.name(), op.table().op.location, std::move(proof)},
+           [&](const Counterexample& example) {
+             Options request = requestFor(example, op.interface(), task.name, "");
+             request.batchInvariant = op.table().routes.front().isInvariant;
+             return request;
+           });
   }
 
   void recordEntry(const ProofTask& task, Proof proof) {
-    const ast::Function& function = task.program->entry(task.entry);
+    const ast::Function& function = task.program->entry(task.name);
     const Assurance::Kind kind = function.isKernel ? Assurance::Kind::Kernel : Assurance::Kind::Motif;
     for (Finding& finding : proof.findings) {
       if (const auto note = noteLooserContract(sources_.library(), function.location.file, finding.diagnostic))
         finding.diagnostic.notes.push_back(*note);
     }
-    record({kind, task.entry, function.location, std::move(proof)}, [&](const Counterexample& example) {
+    record({kind, task.name, function.location, std::move(proof)}, [&](const Counterexample& example) {
       const Signature signature = signatureOf(*task.program, function, example.instance.tuning);
-      return requestFor(example, signature, function.location.file, task.entry);
+      return requestFor(example, signature, function.location.file, task.name);
     });
   }
 
@@ -91,7 +130,9 @@ class Linter {
   Sources& sources_;
   Findings findings_;
   std::deque<Program> programs_;
-  std::vector<ProofTask> tasks_;
+  std::vector<std::unique_ptr<LoadedOp>> ops_;
+  std::vector<ProofTask> typeChecks_;  // one for each source
+  std::vector<ProofTask> tasks_;       // those of `ops_`, and then the entries
   std::vector<Assurance> assurances_;
 };
 
@@ -103,6 +144,7 @@ Exit lint(const Options& options, Report& report) {
   const bool isSarif = options.format == "sarif";
   if (isSarif && options.report) failUsage("--report is printed as text or JSON, not as SARIF");
   const std::vector<std::string> files = listFiles(options.paths);
+  if (!options.noCache) openProofCache();
   const Linter linter(report.sources(), files);
   const std::vector<Reported> findings = linter.findings();
   const size_t errors = std::ranges::count_if(

@@ -21,6 +21,13 @@ Exit lintOrSuggest(const Options& options, Report& report) {
   return options.suggest || options.fix ? suggest(options, report) : lint(options, report);
 }
 
+Exit benchOneOrMany(const Options& options, Report& report) {
+  const bool isSweep = !options.formats.empty() || !options.shapes.empty() || !options.tokens.empty() ||
+                       !options.fromFiles.empty() || !options.peerFiles.empty() || !options.csvFile.empty() ||
+                       !options.svgFile.empty();
+  return isSweep ? benchSweep(options, report) : bench(options, report);
+}
+
 class CommandLine {
  public:
   CommandLine() {
@@ -38,11 +45,28 @@ class CommandLine {
     command = addRequest("compile", "Write out a specialized kernel; needs no GPU", compile);
     addChoice(command, "--emit", options_.emit, {"mlir", "cuda", "ptx", "cubin"}, "What to write (default: cuda)");
     addOne(command, "-o,--output", options_.outputFile, "FILE", "Where to write it (default: standard output)");
+    command->add_flag("--report", options_.report, "Show each launch's registers, spills, shared memory and occupancy");
 
-    command = addRequest("bench", "Time an op on the GPU, beside the time of only reading its weights", bench);
+    command = addRequest("bench", "Time an op on the GPU, beside the time of only reading its weights", benchOneOrMany);
     addDevice(command);
     command->add_flag("--check", options_.check, "Also compare the result with the FP64 reference");
     command->add_flag("--every-tuning", options_.everyTuning, "Also time each other route and tuning that accepts it");
+    addSurvey(command, "Sum up and draw these results instead; needs no GPU");
+    addOne(command, "--svg", options_.svgFile, "FILE", "Draw time / floor against T, in a panel for each format");
+    addList(command, "--peers", options_.peerFiles, "CSV", "Other libraries' times, for the table and the drawing");
+
+    command = add("tune", "Time every kernel and tuning for some shapes, and write a route file for this GPU", tune);
+    command->add_option("file", options_.file, "A .yaml route file")->type_name("FILE");
+    addOne(command, "--op", options_.op, "OP", "A built-in op (default: mul_mat)");
+    addOne(command, "-o,--output", options_.outputFile, "FILE.yaml", "The route file to write")->required();
+    addSurvey(command, "Choose from these results instead; needs no GPU");
+    addOne(command, "--model", options_.modelFile, "FILE.gguf", "Each format and shape of this file's matrices")
+        ->excludes("--formats", "--shapes", "--from");
+    addList(command, "--type", options_.types, "x=f16", "Types, by operand or by type parameter");
+    command->add_flag("--packed", options_.packed, "Tune for packed weights");
+    addOne(command, "--entry", options_.entry, "NAME", "Try only this kernel");
+    addList(command, "--set", options_.set, "WARPS=4", "Try only these tuning values; or N, K and T");
+    addOne(command, "--arch", options_.arch, "sm_90", "With --from, that of the GPU (default: sm_90)");
 
     command = add("sweep", "Run and check requests drawn from the boundaries of contracts and routes", sweep);
     command->add_option("file", options_.file, "A .yaml route file or a .tn source")->type_name("FILE");
@@ -53,6 +77,7 @@ class CommandLine {
     addOne(command, "--seed", options_.seed, "N", "The seed of requests and inputs (default: 0)")->check(checkSeed);
     addList(command, "--type", options_.types, "w=q4_0,x=f32", "Only these types, by operand or by type parameter");
     addOne(command, "--arch", options_.arch, "sm_90", "The architecture (default: the GPU's, else sm_90)");
+    addInvariance(command);
     addDevice(command);
 
     add("diff", "Show the requests that an edit newly admits, refuses or reroutes", diff)
@@ -65,6 +90,7 @@ class CommandLine {
                   lintOrSuggest, {"text", "json", "sarif"});
     command->add_flag("--report", options_.report, "List what is proved, what is only tested and what is trusted");
     command->add_flag("--suggest", options_.suggest, "Print the weakest contracts under which the code is proved");
+    command->add_flag("--no-cache", options_.noCache, "Neither read nor write the proofs of other runs");
     command->add_flag("--fix", options_.fix, "Write those contracts into the files");
     command->add_option("paths", options_.paths, ".tn and .yaml files, or folders of them")
         ->required()
@@ -136,7 +162,23 @@ class CommandLine {
     addList(command, "--offset", options_.offsets, "x=1", "The base's distance from a 256-byte boundary, in values");
     addOne(command, "--seed", options_.seed, "N", "The seed of random inputs (default: 0)")->check(checkSeed);
     addOne(command, "--arch", options_.arch, "sm_90", "The architecture (default: the GPU's, else sm_90)");
+    addInvariance(command);
     return command;
+  }
+
+  void addInvariance(CLI::App* command) {
+    command->add_flag("--batch-invariant", options_.batchInvariant,
+                      "Take routes that give a token the same bits in every batch of up to 16");
+  }
+
+  void addSurvey(CLI::App* command, const char* fromHelp) {
+    addList(command, "--formats", options_.formats, "q4_0,q6_K", "Formats of the weights");
+    addList(command, "--shapes", options_.shapes, "NxK", "Shapes of the weights; 'baseline' is five (the default)");
+    addList(command, "--tokens", options_.tokens, "1-4,16", "Values of T, and ranges of them");
+    command->add_flag("--no-overlap", options_.noOverlap, "Let no launch start before the previous one has ended");
+    addOne(command, "--csv", options_.csvFile, "FILE", "Write a row for each candidate that is timed");
+    addList(command, "--from", options_.fromFiles, "CSV", fromHelp)
+        ->excludes("--formats", "--shapes", "--tokens", "--csv");
   }
 
   void addDevice(CLI::App* command) {

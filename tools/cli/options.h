@@ -24,14 +24,27 @@ struct Options {
   std::vector<std::string> offsets;
   std::vector<std::string> fills;
 
+  // Of `bench` and `tune`.
+  std::vector<std::string> formats;
+  std::vector<std::string> shapes;
+  std::vector<std::string> tokens;
+  std::vector<std::string> fromFiles;
+  std::vector<std::string> peerFiles;
+  std::string csvFile;
+  std::string svgFile;
+  std::string modelFile;
+
   uint64_t seed = 0;
   int cases = 200;  // of `sweep`
   bool check = false;
   bool packed = false;
   bool everyTuning = false;
+  bool noOverlap = false;
+  bool batchInvariant = false;
   bool report = false;
   bool suggest = false;
   bool fix = false;
+  bool noCache = false;
   std::string device;
   std::string arch;
   std::string emit = "cuda";

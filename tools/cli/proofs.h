@@ -1,14 +1,21 @@
-// Runs many proofs on all cores, and shows how far they are.
+// Runs many proofs on all cores, unless they are cached, and shows how far they are.
 #pragma once
 
+#include "prover/digest.h"
 #include "prover/prover.h"
 
 namespace tenon::cli {
 
+// An entry of a program, or else a proof that one thread makes by calling `run`.
 struct ProofTask {
+  std::string name;
+  Digest key;  // of all that the proof depends on
   const Program* program = nullptr;
-  std::string entry;
+  std::function<Proof()> run = {};
 };
+
+// Lets proofs outlast this run, and takes over those of earlier ones.
+void openProofCache();
 
 // One proof for each task. An error that stops one is its finding, unless it is one of usage, which is thrown.
 std::vector<Proof> proveAll(const std::vector<ProofTask>& tasks);

@@ -84,7 +84,7 @@ std::optional<Options> tryToShow(Options request, uint64_t seeds, const Diagnost
       const Choice taken = job.dispatcher().route(buffers.request());
       if (!taken) break;
       const std::optional<Diagnostic> fault =
-          jit.kernelFor(job.dispatcher(), taken, buffers.request()).launch(taken, buffers.request());
+          jit.routeFor(job.dispatcher(), taken, buffers.request()).launch(buffers.request());
       if (fault && agree(*fault, expected)) return request;
     }
     return std::nullopt;
@@ -128,6 +128,7 @@ std::string commandFor(const Options& request) {
     if (!value.empty()) command += concat(" ", option, " ", shellWord(value));
   };
   add("--entry", request.entry);
+  if (request.batchInvariant) command += " --batch-invariant";
   add("--type", join(request.types, ","));
   add("--set", join(request.set, ","));
   add("--stride", join(request.strides, ","));

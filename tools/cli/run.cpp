@@ -1,8 +1,6 @@
 // `tenon run`
 #include <cmath>
 
-#include <llvm/ADT/STLExtras.h>
-
 #include "runtime/jit.h"
 #include "tools/cli/buffers.h"
 #include "tools/cli/commands.h"
@@ -82,34 +80,18 @@ Exit run(const Options& options, Report& report) {
   if (!choice) return reportRefusal(job, job.dispatcher().explain(buffers.request()), report);
   describeChoice(*choice.candidate, report);
   report.json["device_name"] = target.describe();
-  report.json["launches"] = choice.launchesNothing() ? 0 : 1;
+  report.json["launches"] = choice.launches;
+  report.json["workspace_bytes"] = choice.workspaceBytes;
   report.line(request);
-  report.line("kernel   ", choice.candidate->instance.spelling(),
-              choice.launchesNothing() ? ", with an empty grid: no launch" : "");
+  for (const Instance& step : choice.candidate->steps)
+    report.line("kernel   ", step.spelling(), choice.launchesNothing() ? ", with an empty grid: no launch" : "");
+  if (choice.workspaceBytes > 0) report.line("scratch  ", choice.workspaceBytes, " bytes");
   report.line("device   ", target.kind(), ": ", target.describe());
 
   NamedTensors tensors = reference != nullptr ? buffers.inputs() : NamedTensors();
   Jit jit(job.loaded(), target.gpu());
-  // With an empty grid, the simulator can still find an output that nothing writes.
-  const bool hasOutput =
-      llvm::any_of(job.operands(), [](const Operand& each) { return each.isWritten() && valueCount(each.shape) > 0; });
-  if (!choice.launchesNothing() || (target.gpu() == nullptr && hasOutput)) {
-    const LoadedKernel& kernel = jit.kernelFor(job.dispatcher(), choice, buffers.request());
-    if (std::optional<Diagnostic> fault = kernel.launch(choice, buffers.request())) {
-      // Nobody wrote the call of a motif that runs alone.
-      std::erase_if(fault->notes, [&](const Note& note) {
-        return note.location == job.op().interface().location && note.message == "called from here";
-      });
-      return report.fault(*fault);
-    }
-    try {
-      if (target.gpu() != nullptr) target.gpu()->synchronize();
-    } catch (const Error& error) {
-      return report.fault(
-          {Rule::OutOfBounds, job.op().signatureOf(*choice.candidate->route).location,
-           concat("the kernel faulted on the GPU (", error.what(), "); --device sim shows the rule and the place")});
-    }
-  }
+  if (const std::optional<Diagnostic> fault = execute(job, choice, buffers, jit, target.gpu()))
+    return report.fault(*fault);
   reportTimes(frontEnd, jit.counters(), report);
   if (const std::optional<Diagnostic> fault = buffers.collect(tensors)) return report.fault(*fault);
   reportOutputs(written, tensors, report);

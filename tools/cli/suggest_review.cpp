@@ -23,7 +23,7 @@ constexpr int kArch = 90;
 struct Alone {
   Alone(const Draft& draft, RouteTable table, const Route& route) : sources(draft.sources()) {
     table.admits.clear();
-    table.routes = {{route.kernel, {route.when.location}}};
+    table.routes = {{route.kernel, {route.when.location}, {}, route.steps}};
     loaded.emplace(sources, std::move(table));
   }
 
@@ -120,7 +120,7 @@ bool givesRightValues(Jit& jit, Dispatcher& dispatcher, const Sample& sample, co
   NamedTensors tensors = buffers.inputs();
   for (const Choice& choice : dispatcher.listAccepting(buffers.request())) {
     if (choice.candidate != candidate || choice.launchesNothing()) continue;
-    if (jit.kernelFor(dispatcher, choice, buffers.request()).launch(choice, buffers.request())) return false;
+    if (jit.routeFor(dispatcher, choice, buffers.request()).launch(buffers.request())) return false;
   }
   return !buffers.collect(tensors) && findReference(dispatcher.op().name())(tensors).passed;
 }

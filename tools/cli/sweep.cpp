@@ -24,6 +24,7 @@ constexpr Sizes kGpuSizes{1 << 26, 1 << 29};
 // The case that is aimed at a route may be its only one.
 constexpr double kMostAimedWork = 1 << 29;
 constexpr int kDrawsPerCase = 20;
+constexpr int kCasesPerBatch = 8;
 constexpr size_t kMostFailures = 5;
 
 class Sweep {
@@ -40,12 +41,14 @@ class Sweep {
   // Whether it passed.
   bool run(llvm::json::Array& results) {
     for (const Route& route : routes()) {
-      if (const std::optional<Sample> sample = sampler_.aimAt(route)) attempt(*sample, kMostAimedWork);
+      if (const std::optional<Sample> sample = sampler_.aimAt(route))
+        attempt(*sample, kMostAimedWork, /*mayBatch=*/false);
     }
     const Sizes sizes = target_.gpu() != nullptr ? kGpuSizes : kSimulatorSizes;
     for (int64_t draws = int64_t{kDrawsPerCase} * options_.cases; draws > 0 && ran_ < options_.cases; --draws) {
       if (failures_.size() >= kMostFailures) break;
-      if (const std::optional<Sample> sample = sampler_.draw(sizes.drawn)) attempt(*sample, sizes.most);
+      if (const std::optional<Sample> sample = sampler_.draw(sizes.drawn))
+        attempt(*sample, sizes.most, /*mayBatch=*/true);
     }
     report_.line(job_.op().name(), " on ", target_.describe(), ", seed ", options_.seed, ": ", ran_, " cases ran, ",
                  failures_.size(), " failed; ", outside_, " were rightly refused, and ", skipped_,
@@ -74,14 +77,31 @@ class Sweep {
     return types;
   }
 
-  void attempt(const Sample& sample, double mostWork) {
+  // The kinds take turns: one axis or two, with broadcast operands that have one slice, some, or all.
+  void addBatch(Options& request) const {
+    const RouteTable& table = job_.op().table();
+    if (table.batch.empty()) return;
+    constexpr std::array<std::pair<BatchAxes, BatchAxes>, 4> kKinds{
+        {{{2, 2}, {2, 1}}, {{1, 2}, {1, 1}}, {{1, 3}, {1, 3}}, {{1, 4}, {1, 2}}}};
+    const auto& [full, shared] = kKinds.at(ran_ / kCasesPerBatch % kKinds.size());
+    for (int axis = 0; axis < kBatchAxes; ++axis) {
+      if (full[axis] > 1) request.set.push_back(concat(kBatchNames[axis], "=", full[axis]));
+      for (const Located& operand : table.broadcast) {
+        if (shared[axis] > 1) request.set.push_back(concat(operand.text, ".", kBatchNames[axis], "=", shared[axis]));
+      }
+    }
+  }
+
+  void attempt(const Sample& sample, double mostWork, bool mayBatch) {
     Options request = requestFor(sample.request, job_.op().interface(), options_.file, options_.entry);
     request.op = options_.op;
+    request.batchInvariant = options_.batchInvariant;
     request.device = target_.kind();
     request.check = hasReference_;
     if (target_.gpu() != nullptr) request.arch.clear();
     if (!seen_.insert(commandFor(request)).second) return;
     request.seed = options_.seed + ran_;
+    if (mayBatch && ran_ % kCasesPerBatch == kCasesPerBatch - 1) addBatch(request);
 
     const Trial trial = runTrial(request, report_.sources(), target_, mostWork);
     if (trial.outcome == Outcome::TooLarge) {
@@ -109,7 +129,9 @@ class Sweep {
     const Route& route = routes()[index];
     std::string status = "taken";
     std::string remark;
-    if (taken_[index] == 0) {
+    if (taken_[index] == 0 && route.isInherited) {
+      status = "inherited";
+    } else if (taken_[index] == 0) {
       const std::vector<int> architectures = sampler_.architecturesOf(route);
       if (std::ranges::count(architectures, target_.arch) > 0) {
         status = "never taken";
@@ -128,8 +150,8 @@ class Sweep {
     const std::string count = concat(taken_[index]);
     const Location& place = route.when.location;
     report_.line(std::string(count.size() < 6 ? 6 - count.size() : 0, ' '), count, "  ",
-                 Instance{route.kernel.text, {}, route.tuning}.spelling(), "  (", place.file,
-                 place.line > 0 ? concat(":", place.line) : "", ")", remark.empty() ? "" : "  " + status + remark);
+                 Instance{route.spelling(), {}, route.tuning}.spelling(), "  (", place.file,
+                 place.line > 0 ? concat(":", place.line) : "", ")", status == "taken" ? "" : "  " + status + remark);
     counts.push_back(llvm::json::Object{
         {"kernel", route.kernel.text}, {"line", place.line}, {"taken", taken_[index]}, {"status", status}});
     return status != "never taken";

@@ -33,6 +33,12 @@ Target::Target(const Options& options, bool mayUseGpu) {
   arch = actual;
 }
 
+Target Target::forTiming(Options options) {
+  if (options.device == "sim") failUsage("this times a GPU; the simulator's speed says nothing about a kernel");
+  options.device = "cuda";
+  return {options, /*mayUseGpu=*/true};
+}
+
 std::string Target::describe() const {
   return device ? concat(device->name(), " (sm_", device->arch(), ")") : concat("the simulator (sm_", arch, ")");
 }

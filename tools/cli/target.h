@@ -11,6 +11,8 @@ namespace tenon::cli {
 struct Target {
   // Without `mayUseGpu` it is the simulator, and the driver is never loaded.
   Target(const Options& options, bool mayUseGpu);
+  // Fails without a GPU.
+  static Target forTiming(Options options);
 
   const Gpu* gpu() const { return device ? &*device : nullptr; }
   const char* kind() const { return device ? "cuda" : "sim"; }

@@ -22,6 +22,11 @@ bool isTooLarge(Job& job, const Choice& choice, double mostWork) {
   double blocks = 1;
   for (const int64_t extent : choice.grid) blocks *= static_cast<double>(extent);
   work = std::max(work, blocks * kWorkPerBlock);
+  for (const std::string_view axis : kBatchNames) {
+    if (const auto extent = job.values().find(std::string(axis)); extent != job.values().end())
+      work *= atLeastOne(extent->second);
+  }
+  work = std::max(work, static_cast<double>(choice.workspaceBytes));
   for (const Operand& operand : job.operands()) {
     if (operand.format == nullptr) continue;
     double values = atLeastOne(std::max(operand.placement.stride.value_or(0), operand.shape.back()));
@@ -36,13 +41,8 @@ std::optional<Diagnostic> findFailure(Job& job, const Options& request, const Ta
   const Choice choice = job.dispatcher().route(buffers.request());
   if (!choice) return diagnose(job.dispatcher().explain(buffers.request()).refusal().front());
   NamedTensors tensors = request.check ? buffers.inputs() : NamedTensors();
-  const auto isOutput = [](const Operand& each) { return each.isWritten() && valueCount(each.shape) > 0; };
   Jit jit(job.loaded(), target.gpu());
-  if (!choice.launchesNothing() || (target.gpu() == nullptr && std::ranges::any_of(job.operands(), isOutput))) {
-    const LoadedKernel& kernel = jit.kernelFor(job.dispatcher(), choice, buffers.request());
-    if (std::optional<Diagnostic> fault = kernel.launch(choice, buffers.request())) return fault;
-    if (target.gpu() != nullptr) target.gpu()->synchronize();
-  }
+  if (std::optional<Diagnostic> fault = execute(job, choice, buffers, jit, target.gpu())) return fault;
   if (std::optional<Diagnostic> fault = buffers.collect(tensors)) return fault;
   if (!request.check) return std::nullopt;
   const Comparison comparison = referenceFor(job)(tensors);

@@ -128,6 +128,12 @@ HostTensor takeRows(const HostTensor& matrix, std::span<const int64_t> rows) {
   });
 }
 
+HostTensor matrixOf(const HostTensor& tensor, int64_t index) {
+  const Shape shape(tensor.shape.end() - 2, tensor.shape.end());
+  const int64_t size = byteSize(*tensor.format, shape);
+  return {tensor.format, shape, tensor.bytes.subspan(index * size, size), tensor.owner};
+}
+
 HostTensor convert(const HostTensor& tensor, const Format& format) {
   if (tensor.format == &format) return tensor;
   const Decoder decode = tensor.format->requireDecoder();

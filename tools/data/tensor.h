@@ -56,6 +56,9 @@ std::vector<double> decodeTensor(const HostTensor& tensor);
 // The matrix of these rows of a matrix, which may repeat. The format must not be opaque.
 HostTensor takeRows(const HostTensor& matrix, std::span<const int64_t> rows);
 
+// One matrix of a tensor with leading axes, counted row-major over those. It shares the bytes.
+HostTensor matrixOf(const HostTensor& tensor, int64_t index);
+
 // The same values in another format, rounded once as its encoder rounds.
 HostTensor convert(const HostTensor& tensor, const Format& format);
 

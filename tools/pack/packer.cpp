@@ -41,7 +41,7 @@ HostTensor Packer::pack(const HostTensor& stored, const Format& packed, bool onG
   }
   if (choice.launchesNothing()) return host[1].gather();
   if (onGpu) device[0].upload(host[0].storage());
-  if (const std::optional<Diagnostic> fault = jit.kernelFor(dispatcher, choice, request).launch(choice, request))
+  if (const std::optional<Diagnostic> fault = jit.routeFor(dispatcher, choice, request).launch(request))
     throw Error(*fault);
   if (onGpu) device[1].download(host[1].storage());
   return host[1].gather();

@@ -8,6 +8,13 @@ namespace tenon {
 
 // Checks every output of y[T, N], which is f32, f16 or bf16. ‖y − ref‖ / ‖ref‖ may be 4e-3, and each output may be off
 // by 2e-2 · √Σₖ (w · x)²; where w and x are both f32, 1e-5 and 1e-4. A narrower y adds its rounding to both.
+// x and y may have the same one or two batch axes, and w any whose extents divide theirs.
 Comparison checkMulMat(const HostTensor& w, const HostTensor& x, const HostTensor& y);
+
+// The fused forms. An addend may add only the rounding of an f32 sum to an output's limit. For silu(gate · x) * (up ·
+// x), the limit is what the two products' limits allow.
+Comparison checkMulMatAdd(const HostTensor& w, const HostTensor& x, const HostTensor& before, const HostTensor& y);
+Comparison checkMulMatBias(const HostTensor& w, const HostTensor& x, const HostTensor& bias, const HostTensor& y);
+Comparison checkMulMatSwiglu(const HostTensor& gate, const HostTensor& up, const HostTensor& x, const HostTensor& y);
 
 }  // namespace tenon

@@ -17,10 +17,26 @@ Comparison mulMat(const NamedTensors& operands) {
   return checkMulMat(operand(operands, "w"), operand(operands, "x"), operand(operands, "y"));
 }
 
+Comparison mulMatAdd(const NamedTensors& operands) {
+  return checkMulMatAdd(operand(operands, "w"), operand(operands, "x"), operand(operands, nameBefore("y")),
+                        operand(operands, "y"));
+}
+
+Comparison mulMatBias(const NamedTensors& operands) {
+  return checkMulMatBias(operand(operands, "w"), operand(operands, "x"), operand(operands, "bias"),
+                         operand(operands, "y"));
+}
+
+Comparison mulMatSwiglu(const NamedTensors& operands) {
+  return checkMulMatSwiglu(operand(operands, "gate"), operand(operands, "up"), operand(operands, "x"),
+                           operand(operands, "y"));
+}
+
 }  // namespace
 
 Reference findReference(std::string_view op) {
-  static const std::map<std::string_view, Reference> kReferences = {{"mul_mat", mulMat}};
+  static const std::map<std::string_view, Reference> kReferences = {
+      {"mul_mat", mulMat}, {"mul_mat_add", mulMatAdd}, {"mul_mat_bias", mulMatBias}, {"mul_mat_swiglu", mulMatSwiglu}};
   const auto found = kReferences.find(op);
   return found == kReferences.end() ? nullptr : found->second;
 }

@@ -12,6 +12,8 @@ namespace tenon {
 
 // An op's inputs and the outputs to be judged, under the op's names for them.
 using NamedTensors = std::map<std::string, HostTensor>;
+// The name of an operand that is read and written, as it was before the op.
+inline std::string nameBefore(const std::string& operand) { return operand + ".before"; }
 using Reference = Comparison (*)(const NamedTensors& operands);
 
 // Null if the op has none.

@@ -1,0 +1,158 @@
+// Checks how data flows through a route's steps, and sums them up as one signature.
+#include "dispatcher/chain.h"
+
+#include <algorithm>
+
+#include "contracts/element.h"
+
+namespace tenon {
+namespace {
+
+using Link = Chain::Link;
+
+bool writesAny(const Link& link, const std::vector<std::string>& names) {
+  for (size_t i = 0; i < link.arguments.size(); ++i) {
+    if (link.kernel->parameters[i].access != Access::In && std::ranges::count(names, link.arguments[i]) > 0)
+      return true;
+  }
+  return false;
+}
+
+// Whether the same launch has been made, and all that it read and wrote is still there.
+bool repeats(const Link& link, const std::vector<Link>& earlier) {
+  if (std::ranges::count(link.kernel->parameters, Access::InOut, &Parameter::access) > 0) return false;
+  for (auto other = earlier.rbegin(); other != earlier.rend(); ++other) {
+    if (other->kernel == link.kernel && other->arguments == link.arguments) return true;
+    if (writesAny(*other, link.arguments)) return false;
+  }
+  return false;
+}
+
+class Linker {
+ public:
+  explicit Linker(std::span<const std::string> operands) : operands_(operands) {}
+
+  void add(const Step& step, const Signature& kernel) {
+    Link link{&kernel};
+    for (const Parameter& parameter : kernel.parameters) {
+      const std::string& name = step.names.contains(parameter.name) ? step.names.at(parameter.name) : parameter.name;
+      if (std::ranges::count(link.arguments, name) > 0)
+        fail(Rule::Type, step.kernel.location, "'", name, "' stands for two parameters of ", kernel.name);
+      link.arguments.push_back(name);
+    }
+    if (repeats(link, chain_.links)) return;
+    for (size_t i = 0; i < link.arguments.size(); ++i) use(link.arguments[i], kernel.parameters[i], step.kernel);
+    chain_.links.push_back(std::move(link));
+  }
+
+  Chain finish(const Route& route) {
+    while (chain_.links[chain_.main].kernel->name != route.kernel.text) ++chain_.main;
+    const Signature& main = *chain_.links[chain_.main].kernel;
+    chain_.signature = {.name = main.name, .location = main.location, .tunings = main.tunings};
+    for (const std::string& name : operands_) {
+      if (!declared_.contains(name))
+        fail(Rule::Type, route.when.location, "no step of this route has the operand '", name, "'");
+      addOperand(declared_.at(name));
+    }
+    for (const Link& link : chain_.links) {
+      for (const TypeParameter& parameter : link.kernel->typeParameters) {
+        if (!isSetByScratch(link, parameter.name)) addTypeParameter(parameter);
+      }
+    }
+    return std::move(chain_);
+  }
+
+ private:
+  void use(const std::string& name, const Parameter& parameter, const Located& step) {
+    const bool isScratch = std::ranges::count(operands_, name) == 0;
+    const auto [entry, isNew] = declared_.try_emplace(name, parameter);
+    Parameter& first = entry->second;
+    if (isNew && isScratch && (parameter.access != Access::Out || parameter.shape.empty())) {
+      fail(Rule::Type, step.location, "'", name, "' is none of the op's operands, so it is scratch, and ", step.text,
+           " must write it as an 'out' view, or come after a step that does");
+    }
+    if (parameter.shape.size() != first.shape.size()) {
+      fail(Rule::Type, step.location, "'", name, "' has ", parameter.shape.size(), " axes in ", step.text, ", but ",
+           first.shape.size(), " in an earlier step");
+    }
+    if (!isNew && parameter.isStable && first.access != Access::In)
+      fail(Rule::Type, step.location, step.text, " takes '", name, "' as stable, but an earlier step writes it");
+    if (first.access == Access::In && parameter.access != Access::In) first.access = Access::InOut;
+    first.name = name;
+    if (isScratch && chain_.scratch[name].empty() && findElement(parameter.type)) chain_.scratch[name] = parameter.type;
+  }
+
+  void addOperand(const Parameter& operand) {
+    Signature& signature = chain_.signature;
+    for (size_t axis = 0; axis < operand.shape.size(); ++axis) {
+      const Expr& extent = operand.shape[axis];
+      const auto declares = [&](const Link& link) { return link.kernel->hasDimension(extent.text); };
+      if (!extent.isName() || signature.hasDimension(extent.text) || std::ranges::none_of(chain_.links, declares))
+        continue;
+      signature.dimensions.push_back(
+          {extent.text, static_cast<int>(signature.parameters.size()), static_cast<int>(axis)});
+    }
+    signature.parameters.push_back(operand);
+  }
+
+  // Such a type parameter is the step's own, whatever its name means to the op.
+  bool isSetByScratch(const Link& link, const std::string& type) const {
+    bool isSet = false;
+    for (size_t i = 0; i < link.arguments.size(); ++i) {
+      if (link.kernel->parameters[i].type != type) continue;
+      const auto scratch = chain_.scratch.find(link.arguments[i]);
+      if (scratch == chain_.scratch.end()) return false;
+      isSet = isSet || !scratch->second.empty();
+    }
+    return isSet;
+  }
+
+  // The main kernel's list counts where there are several, as it is usually the shortest.
+  void addTypeParameter(const TypeParameter& parameter) {
+    if (chain_.signature.findTypeParameter(parameter.name) != nullptr) return;
+    const Link& main = chain_.links[chain_.main];
+    const TypeParameter* own =
+        isSetByScratch(main, parameter.name) ? nullptr : main.kernel->findTypeParameter(parameter.name);
+    TypeParameter& added = chain_.signature.typeParameters.emplace_back(own != nullptr ? *own : parameter);
+    // A leader comes before its follower, and may have been taken from another step.
+    const TypeParameter* leader = chain_.signature.findTypeParameter(added.leader);
+    const auto listsIt = [&](const Link& link) {
+      const TypeParameter* twin = link.kernel->findTypeParameter(added.name);
+      return twin != nullptr && twin->choices == added.choices &&
+             link.kernel->findTypeParameter(added.leader)->choices == leader->choices;
+    };
+    if (leader == nullptr || std::ranges::none_of(chain_.links, listsIt)) added.leader.clear();
+  }
+
+  std::span<const std::string> operands_;
+  Chain chain_;
+  std::map<std::string, Parameter> declared_;  // as its first step has it, with the access of all steps so far
+};
+
+}  // namespace
+
+bool Chain::hasTuning(const std::string& name) const {
+  return std::ranges::any_of(links, [&](const Link& link) { return link.kernel->hasTuning(name); });
+}
+
+std::optional<std::vector<Values>> Chain::tuneSteps(const Values& mainTuning, const Values& fixed) const {
+  Values known = mainTuning;
+  known.insert(fixed.begin(), fixed.end());
+  std::vector<Values> tunings;
+  for (const Link& link : links) {
+    const std::vector<Values> listed = link.kernel->listTunings(known);
+    if (listed.empty()) return std::nullopt;
+    known.insert(listed.front().begin(), listed.front().end());
+    tunings.push_back(listed.front());
+  }
+  return tunings;
+}
+
+Chain chainOf(const Route& route, const std::map<std::string, Signature>& kernels,
+              std::span<const std::string> operands) {
+  Linker linker(operands);
+  for (const Step& step : route.listSteps()) linker.add(step, kernels.at(step.kernel.text));
+  return linker.finish(route);
+}
+
+}  // namespace tenon

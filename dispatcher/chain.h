@@ -1,0 +1,30 @@
+// A route's steps, tied to each other and to the op's operands by name. It is the same for all types and tunings.
+#pragma once
+
+#include "dispatcher/routes.h"
+
+namespace tenon {
+
+struct Chain {
+  struct Link {
+    const Signature* kernel = nullptr;
+    std::vector<std::string> arguments = {};  // an operand or scratch for each of its parameters
+  };
+
+  std::vector<Link> links = {};  // without a step that would only repeat an earlier one
+  size_t main = 0;
+  // The element type of each scratch view; empty where only type parameters state it.
+  TypeNames scratch = {};
+  // The steps as one kernel on the op's operands, with the name and the tunings of the main one.
+  Signature signature = {};
+
+  bool hasTuning(const std::string& name) const;
+  // For a tuning of the main kernel, that of each step; none if some step does not list the values that it shares.
+  std::optional<std::vector<Values>> tuneSteps(const Values& mainTuning, const Values& fixed) const;
+};
+
+// `kernels` has the signature of each step, and must outlive the chain. Throws a type error where the steps do not fit.
+Chain chainOf(const Route& route, const std::map<std::string, Signature>& kernels,
+              std::span<const std::string> operands);
+
+}  // namespace tenon

@@ -1,0 +1,55 @@
+// What has been proved, by a digest of all that the proof depends on: in memory, and in a folder between runs.
+#pragma once
+
+#include <filesystem>
+#include <mutex>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "prover/digest.h"
+
+namespace tenon {
+
+// Any thread may call any of these. None fails: a folder that is damaged, full or read-only only loses records.
+class ProofCache {
+ public:
+  // Whoever makes a key says what its numbers mean.
+  using Record = std::array<int64_t, 4>;
+
+  // The one that the prover uses.
+  static ProofCache& ofProcess();
+
+  // Reads the folder's records that `prover` made, which must be a digest of all the code that proves.
+  void open(const std::filesystem::path& folder, const Digest& prover);
+  // Adds the new records to the folder, if one is open, and keeps that within its limits.
+  void save();
+
+  std::optional<Record> find(const Digest& key);
+  // One that is not `lasting` is never saved.
+  void add(const Digest& key, const Record& record, bool lasting = true);
+
+ private:
+  enum class State : uint8_t { Read, Used, New, Passing };
+  struct Entry {
+    Record record;
+    State state;
+  };
+  struct KeyHash {
+    size_t operator()(const Digest& key) const;
+  };
+
+  bool read(const std::filesystem::path& file);
+  std::optional<std::filesystem::path> write(const std::string& records) const;
+
+  std::mutex mutex_;
+  std::unordered_map<Digest, Entry, KeyHash> entries_;
+  std::filesystem::path folder_;
+  Digest prover_{};
+  std::vector<std::filesystem::path> files_;  // whose records are all here
+};
+
+// Under TENON_CACHE_DIR, or else under the user's cache folder; none without a home.
+std::optional<std::filesystem::path> findProofFolder();
+
+}  // namespace tenon

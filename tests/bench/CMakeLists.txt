@@ -1,0 +1,1 @@
+tenon_test(bench SOURCES bench_test.cpp USES tenon_bench)

@@ -1,0 +1,24 @@
+// The route file that `tenon tune` writes.
+#pragma once
+
+#include "dispatcher/routes.h"
+#include "tools/bench/crossovers.h"
+
+namespace tenon {
+
+struct TunedRoute {
+  Route route;      // only its steps count
+  TypeNames types;  // by operand
+  TokenRange range;
+};
+
+// Fails unless another file can inherit the table's routes.
+void expectTunable(const RouteTable& table);
+
+// The text of a file at `path`: the tuned routes, each for its types, N, K, range of T and architecture, and then those
+// of `general`, which was read from `generalPath`. No tuned route hides another, and inherited ones are judged in their
+// own file, so none is dead. Fails if the routes were timed on different GPUs.
+std::string spellRouteFile(std::span<const TunedRoute> routes, const RouteTable& general,
+                           const std::string& generalPath, const std::string& path, int arch);
+
+}  // namespace tenon

@@ -1,0 +1,83 @@
+// `tenon bench` over formats, shapes and token counts.
+#include <iomanip>
+
+#include <llvm/ADT/STLExtras.h>
+
+#include "tools/bench/plot.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/survey.h"
+#include "tools/data/file.h"
+
+namespace tenon::cli {
+namespace {
+
+// For each request, the routes' choice, and the best candidate if that is another.
+void listRequests(std::span<const Measurement> rows, Report& report) {
+  const auto show = [&](const std::string& head, const Measurement& row) {
+    report.line(std::left, std::setw(32), head, std::right, std::fixed, std::setprecision(2), std::setw(9), row.us,
+                " us", std::setw(7), row.us / row.floorUs, " x floor  ", row.candidate(),
+                row.spillBytes > 0 ? ", spills" : "", row.isGood() ? "" : ", WRONG");
+  };
+  for (size_t first = 0, end = 0; first < rows.size(); first = end) {
+    const Measurement* best = nullptr;
+    for (; end < rows.size() && rows[end].weights() == rows[first].weights() && rows[end].t == rows[first].t; ++end) {
+      const Measurement& row = rows[end];
+      if (row.isTaken && row.us > 0) show(concat(describeWeights(row), " T=", row.t), row);
+      if (row.isGood() && (best == nullptr || row.us < best->us)) best = &row;
+    }
+    if (best != nullptr && !best->isTaken) show("  the best", *best);
+  }
+}
+
+llvm::json::Array toJson(std::span<const Panel> panels) {
+  llvm::json::Array curves;
+  for (const Panel& panel : panels) {
+    for (const Curve& curve : panel.curves) {
+      llvm::json::Object ratios;
+      for (const auto& [t, ratio] : curve.ratios) ratios[std::to_string(t)] = ratio;
+      curves.push_back(llvm::json::Object{
+          {"format", jsonText(panel.format)}, {"peer", jsonText(curve.label)}, {"ratios", std::move(ratios)}});
+    }
+  }
+  return curves;
+}
+
+std::vector<Measurement> readAll(const std::vector<std::string>& paths) {
+  std::vector<Measurement> rows;
+  for (const std::string& path : paths) llvm::append_range(rows, readCsv(path));
+  return rows;
+}
+
+}  // namespace
+
+Exit benchSweep(const Options& given, Report& report) {
+  const Options options = withDefaultOp(given);
+  const std::vector<Measurement> peers = readAll(options.peerFiles);
+  std::vector<Measurement> rows = readAll(options.fromFiles);
+  bool isClean = true;
+  if (options.fromFiles.empty()) {
+    const std::vector<Matrices> matrices = parseMatrices(options);
+    const std::vector<int64_t> tokens = parseTokens(options, {"1", "2", "4", "8", "16", "32", "64", "512"});
+    Survey survey(options, report);
+    survey.run(matrices, tokens);
+    rows = survey.rows();
+    isClean = survey.isClean();
+    listRequests(rows, report);
+    if (llvm::all_of(rows, [](const Measurement& row) { return row.status == Measurement::Status::Refused; }))
+      return report.finish("refused", Exit::Refused);
+  }
+  llvm::append_range(rows, peers);
+  const std::vector<Panel> panels = summarize(rows);
+  if (panels.empty() && !options.fromFiles.empty())
+    failUsage("no time of Tenon's, with its floor, is in ", join(options.fromFiles));
+  report.json["curves"] = toJson(panels);
+  if (!panels.empty()) report.line("\n", llvm::StringRef(tabulate(panels)).rtrim().str());
+  if (!panels.empty() && !options.svgFile.empty()) {
+    const std::string& gpu = llvm::find_if(rows, std::mem_fn(&Measurement::isOwn))->gpu;
+    const std::string svg = drawSvg(panels, "Time ÷ floor against the number of tokens, on " + gpu);
+    writeFile(options.svgFile, {std::as_bytes(std::span(svg))});
+  }
+  return isClean ? report.finish("ok") : report.finish("failed", Exit::Finding);
+}
+
+}  // namespace tenon::cli

@@ -1,0 +1,88 @@
+// Works out which kernels a sweep needs, and makes its weights while they compile.
+#include "tools/cli/subject.h"
+
+#include <future>
+#include <set>
+
+#include <llvm/ADT/STLExtras.h>
+
+#include "tools/bench/sample.h"
+#include "tools/pack/packer.h"
+
+namespace tenon::cli {
+
+std::vector<size_t> findWeightOperands(const Op& op) {
+  std::vector<size_t> indices;
+  for (const auto& [index, parameter] : llvm::enumerate(op.interface().parameters)) {
+    const std::string shape = join(parameter.shape, ", ", [](const Expr& each) { return print(each); });
+    if (parameter.access == Access::In && shape == "N, K") indices.push_back(index);
+  }
+  if (indices.empty() || !op.interface().hasDimension("T"))
+    failUsage("this needs an op with weights of shape [N, K] and a dimension T, which ", op.name(), " is not");
+  return indices;
+}
+
+std::vector<Choice> listContenders(Dispatcher& dispatcher, Request request, bool isSearch,
+                                   const Dispatcher::OnError& onError) {
+  const Choice taken = dispatcher.route(request);
+  if (!taken) return {};
+  std::vector<Choice> choices{taken};
+  if (!isSearch) return choices;
+  std::set<std::string> seen{nameOf(*taken.candidate).spelling()};
+  for (const Choice& choice : dispatcher.listAccepting(request, onError)) {
+    if (seen.insert(nameOf(*choice.candidate).spelling()).second) choices.push_back(choice);
+  }
+  return choices;
+}
+
+Instance nameOf(const Candidate& candidate) {
+  Instance name{candidate.route->spelling(), {}, candidate.instance.tuning};
+  for (const Instance& step : candidate.steps) name.tuning.insert(step.tuning.begin(), step.tuning.end());
+  return name;
+}
+
+Subject::Subject(const Options& options, const Target& target, const Matrices& matrices,
+                 std::span<const int64_t> tokens)
+    : job_(options, sources_, target.arch),
+      jit_(job_.loaded(), target.gpu()),
+      weightOperands_(findWeightOperands(job_.op())) {
+  std::vector<Variant> variants;
+  std::set<MatrixShape> served;
+  for (const auto& [n, k] : matrices.shapes) {
+    weights_[{n, k}] = {};
+    for (const int64_t t : tokens) {
+      job_.resize({{"N", n}, {"K", k}, {"T", t}});
+      const std::vector<Argument> request = job_.sketch();
+      // Errors are reported when their turn to be timed comes.
+      const auto ignore = [](const Candidate&, const Error&) {};
+      for (const Choice& choice : listContenders(job_.dispatcher(), request, options.everyTuning, ignore)) {
+        llvm::append_range(variants, variantsOf(job_.dispatcher(), choice, request));
+        served.emplace(n, k);
+      }
+    }
+  }
+  format_ = job_.operands()[weightOperands_.front()].format;
+  std::future<void> compiling = std::async(std::launch::async, [&] { jit_.prepare(variants); });
+  for (const MatrixShape& shape : served) weights_[shape] = makeWeights(shape, options.seed);
+  compiling.get();
+}
+
+Subject::Weights Subject::makeWeights(const MatrixShape& shape, uint64_t seed) {
+  const auto [n, k] = shape;
+  job_.resize({{"N", n}, {"K", k}});
+  Weights weights;
+  for (const size_t index : weightOperands_) {
+    const Operand& operand = job_.operands()[index];
+    const Format& format = operand.packer != nullptr ? *operand.format->base() : *operand.format;
+    const HostTensor& rows = weights.distinctRows[operand.name()] =
+        randomTensor(format, {std::min(n, kDistinctRows), k}, ~seed - index);
+    const HostTensor stored = takeRows(rows, repeatRows(n));
+    weights.placed.emplace_back(
+        operand.packer != nullptr ? operand.packer->pack(stored, *operand.format, /*onGpu=*/true) : stored,
+        operand.placement);
+    weights.storedBytes += storedBytes(format, stored.shape);
+  }
+  return weights;
+}
+
+}  // namespace tenon::cli

@@ -1,0 +1,59 @@
+// An op on weights of one format, made ready to be timed at many shapes and token counts.
+#pragma once
+
+#include "runtime/jit.h"
+#include "tools/cli/job.h"
+#include "tools/cli/target.h"
+#include "tools/reference/reference.h"
+
+namespace tenon::cli {
+
+using MatrixShape = std::pair<int64_t, int64_t>;  // N and K
+
+struct Matrices {
+  std::string format;  // empty for the one that the options give
+  std::vector<MatrixShape> shapes = {};
+};
+
+// The inputs of shape [N, K], by index. Fails unless there is one, and the op has a dimension T.
+std::vector<size_t> findWeightOperands(const Op& op);
+
+// The choice of the routes, and with `isSearch` each other candidate that accepts the request, once. It is empty if the
+// request is refused. `onError` hears of the candidates whose source has an error.
+std::vector<Choice> listContenders(Dispatcher& dispatcher, Request request, bool isSearch,
+                                   const Dispatcher::OnError& onError);
+
+// The kernels of all steps, with all their tuning values: `stage + product<TOKENS=64>`.
+Instance nameOf(const Candidate& candidate);
+
+class Subject {
+ public:
+  struct Weights {
+    std::vector<PlacedTensor> placed;  // one for each weight operand; none if every request is refused
+    NamedTensors distinctRows;
+    int64_t storedBytes = 0;
+  };
+
+  // Compiles every kernel that will be timed, on all cores, and makes the weights. Each subject may have its own
+  // thread.
+  Subject(const Options& options, const Target& target, const Matrices& matrices, std::span<const int64_t> tokens);
+
+  Job& job() { return job_; }
+  Jit& jit() { return jit_; }
+  const std::vector<size_t>& weightOperands() const { return weightOperands_; }
+  const Format& format() const { return *format_; }
+  // Hands them over, so it is called once for each shape.
+  Weights takeWeights(const MatrixShape& shape) { return std::move(weights_.at(shape)); }
+
+ private:
+  Weights makeWeights(const MatrixShape& shape, uint64_t seed);
+
+  Sources sources_{builtinLibrary()};
+  Job job_;
+  Jit jit_;
+  std::vector<size_t> weightOperands_;
+  const Format* format_ = nullptr;
+  std::map<MatrixShape, Weights> weights_;
+};
+
+}  // namespace tenon::cli
