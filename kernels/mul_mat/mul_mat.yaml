@@ -2,6 +2,8 @@
 version: 1
 op: mul_mat
 sources: [mma.tn, mat_vec.tn, general.tn]
+batch: [x, y]
+broadcast: [w]
 admits:
   - types: {W: [formats]}
     where: multiple_of(K, W.BLOCK)
