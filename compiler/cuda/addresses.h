@@ -27,8 +27,8 @@ struct Address {
   int64_t bytes = 0;  // for a shared array, from the start of the arena
 };
 
-// The address of `view[index]` in `access`. Only those in shared memory and the sources of copies are split: a pointer
-// that is pinned to a register loses its address space, and with it the read-only path.
+// The address of `view[index]` in `access`. Only those in shared memory, the sources of copies and vector loads are
+// split: each base takes registers, which pays only where a loop streams.
 std::optional<Address> splitAddress(mlir::Operation* access, mlir::Value view, mlir::Value index);
 
 // Each (view, index) that the op accesses.

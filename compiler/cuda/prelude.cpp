@@ -147,7 +147,8 @@ class Prelude {
              {"unsigned base = unsigned(__cvta_generic_to_shared(arena)) + offset;", R"(asm("" : "+r"(base));)",
               "return base;"});
     function("const char*", "global_base", "const void* view, long long offset",
-             {"const char* base = (const char*)view + offset;", R"(asm("" : "+l"(base));)", "return base;"});
+             {"const char* base = (const char*)view + offset;", R"(asm("" : "+l"(base));)",
+              "__builtin_assume(__isGlobal(base));", "return base;"});
     function("char*", "shared_at", "unsigned address", {"return (char*)__cvta_shared_to_generic(address);"});
   }
 
