@@ -1,0 +1,15 @@
+# y += w · x. docs/ops.md has its types and its accuracy.
+version: 1
+op: mul_mat_add
+sources: [finish.tn]
+operands: [w, x, y]
+batch: [x, y]
+broadcast: [w]
+admits:
+  # Beyond this, the workspace's size would not fit 63 bits.
+  - from: mul_mat.yaml
+    where: T <= 1 << 28 || N <= 1 << 28
+routes:
+  - from: mul_mat.yaml
+    as: {y: products}
+    after: [finish_add]
