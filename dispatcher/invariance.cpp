@@ -11,11 +11,30 @@ void limitTokens(Condition& condition, const char* comparison) {
   condition.predicates.insert(condition.predicates.begin(), limit.begin(), limit.end());
 }
 
+void fixTokens(Expr& expr) {
+  if (expr.isName() && expr.text == "T")
+    expr = {.kind = Expr::Kind::Integer,
+            .location = expr.location,
+            .text = concat(kInvariantTokens),
+            .integer = kInvariantTokens};
+  for (Expr& operand : expr.operands) fixTokens(operand);
+}
+
+// Each wants a small batch if it would want the largest of them.
+std::vector<Route> asForLargestBatch(std::vector<Route> routes) {
+  for (Route& route : routes) {
+    for (Expr& predicate : route.when.predicates) fixTokens(predicate);
+    route.isInvariant = true;
+  }
+  return routes;
+}
+
 }  // namespace
 
 RouteTable batchInvariant(RouteTable table) {
-  if (table.invariantRoutes.empty())
-    failUsage(table.op.text, " cannot be batch-invariant: none of its routes has 'invariant: true'");
+  // Some of these are now taken by no request, which is no fault of theirs.
+  for (Route& route : table.routes) route.isInherited = true;
+  if (table.invariantRoutes.empty()) table.invariantRoutes = asForLargestBatch(table.routes);
   for (Route& route : table.invariantRoutes) limitTokens(route.when, "<=");
   for (Route& route : table.routes) limitTokens(route.when, ">");
   table.routes.insert(table.routes.begin(), table.invariantRoutes.begin(), table.invariantRoutes.end());

@@ -10,6 +10,9 @@
 
 namespace tenon {
 
+// Of a device allocation. The tools measure an operand's offset from such a boundary.
+inline constexpr int64_t kBufferAlignment = 256;
+
 inline constexpr int kBatchAxes = 2;
 using BatchAxes = std::array<int64_t, kBatchAxes>;  // the outer one first
 inline constexpr BatchAxes kNoBatch{1, 1};

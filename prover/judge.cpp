@@ -2,14 +2,13 @@
 #include "prover/judge.h"
 
 #include "dialect/queries.h"
+#include "dispatcher/request.h"
 
 namespace tenon::prover {
 
 using Kind = SymbolInfo::Kind;
 
 namespace {
-
-constexpr int64_t kBufferAlignment = 256;
 
 int64_t unitSizeOf(ir::OperandOp operand) { return ir::bytesOf(operand.getType().getElement()); }
 

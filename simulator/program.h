@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "contracts/contract.h"
 #include "contracts/diagnostic.h"
 #include "contracts/element.h"
 #include "contracts/term.h"
@@ -17,7 +18,6 @@ namespace tenon::simulator {
 
 inline constexpr int kWarpSize = 32;
 inline constexpr int kWarpGroupSize = 128;
-inline constexpr int kMaxThreads = 1024;
 inline constexpr int kMaxAccesses = 1 << 18;
 
 // A register holds a scalar's bits, sign-extended to 64: a true i1 is -1. A vector takes consecutive registers. A view

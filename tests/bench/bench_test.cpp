@@ -27,7 +27,7 @@ std::string spellRanges(std::span<const Measurement> rows) {
 TEST_CASE("a measurement survives its CSV") {
   const std::string text = csvHeader() +
                            "H100,tenon-packed,q4_K,5120,6144,8,17694720,9.50,7.00,a + b,ROWS=32 WARPS=4,64,8,210.25,"
-                           "0.0021,0,wrong\n";
+                           "0.0021,0,wrong,1\n";
   const std::vector<Measurement> rows = parseCsv(text, "times.csv");
   REQUIRE(rows.size() == 1);
   CHECK(rows[0].candidate() == "a + b<ROWS=32, WARPS=4>");
@@ -42,6 +42,21 @@ TEST_CASE("a wrong CSV is refused with its line") {
   CHECK_THROWS_WITH(parseCsv(header + "a,b,c\n", "p"), "p:2: 3 fields, but the header has 8");
   CHECK_THROWS_WITH(parseCsv(header + "a,b,c,1,2,3,4,nan\n", "p"), "p:2: 'nan' is no value of the column 'us'");
   CHECK_THROWS_WITH(parseCsv(header + "a,b,c,-1,2,3,4,5\n", "p"), Contains("column 'n'"));
+  CHECK_THROWS_WITH(parseCsv("version," + header + "2,a,b,c,1,2,3,4,soon\n", "p"), Contains("version 1, not '2'"));
+}
+
+TEST_CASE("a BOM, blank lines, quotes and the case of a format change nothing") {
+  const std::vector<Measurement> rows =
+      parseCsv("\xef\xbb\xbf\r\n\"gpu\",peer,format,n,k,t,weight_bytes,us\r\n\r\n\"H100\",\tggml,Q4_K,1,2,3,4,5", "p");
+  REQUIRE(rows.size() == 1);
+  CHECK_THAT(toCsv(rows[0]), Catch::StartsWith("H100,ggml,q4_K,1,2,3,4,5.00,"));
+}
+
+TEST_CASE("a GPU is named by whole words") {
+  CHECK(isSameGpu("NVIDIA H100 80GB HBM3", "h100"));
+  CHECK(isSameGpu("A100", "NVIDIA A100-SXM4-80GB"));
+  CHECK_FALSE(isSameGpu("NVIDIA H200", "H20"));
+  CHECK_FALSE(isSameGpu("NVIDIA H200", ""));
 }
 
 TEST_CASE("curves are geometric means over the same shapes") {

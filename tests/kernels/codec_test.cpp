@@ -21,10 +21,6 @@ Rig::Load decoder() {
     })");
 }
 
-Rig::Load builtinOp(std::string name) {
-  return [name = std::move(name)](Sources& sources) { return readRoutes(sources, findBuiltinOp(sources, name)); };
-}
-
 Call callOn(const std::string& operand, const HostTensor& matrix, TypeNames types = {}) {
   return {{{"N", matrix.shape[0]}, {"K", matrix.shape[1]}}, std::move(types), {{operand, matrix}}};
 }

@@ -33,7 +33,9 @@ TEST_CASE("a token has the same bits alone and at any place in a batch", "[invar
   Rig rig(invariantRoutes);
   Call call = product(w, 19, k, kInvariantTokens);
   // Tokens of very different sizes would show a scale that they share.
-  const auto spread = [](int64_t token, int64_t, double value) { return std::ldexp(value, 5 * token - 40); };
+  const auto spread = [](int64_t token, int64_t, double value) {
+    return std::ldexp(value, static_cast<int>(5 * token - 40));
+  };
   const HostTensor tokens = withActivations(call, spread).inputs.at("x");
   std::vector<int64_t> all(kInvariantTokens);
   std::iota(all.begin(), all.end(), 0);

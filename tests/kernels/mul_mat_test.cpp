@@ -1,4 +1,4 @@
-// Each of mul_mat's kernels on stored weights, on the tested device.
+// Each of mul_mat's kernels, on the tested device.
 #include <cmath>
 #include <set>
 
@@ -49,6 +49,24 @@ TEST_CASE("each tuning of each kernel is right where it accepts a request") {
     }
   }
   for (const std::string& kernel : kKernels) CHECK(kernels.contains(kernel));
+}
+
+TEST_CASE("each tuning of each kernel for packed weights is right where it accepts a request", "[packed]") {
+  Rig rig(mulMatKernels());
+  const std::vector<Outcome> outcomes = rig.runEach(product("q4_K_packed", 38, 768, 5));
+  REQUIRE_FALSE(outcomes.empty());
+  for (const Outcome& outcome : outcomes) CHECK_THAT(mulMatProblem(outcome), isEmpty());
+}
+
+TEST_CASE("each packed format is right at each kind of token count", "[packed]") {
+  const std::string w = GENERATE(from_range(packableFormats()));
+  Rig rig(mulMatRoutes());
+  for (const auto& [t, x, y] :
+       {std::tuple{1, "f32", "f32"}, {7, "bf16", "f16"}, {13, "f32", "f32"}, {70, "f16", "bf16"}}) {
+    CAPTURE(w, t);
+    CHECK_THAT(mulMatProblem(rig.run(product(w + "_packed", 38, 512 + findFormat(w)->blockValues * 4, t, x, y))),
+               isEmpty());
+  }
 }
 
 TEST_CASE("activations of any scale give finite, right products") {

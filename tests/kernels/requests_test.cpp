@@ -76,16 +76,23 @@ TEST_CASE("an empty product launches nothing, and K = 0 writes zeros") {
   }
 }
 
-TEST_CASE("all token counts share a handful of kernels") {
+TEST_CASE("all token counts share a handful of kernels, stored or packed") {
+  const std::string layout = anyLayout();
   Rig rig(mulMatRoutes());
-  std::set<std::string> instances;
+  std::set<std::string> kernels;
+  std::set<const Candidate*> candidates;
   for (int t = 1; t <= 512; ++t) {
-    const Outcome outcome = rig.run(product("q4_0", 1, 64, t, "f16"));
-    REQUIRE_THAT(mulMatProblem(outcome), isEmpty());
-    instances.insert(outcome.instance.spelling());
+    CAPTURE(layout, t);
+    const Call call = product("q4_0" + layout, 2, 64, t, "f16");
+    const Choice choice = rig.dispatcher(call.types).route(rig.sketch(call));
+    REQUIRE(choice);
+    for (const Instance& step : choice.candidate->steps) kernels.insert(step.spelling());
+    // Tiles of packed weights are too large to simulate at each count.
+    if (candidates.insert(choice.candidate).second || layout.empty() || t % rows(1, 101) == 0)
+      REQUIRE_THAT(mulMatProblem(rig.run(call)), isEmpty());
   }
-  CHECK(rig.compilations() == std::ssize(instances));
-  CHECK(rig.compilations() <= 6);
+  CHECK(rig.compilations() <= std::ssize(kernels));
+  CHECK(candidates.size() <= (layout.empty() ? 6 : 12));
 }
 
 TEST_CASE("ragged rows and lengths are right, stored or packed") {
@@ -164,12 +171,25 @@ TEST_CASE("huge requests have a route within the grid's limits, stored or packed
 }
 
 TEST_CASE("a tuning that needs more shared memory than the GPU has is not chosen, with the reason") {
-  Rig rig(mulMatKernels("mul_mat_mma"), nullptr, {{"TOKENS", 32}, {"STAGES", 3}});
-  const Call call = product("q8_0", 64, 1024, 32);
-  CHECK(rig.dispatcher(call.types, 90).route(rig.sketch(call)));
-  Dispatcher& small = rig.dispatcher(call.types, 86);
-  REQUIRE_FALSE(small.route(rig.sketch(call)));
-  CHECK_THAT(Outcome{.refusal = small.explain(rig.sketch(call)).refusal()}.problem(), Catch::Contains("arch = 86"));
+  Rig all(mulMatKernels(), nullptr);
+  const Call call = product("q8_0" + anyLayout(), 64, 1024, 32);
+  const auto tuningsOn = [&](int arch) {
+    std::set<Values> tunings;
+    for (const Choice& choice : all.dispatcher(call.types, arch).listAccepting(all.sketch(call)))
+      tunings.insert(choice.candidate->instance.tuning);
+    return tunings;
+  };
+  // Of the architectures without Hopper's instructions, these have the most shared memory and the least.
+  const std::set<Values> small = tuningsOn(86);
+  REQUIRE_FALSE(small.empty());
+  for (const Values& tuning : tuningsOn(100)) {
+    if (small.contains(tuning)) continue;
+    Rig forced(mulMatKernels(), nullptr, tuning);
+    Dispatcher& dispatcher = forced.dispatcher(call.types, 86);
+    REQUIRE_FALSE(dispatcher.route(forced.sketch(call)));
+    CHECK_THAT(Outcome{.refusal = dispatcher.explain(forced.sketch(call)).refusal()}.problem(),
+               Catch::Contains("arch = 86") || Catch::Contains("shared_limit = 101376"));
+  }
 }
 
 }  // namespace

@@ -44,7 +44,11 @@ Rig::Rig(const Load& load, const Gpu* gpu, Values tuning)
       packer_(sources_, gpu != nullptr ? contractArch(gpu->arch()) : kSimulatedArch) {}
 
 const Format& Rig::formatNamed(const std::string& type) const {
-  return *(type == "int" ? findFormat("i64") : findFormat(type, loaded_.program().storageOf(type).value_or(Storage{})));
+  if (type == "int") return *findFormat("i64");
+  const std::optional<Storage> storage = loaded_.program().storageOf(type);
+  const Format* format = storage ? findFormat(type, *storage) : nullptr;
+  if (format == nullptr) failUsage("the sources or the host lack the type ", type);
+  return *format;
 }
 
 Dispatcher& Rig::dispatcher(const TypeNames& types, int arch) {
@@ -157,9 +161,11 @@ Rig::Load fromFile(std::string path, std::string entry) {
   };
 }
 
-Rig::Load mulMatRoutes() {
-  return [](Sources& sources) { return readRoutes(sources, findBuiltinOp(sources, "mul_mat")); };
+Rig::Load builtinOp(std::string name) {
+  return [name = std::move(name)](Sources& sources) { return readRoutes(sources, findBuiltinOp(sources, name)); };
 }
+
+Rig::Load mulMatRoutes() { return builtinOp("mul_mat"); }
 
 Rig::Load mulMatKernels(std::string only) {
   return [only = std::move(only)](Sources& sources) {

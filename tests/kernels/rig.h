@@ -68,6 +68,7 @@ class Rig {
 // Without an `entry`, the only kernel or motif.
 Rig::Load fromText(std::string text, std::string entry = {});
 Rig::Load fromFile(std::string path, std::string entry = {});
+Rig::Load builtinOp(std::string name);
 Rig::Load mulMatRoutes();
 // One route to each kernel of mul_mat, or to the one named, with all of its tunings.
 Rig::Load mulMatKernels(std::string only = {});

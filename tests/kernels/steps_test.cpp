@@ -67,6 +67,16 @@ TEST_CASE("two slices of short strided rows are one launch of a fast kernel", "[
   CHECK(outcome.instance.kernel != "mul_mat_general");
 }
 
+TEST_CASE("slices of a batch on packed weights add no launch", "[steps]") {
+  Rig rig(mulMatRoutes());
+  const Call alone =
+      placed(product("bf16_packed", testedGpu() != nullptr ? 2944 : 10, 92, GENERATE(3, 512)), {{"x", {124}}});
+  const Call call = batched(alone, {2}, {});
+  Dispatcher& dispatcher = rig.dispatcher(call.types);
+  CHECK(dispatcher.route(rig.sketch(call)).launches == dispatcher.route(rig.sketch(alone)).launches);
+  CHECK_THAT(mulMatProblem(rig.run(call)), isEmpty());
+}
+
 TEST_CASE("each kernel of mul_mat broadcasts its weights over a batch", "[steps]") {
   Rig rig(mulMatKernels(GENERATE("mul_mat_general", "mul_mat_vec", "mul_mat_mma")));
   for (const Shape& ofWeights : {Shape{}, Shape{2, 1}, Shape{1, 2}, Shape{2, 4}}) {
@@ -78,13 +88,15 @@ TEST_CASE("each kernel of mul_mat broadcasts its weights over a batch", "[steps]
 
 TEST_CASE("the fused ops are right on each kind of route", "[steps]") {
   const std::string op = GENERATE("mul_mat_add", "mul_mat_bias", "mul_mat_swiglu");
-  Rig rig([&](Sources& sources) { return readRoutes(sources, findBuiltinOp(sources, op)); });
+  Rig rig(builtinOp(op));
   const auto fused = [](const std::string& w, int64_t n, int64_t k, int64_t t, const std::string& half) {
     return Call{{{"N", n}, {"K", k}, {"T", t}}, {{"W", w}, {"x", half}, {"y", half}}};
   };
-  for (const Call& call : {fused("f32", 300, 7, 2, "f32"), fused("bf16", 5, 92, 9, "bf16"),
-                           fused("q4_0", 5, 0, 2, "f32"), placed(fused("q4_K", 37, 512, 11, "f16"), {{"y", {41, 1}}}),
-                           fused("q4_0", 5, 32, 0, "f32"), batched(fused("q8_0", 19, 64, 2, "f32"), {2, 2}, {2, 1})}) {
+  for (const Call& call :
+       {fused("f32", 300, 7, 2, "f32"), fused("bf16", 5, 92, 9, "bf16"), fused("q4_0", 5, 0, 2, "f32"),
+        placed(fused("q4_K", 37, 512, 11, "f16"), {{"y", {41, 1}}}), fused("q4_0", 5, 32, 0, "f32"),
+        fused("f16", 1030, 4, 2, "f16"), fused("q4_K_packed", 38, 512, 2, "f32"),
+        fused("q4_0_packed", 38, 544, 19, "bf16"), batched(fused("q8_0", 19, 64, 2, "f32"), {2, 2}, {2, 1})}) {
     CAPTURE(op, call.types.at("W"), call.values.at("K"));
     Outcome outcome = rig.run(call);
     REQUIRE_THAT(outcome.problem(), isEmpty());

@@ -1,4 +1,10 @@
 find_program(TENON_LIT NAMES lit llvm-lit HINTS ${TENON_LLVM_ROOT}/bin REQUIRED)
+
+add_library(tenon_mock_driver MODULE mock_driver.cpp)
+target_link_libraries(tenon_mock_driver PRIVATE tenon_flags)
+set_target_properties(tenon_mock_driver PROPERTIES OUTPUT_NAME cuda SUFFIX .so.1
+                                                   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/mock)
+
 add_test(NAME lit COMMAND ${TENON_LIT} --succinct --verbose --no-progress-bar --param bin=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}
                           --param llvm=${TENON_LLVM_ROOT}/bin --param work=${CMAKE_CURRENT_BINARY_DIR}
                           ${CMAKE_CURRENT_SOURCE_DIR})

@@ -23,9 +23,6 @@ using TimesByShape = std::map<MatrixShape, double>;
 template <class Value>
 using ByName = llvm::MapVector<std::string, Value, std::map<std::string, unsigned>>;
 
-// `H100` names `NVIDIA H100 80GB HBM3`.
-bool isSameGpu(llvm::StringRef one, llvm::StringRef other) { return one.contains(other) || other.contains(one); }
-
 // The peers that have no quantized format of Tenon's to be compared in.
 std::set<std::string> findOutsiders(std::span<const Measurement> rows) {
   std::map<std::string, std::set<std::string>> formats;
@@ -82,6 +79,16 @@ Panel panelOf(const Measurement& first, std::span<const Measurement> rows, const
 }
 
 }  // namespace
+
+bool isSameGpu(const std::string& one, const std::string& other) {
+  const auto wordsOf = [](llvm::StringRef name) {
+    std::string words = " " + name.lower() + " ";
+    std::ranges::replace(words, '-', ' ');
+    return words;
+  };
+  return llvm::StringRef(wordsOf(one)).contains(wordsOf(other)) ||
+         llvm::StringRef(wordsOf(other)).contains(wordsOf(one));
+}
 
 std::vector<Panel> summarize(std::span<const Measurement> rows) {
   const std::set<std::string> outsiders = findOutsiders(rows);

@@ -18,6 +18,9 @@ struct Panel {
   std::vector<Curve> curves = {};
 };
 
+// Whether the words of one name stand in the other: `H100` names `NVIDIA H100 80GB HBM3`, and `H10` does not.
+bool isSameGpu(const std::string& one, const std::string& other);
+
 // A panel for each format of Tenon's rows, with the routes' choice, the best candidate if others were tried, and the
 // peers on the same GPU. Every curve of a panel is over the same shapes and the same floors, and leaves out a T at
 // which it lacks one of them. A peer whose only format is dense or its own stands in every panel. Of two rows for one

@@ -11,6 +11,7 @@
 #include <llvm/ADT/StringRef.h>
 
 #include "tools/data/file.h"
+#include "tools/data/format.h"
 
 namespace tenon {
 namespace {
@@ -41,6 +42,7 @@ void forEachColumn(Row& row, Visit visit) {
   visit("error", row.error);
   visit("taken", row.isTaken);
   visit("status", row.status);
+  visit("version", row.version);
 }
 
 std::string spell(std::string text) {
@@ -85,7 +87,7 @@ bool parse(StringRef text, Values& values) {
 llvm::SmallVector<StringRef> fieldsOf(StringRef line) {
   llvm::SmallVector<StringRef> fields;
   line.split(fields, ',');
-  for (StringRef& field : fields) field = field.trim();
+  for (StringRef& field : fields) field = field.trim().trim('"');
   return fields;
 }
 
@@ -110,24 +112,35 @@ std::string toCsv(const Measurement& row) {
 
 std::vector<Measurement> parseCsv(std::string_view text, const std::string& name) {
   llvm::SmallVector<StringRef> lines;
-  StringRef(text).split(lines, '\n');
-  const llvm::SmallVector<StringRef> header = fieldsOf(lines.front());
+  StringRef rest = text;
+  rest.consume_front("\xef\xbb\xbf");
+  rest.split(lines, '\n');
+  size_t first = 0;
+  while (first + 1 < lines.size() && lines[first].trim().empty()) ++first;
+  const llvm::SmallVector<StringRef> header = fieldsOf(lines[first]);
   const std::vector<std::string> names = columnNames();
   for (const std::string& column : std::span(names).first(kRequiredColumns)) {
-    if (!llvm::is_contained(header, column)) failUsage(name, ":1: the header has no column '", column, "'");
+    if (!llvm::is_contained(header, column))
+      failUsage(name, ":", first + 1, ": the header has no column '", column, "'");
   }
   std::vector<Measurement> rows;
-  for (size_t line = 1; line < lines.size(); ++line) {
+  for (size_t line = first + 1; line < lines.size(); ++line) {
     const llvm::SmallVector<StringRef> fields = fieldsOf(lines[line]);
     // Files that were joined repeat their header.
     if (lines[line].trim().empty() || fields == header) continue;
     if (fields.size() != header.size())
       failUsage(name, ":", line + 1, ": ", fields.size(), " fields, but the header has ", header.size());
-    forEachColumn(rows.emplace_back(), [&](const char* column, auto& value) {
+    const size_t version = llvm::find(header, "version") - header.begin();
+    if (version < header.size() && fields[version] != spell(kCsvVersion))
+      failUsage(name, ":", line + 1, ": this Tenon reads times of version ", kCsvVersion, ", not ",
+                quote(fields[version]));
+    Measurement& row = rows.emplace_back();
+    forEachColumn(row, [&](const char* column, auto& value) {
       const size_t index = llvm::find(header, column) - header.begin();
       if (index < header.size() && !parse(fields[index], value))
         failUsage(name, ":", line + 1, ": ", quote(fields[index]), " is no value of the column '", column, "'");
     });
+    if (const Format* format = findFormat(row.format)) row.format = format->name;
   }
   return rows;
 }

@@ -16,6 +16,9 @@ namespace tenon {
 inline constexpr std::string_view kOwnPeer = "tenon";
 inline constexpr std::string_view kOwnPackedPeer = "tenon-packed";
 
+// A file without the column `version` is of version 1.
+inline constexpr int64_t kCsvVersion = 1;
+
 // A row. Files of peers end after `us`.
 struct Measurement {
   enum class Status : uint8_t {
@@ -43,6 +46,7 @@ struct Measurement {
   std::optional<double> error = {};  // relative, if it was checked
   bool isTaken = true;               // by the routes, and not only tried
   Status status = Status::Ok;
+  int64_t version = kCsvVersion;
 
   bool isOwn() const { return peer == kOwnPeer || peer == kOwnPackedPeer; }
   bool isGood() const { return status == Status::Ok && us > 0; }

@@ -64,4 +64,8 @@ int64_t parseScalar(const std::string& name, const std::string& text, const std:
   return isFloat(*element) ? bits : static_cast<int64_t>(stored);
 }
 
+std::string spellValues(const Values& values) {
+  return join(values, ", ", [](const auto& entry) { return concat(entry.first, "=", entry.second); });
+}
+
 }  // namespace tenon::cli

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "contracts/element.h"
+#include "contracts/signature.h"
 
 namespace tenon::cli {
 
@@ -24,5 +25,8 @@ std::optional<int64_t> toInteger(const std::string& text);
 int64_t parseInteger(const std::string& name, const std::string& text);
 // The word that a launch passes for a scalar parameter of `type`.
 int64_t parseScalar(const std::string& name, const std::string& text, const std::string& type);
+
+// `ROWS=16, WARPS=4`
+std::string spellValues(const Values& values);
 
 }  // namespace tenon::cli

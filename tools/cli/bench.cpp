@@ -4,24 +4,29 @@
 
 #include <llvm/ADT/STLExtras.h>
 
-#include "tools/cli/buffers.h"
 #include "tools/cli/commands.h"
+#include "tools/cli/execution.h"
 #include "tools/cli/subject.h"
 #include "tools/cli/timing.h"
 
 namespace tenon::cli {
 namespace {
 
-// The operand `w`, or else the largest input.
-size_t findWeights(const std::vector<Operand>& operands) {
+// The inputs of shape [N, K], or else `w`, or else the largest input.
+std::vector<size_t> findWeights(const std::vector<Operand>& operands) {
   const auto rank = [](const Operand& each) {
     if (each.format == nullptr || each.isWritten()) return int64_t{-1};
-    return each.name() == "w" ? INT64_MAX : byteSize(*each.format, each.shape);
+    if (each.writtenShape() == "[N, K]") return INT64_MAX;
+    return each.name() == "w" ? INT64_MAX - 1 : byteSize(*each.format, each.shape);
   };
   const auto found = std::ranges::max_element(operands, {}, rank);
   if (found == operands.end() || rank(*found) < 0 || valueCount(found->shape) == 0)
     failUsage("there is no input to read, so nothing to time");
-  return found - operands.begin();
+  std::vector<size_t> indices;
+  for (const auto& [index, operand] : llvm::enumerate(operands)) {
+    if (&operand == &*found || rank(operand) == INT64_MAX) indices.push_back(index);
+  }
+  return indices;
 }
 
 }  // namespace
@@ -36,17 +41,23 @@ Exit bench(const Options& options, Report& report) {
   report.json["device_name"] = target.describe();
   if (!job.dispatcher().route(sketch)) return reportRefusal(job, job.dispatcher().explain(sketch), report);
 
-  const size_t weights = findWeights(job.operands());
-  const int64_t bytes = storedBytes(*job.operands()[weights].format, job.operands()[weights].shape);
-  Buffers buffers(job.operands(), options.seed, /*onGpu=*/true);
-  const Choice chosen = job.dispatcher().route(buffers.request());
-  if (!chosen) return reportRefusal(job, job.dispatcher().explain(buffers.request()), report);
+  const std::vector<size_t> weights = findWeights(job.operands());
+  Execution execution(job, options, target);
+  Buffers& buffers = execution.buffers();
+  const Choice& chosen = execution.choice();
+  if (!chosen) return reportRefusal(job, execution.explain(), report);
   if (chosen.launchesNothing()) failUsage("this request launches nothing, so there is nothing to time");
-  const Rotation rotation({&buffers.onHost(weights)}, bytes);
+  std::vector<const PlacedTensor*> parts;
+  int64_t bytes = 0;
+  for (const size_t index : weights) {
+    parts.push_back(&buffers.onHost(index));
+    bytes += storedBytes(*job.operands()[index].format, job.operands()[index].shape);
+  }
+  const Rotation rotation(parts, bytes);
   const double floor = Floor(report.sources(), target).microseconds(rotation);
   report.line(std::fixed, std::setprecision(2), std::setw(9), floor, " us  the floor: reading ", bytes, " bytes");
 
-  Jit jit(job.loaded(), target.gpu());
+  Jit& jit = execution.jit();
   const std::vector<Choice> contenders = listContenders(job.dispatcher(), buffers.request(), options.everyTuning, {});
   std::vector<Variant> variants;
   for (const Choice& choice : contenders)
@@ -58,7 +69,7 @@ Exit bench(const Options& options, Report& report) {
     const LoadedKernel& kernel = route.main();
     const uint64_t workspace = buffers.workspace(choice);
     const auto [us, calls, care] = timeCalls(rotation.calls(), [&](int64_t call, void* stream) {
-      request[weights].value = rotation.address(call);
+      for (const auto& [part, index] : llvm::enumerate(weights)) request[index].value = rotation.address(call, part);
       route.launch(request, {.workspace = workspace, .stream = stream, .isDependent = !options.noOverlap});
     });
     report.line(std::fixed, std::setprecision(2), std::setw(9), us, " us  ", us / floor, " x floor  ",
@@ -78,11 +89,9 @@ Exit bench(const Options& options, Report& report) {
   if (rotation.copies() * bytes < kColdBytes) report.line("the weights are so small that their copies may stay in L2");
 
   if (reference != nullptr) {
-    NamedTensors tensors = buffers.inputs();
     buffers.restore();
-    buffers.launch(jit.routeFor(job.dispatcher(), chosen, buffers.request()), chosen);
-    if (const std::optional<Diagnostic> fault = buffers.collect(tensors)) return report.fault(*fault);
-    if (!reportCheck(reference, tensors, report)) return report.finish("failed", Exit::Finding);
+    if (const std::optional<Diagnostic> fault = execution.run()) return report.fault(*fault);
+    if (!reportCheck(reference, execution.tensors(), report)) return report.finish("failed", Exit::Finding);
   }
   if (options.everyTuning) {
     llvm::json::Array others;

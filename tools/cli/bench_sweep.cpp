@@ -48,6 +48,16 @@ std::vector<Measurement> readAll(const std::vector<std::string>& paths) {
   return rows;
 }
 
+void reportPanels(std::span<const Panel> panels, const std::string& gpu, std::span<const Measurement> peers,
+                  const Options& options, Report& report) {
+  report.line(options.fromFiles.empty() ? "\n" : "", llvm::StringRef(tabulate(panels)).rtrim().str());
+  if (!peers.empty() && llvm::none_of(peers, [&](const Measurement& row) { return isSameGpu(row.gpu, gpu); }))
+    report.line("no row of ", join(options.peerFiles), " was timed on ", gpu, ", so there are no peers");
+  if (options.svgFile.empty()) return;
+  const std::string svg = drawSvg(panels, "Time ÷ floor against the number of tokens, on " + gpu);
+  writeFile(options.svgFile, {std::as_bytes(std::span(svg))});
+}
+
 }  // namespace
 
 Exit benchSweep(const Options& given, Report& report) {
@@ -71,12 +81,8 @@ Exit benchSweep(const Options& given, Report& report) {
   if (panels.empty() && !options.fromFiles.empty())
     failUsage("no time of Tenon's, with its floor, is in ", join(options.fromFiles));
   report.json["curves"] = toJson(panels);
-  if (!panels.empty()) report.line("\n", llvm::StringRef(tabulate(panels)).rtrim().str());
-  if (!panels.empty() && !options.svgFile.empty()) {
-    const std::string& gpu = llvm::find_if(rows, std::mem_fn(&Measurement::isOwn))->gpu;
-    const std::string svg = drawSvg(panels, "Time ÷ floor against the number of tokens, on " + gpu);
-    writeFile(options.svgFile, {std::as_bytes(std::span(svg))});
-  }
+  if (!panels.empty())
+    reportPanels(panels, llvm::find_if(rows, std::mem_fn(&Measurement::isOwn))->gpu, peers, options, report);
   return isClean ? report.finish("ok") : report.finish("failed", Exit::Finding);
 }
 

@@ -2,7 +2,6 @@
 #include "tools/cli/buffers.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include <llvm/Support/xxhash.h>
 
@@ -80,10 +79,6 @@ uint64_t Buffers::workspace(const Choice& choice) {
   return workspace_->address();
 }
 
-std::optional<Diagnostic> Buffers::launch(const LoadedRoute& route, const Choice& choice) {
-  return route.launch(request_, {.workspace = workspace(choice), .isDependent = true});
-}
-
 void Buffers::restore() {
   for (size_t i = 0; i < views_.size(); ++i) {
     if (views_[i].device && operands_[i].isWritten()) views_[i].device->upload(views_[i].host->storage());
@@ -117,48 +112,6 @@ std::optional<Diagnostic> Buffers::collect(NamedTensors& outputs) {
     outputs[operand.name()] = operand.storage.isTiled() ? result.gatherPlanes() : result.gather();
   }
   return std::nullopt;
-}
-
-std::optional<Diagnostic> execute(Job& job, const Choice& choice, Buffers& buffers, Jit& jit, const Gpu* gpu) {
-  // With an empty grid, the simulator can still find an output that nothing writes.
-  const auto isOutput = [](const Operand& each) { return each.isWritten() && valueCount(each.shape) > 0; };
-  if (choice.launchesNothing() && (gpu != nullptr || std::ranges::none_of(job.operands(), isOutput)))
-    return std::nullopt;
-  if (std::optional<Diagnostic> fault =
-          buffers.launch(jit.routeFor(job.dispatcher(), choice, buffers.request()), choice)) {
-    // Nobody wrote the call of a motif that runs alone.
-    std::erase_if(fault->notes, [&](const Note& note) {
-      return note.location == job.op().interface().location && note.message == "called from here";
-    });
-    return fault;
-  }
-  try {
-    if (gpu != nullptr) gpu->synchronize();
-  } catch (const Error& error) {
-    return Diagnostic{
-        Rule::OutOfBounds, job.op().signatureOf(*choice.candidate->route).location,
-        concat("the kernel faulted on the GPU (", error.what(), "); --device sim shows the rule and the place")};
-  }
-  return std::nullopt;
-}
-
-Reference referenceFor(const Job& job) {
-  const Reference reference = job.isDirect() ? nullptr : findReference(job.op().name());
-  if (reference == nullptr) failUsage("--check needs a built-in op, and ", job.op().name(), " has no reference");
-  return reference;
-}
-
-bool reportCheck(Reference reference, const NamedTensors& operands, Report& report) {
-  const Comparison comparison = reference(operands);
-  // JSON has no infinity.
-  const auto number = [](double value) { return std::isfinite(value) ? llvm::json::Value(value) : nullptr; };
-  report.json["check"] = llvm::json::Object{{"passed", comparison.passed},
-                                            {"relative_error", number(comparison.relativeError)},
-                                            {"relative_limit", number(comparison.relativeLimit)},
-                                            {"worst_share_of_limit", number(comparison.worst.share)},
-                                            {"message", comparison.message}};
-  report.line("check    ", comparison.passed ? "passed: " : "FAILED: ", comparison.message);
-  return comparison.passed;
 }
 
 }  // namespace tenon::cli

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "runtime/jit.h"
-#include "tools/cli/job.h"
+#include "tools/cli/operand.h"
 #include "tools/reference/reference.h"
 
 namespace tenon::cli {
@@ -20,8 +20,6 @@ class Buffers {
 
   // The address of a poisoned workspace for the choice, which lasts until the next call; 0 if it needs none here.
   uint64_t workspace(const Choice& choice);
-  // Does not wait for the GPU.
-  std::optional<Diagnostic> launch(const LoadedRoute& route, const Choice& choice);
 
   // Puts the written operands on the GPU back as they were before any launch.
   void restore();
@@ -46,13 +44,5 @@ class Buffers {
   std::vector<View> views_;
   std::vector<Argument> request_;
 };
-
-// Compiles and launches the choice, and waits for it. `gpu` is that of the Jit. Gives the first fault.
-std::optional<Diagnostic> execute(Job& job, const Choice& choice, Buffers& buffers, Jit& jit, const Gpu* gpu);
-
-// The op's reference, for `--check`.
-Reference referenceFor(const Job& job);
-// Compares, and puts the result in the report.
-bool reportCheck(Reference reference, const NamedTensors& operands, Report& report);
 
 }  // namespace tenon::cli

@@ -29,7 +29,8 @@ void printVerdicts(std::span<const Verdict> verdicts, Report& report) {
       std::string reason =
           concat(tenon::describe(failure.predicate.location), ": ",
                  verdict.isWanted ? describe(failure)
-                                  : concat(failure.predicate.text, " is false for ", failure.describeValues()));
+                                  : concat(failure.predicate.text, " is false", failure.values.empty() ? "" : " for ",
+                                           failure.describeValues()));
       if (std::ranges::count(reasons, reason) == 0) reasons.push_back(std::move(reason));
     }
   }

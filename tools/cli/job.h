@@ -7,39 +7,13 @@
 #include "dispatcher/dispatcher.h"
 #include "runtime/loaded_op.h"
 #include "tools/cli/assignments.h"
+#include "tools/cli/operand.h"
 #include "tools/cli/report.h"
-#include "tools/data/placed.h"
-
-namespace tenon {
-class Packer;
-}  // namespace tenon
 
 namespace tenon::cli {
 
 // What --set calls the batch's extents, the outer one first. Those of a broadcast operand are `w.batch` and so on.
 inline constexpr std::array<std::string_view, kBatchAxes> kBatchNames{"outer_batch", "batch"};
-
-// One parameter of the op. A scalar has no format.
-struct Operand {
-  const Parameter* parameter = nullptr;
-  const Format* format = nullptr;
-  Storage storage = {};
-  Shape shape = {};  // with its batch axes
-  Placement placement = {};
-  std::optional<HostTensor> file = {};
-  std::optional<double> fill = {};  // the value of every element
-  int64_t scalar = 0;
-  std::optional<HostTensor> planes = {};  // a file with the bytes of a tiled format, which says nothing of its shape
-  Packer* packer = nullptr;               // if its values are made in the base of its format, and then packed
-
-  const std::string& name() const { return parameter->name; }
-  bool isWritten() const { return parameter->access != Access::In; }
-  Shape batchShape() const { return {shape.begin(), shape.end() - std::ssize(parameter->shape)}; }
-  // The bytes between the matrices of a batch in a tiled format.
-  int64_t tiledPitch() const;
-  // For a view that starts at `base`, a multiple of 256, before its offset.
-  Argument argument(uint64_t base) const;
-};
 
 class Job {
  public:

@@ -7,6 +7,7 @@
 
 #include "runtime/jit.h"
 #include "tools/cli/buffers.h"
+#include "tools/cli/job.h"
 #include "tools/cli/target.h"
 
 namespace tenon::cli {

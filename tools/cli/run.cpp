@@ -1,9 +1,8 @@
 // `tenon run`
 #include <cmath>
 
-#include "runtime/jit.h"
-#include "tools/cli/buffers.h"
 #include "tools/cli/commands.h"
+#include "tools/cli/execution.h"
 #include "tools/cli/target.h"
 #include "tools/data/file.h"
 #include "tools/data/npy.h"
@@ -75,9 +74,9 @@ Exit run(const Options& options, Report& report) {
   if (!job.dispatcher().route(job.sketch())) return reportRefusal(job, job.dispatcher().explain(job.sketch()), report);
   const Jit::Milliseconds frontEnd = std::chrono::steady_clock::now() - start;
 
-  Buffers buffers(job.operands(), options.seed, target.gpu() != nullptr);
-  const Choice choice = job.dispatcher().route(buffers.request());
-  if (!choice) return reportRefusal(job, job.dispatcher().explain(buffers.request()), report);
+  Execution execution(job, options, target);
+  const Choice& choice = execution.choice();
+  if (!choice) return reportRefusal(job, execution.explain(), report);
   describeChoice(*choice.candidate, report);
   report.json["device_name"] = target.describe();
   report.json["launches"] = choice.launches;
@@ -88,12 +87,10 @@ Exit run(const Options& options, Report& report) {
   if (choice.workspaceBytes > 0) report.line("scratch  ", choice.workspaceBytes, " bytes");
   report.line("device   ", target.kind(), ": ", target.describe());
 
-  NamedTensors tensors = reference != nullptr ? buffers.inputs() : NamedTensors();
-  Jit jit(job.loaded(), target.gpu());
-  if (const std::optional<Diagnostic> fault = execute(job, choice, buffers, jit, target.gpu()))
-    return report.fault(*fault);
-  reportTimes(frontEnd, jit.counters(), report);
-  if (const std::optional<Diagnostic> fault = buffers.collect(tensors)) return report.fault(*fault);
+  const std::optional<Diagnostic> fault = execution.run();
+  reportTimes(frontEnd, execution.jit().counters(), report);
+  if (fault) return report.fault(*fault);
+  const NamedTensors& tensors = execution.tensors();
   reportOutputs(written, tensors, report);
   for (const auto& [name, path] : files) writeNpy(path, tensors.at(name));
   if (reference != nullptr && !reportCheck(reference, tensors, report)) return report.finish("failed", Exit::Finding);

@@ -6,7 +6,7 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "tools/bench/sample.h"
-#include "tools/cli/buffers.h"
+#include "tools/cli/execution.h"
 
 namespace tenon::cli {
 

@@ -9,6 +9,7 @@
 #include "prover/routes.h"
 #include "runtime/jit.h"
 #include "tools/cli/buffers.h"
+#include "tools/cli/job.h"
 
 namespace tenon::cli {
 namespace {

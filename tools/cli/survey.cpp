@@ -8,7 +8,7 @@
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/Support/Process.h>
 
-#include "tools/cli/buffers.h"
+#include "tools/cli/execution.h"
 
 namespace tenon::cli {
 namespace {

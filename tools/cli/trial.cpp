@@ -1,8 +1,7 @@
 // Runs a request without printing anything.
 #include "tools/cli/trial.h"
 
-#include "runtime/jit.h"
-#include "tools/cli/buffers.h"
+#include "tools/cli/execution.h"
 
 namespace tenon::cli {
 namespace {
@@ -37,15 +36,12 @@ bool isTooLarge(Job& job, const Choice& choice, double mostWork) {
 }
 
 std::optional<Diagnostic> findFailure(Job& job, const Options& request, const Target& target) {
-  Buffers buffers(job.operands(), request.seed, target.gpu() != nullptr);
-  const Choice choice = job.dispatcher().route(buffers.request());
-  if (!choice) return diagnose(job.dispatcher().explain(buffers.request()).refusal().front());
-  NamedTensors tensors = request.check ? buffers.inputs() : NamedTensors();
-  Jit jit(job.loaded(), target.gpu());
-  if (std::optional<Diagnostic> fault = execute(job, choice, buffers, jit, target.gpu())) return fault;
-  if (std::optional<Diagnostic> fault = buffers.collect(tensors)) return fault;
+  Execution execution(job, request, target);
+  const Choice& choice = execution.choice();
+  if (!choice) return diagnose(execution.explain().refusal().front());
+  if (std::optional<Diagnostic> fault = execution.run()) return fault;
   if (!request.check) return std::nullopt;
-  const Comparison comparison = referenceFor(job)(tensors);
+  const Comparison comparison = referenceFor(job)(execution.tensors());
   if (comparison.passed) return std::nullopt;
   return Diagnostic{Rule::Usage, job.op().signatureOf(*choice.candidate->route).location,
                     concat(choice.candidate->instance.spelling(), " differs from the reference: ", comparison.message)};

@@ -14,15 +14,23 @@
 namespace tenon::cli {
 namespace {
 
+bool takesWeights(const Op& op, const std::string& type) {
+  const std::string& name = op.interface().parameters[findWeightOperands(op).front()].name;
+  return llvm::any_of(op.chains(), [&](const Chain& chain) {
+    const std::string& written = chain.signature.findParameter(name)->type;
+    const TypeParameter* generic = chain.signature.findTypeParameter(written);
+    return generic != nullptr ? llvm::is_contained(generic->choices, type) : written == type;
+  });
+}
+
 // The distinct matrices of a model that the op has a type for.
-std::vector<Matrices> listMatrices(const std::string& path, const Program& program, bool isPacked, Report& report) {
+std::vector<Matrices> listMatrices(const std::string& path, const Op& op, bool isPacked, Report& report) {
   std::vector<Matrices> matrices;
   const GgufFile file(path);
   for (const GgufTensor& tensor : file.tensors()) {
     if (tensor.shape.size() != 2 || valueCount(tensor.shape) == 0) continue;
     const std::string format = tensor.format == nullptr ? "" : std::string(tensor.format->name);
-    const bool isInteger = !format.empty() && tensor.format->element && !isFloat(*tensor.format->element);
-    if (format.empty() || isInteger || !program.storageOf(isPacked ? format + "_packed" : format)) {
+    if (!takesWeights(op, isPacked ? format + "_packed" : format)) {
       report.line("left out: ", quote(tensor.name), ", whose type the op does not take", isPacked ? " packed" : "");
       continue;
     }
@@ -96,6 +104,8 @@ void expectOutput(const std::string& output, const std::string& general) {
   if (!fs::is_directory(fs::absolute(output).parent_path(), ignored))
     failUsage("cannot write ", output, ": there is no such folder");
   if (fs::equivalent(output, general, ignored)) failUsage("-o would replace ", general, ", which the new file needs");
+  if (general.starts_with(kBuiltinPrefix) && fs::path(output).filename() == fs::path(general).filename())
+    failUsage("-o would hide the built-in ", fs::path(general).filename().string(), ", which the new file needs");
 }
 
 }  // namespace
@@ -119,9 +129,9 @@ Exit tune(const Options& given, Report& report) {
   for (const std::string& path : options.fromFiles) llvm::append_range(rows, readCsv(path));
   bool isClean = true;
   if (options.fromFiles.empty()) {
-    const std::vector<Matrices> matrices =
-        options.modelFile.empty() ? parseMatrices(options)
-                                  : listMatrices(options.modelFile, job.loaded().program(), options.packed, report);
+    const std::vector<Matrices> matrices = options.modelFile.empty()
+                                               ? parseMatrices(options)
+                                               : listMatrices(options.modelFile, job.op(), options.packed, report);
     const std::vector<int64_t> tokens =
         parseTokens(options, {"1", "2", "4", "8", "16", "32", "64", "128", "256", "512"});
     Survey survey(options, report);

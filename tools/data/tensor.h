@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "dispatcher/request.h"
 #include "tools/data/format.h"
 
 namespace tenon {
@@ -36,8 +37,6 @@ int64_t byteSize(const Format& format, const Shape& shape);
 int64_t tiledSize(const Format& format, const Shape& shape);
 // The size of the tensor as a model stores it: for a layout, that of its base.
 int64_t storedBytes(const Format& format, const Shape& shape);
-
-inline constexpr int64_t kBufferAlignment = 256;
 
 // Uninitialized, on a multiple of kBufferAlignment. Fails, naming `purpose`, on more than the machine's memory.
 std::shared_ptr<std::byte> allocateBytes(int64_t size, const std::string& purpose);
