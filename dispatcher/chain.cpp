@@ -21,11 +21,12 @@ bool writesAny(const Link& link, const std::vector<std::string>& names) {
 // Whether the same launch has been made, and all that it read and wrote is still there.
 bool repeats(const Link& link, const std::vector<Link>& earlier) {
   if (std::ranges::count(link.kernel->parameters, Access::InOut, &Parameter::access) > 0) return false;
-  for (auto other = earlier.rbegin(); other != earlier.rend(); ++other) {
-    if (other->kernel == link.kernel && other->arguments == link.arguments) return true;
-    if (writesAny(*other, link.arguments)) return false;
+  bool isKept = false;
+  for (const Link& other : earlier) {
+    const bool isSame = other.kernel == link.kernel && other.arguments == link.arguments;
+    isKept = isSame || (isKept && !writesAny(other, link.arguments));
   }
-  return false;
+  return isKept;
 }
 
 class Linker {

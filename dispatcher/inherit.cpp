@@ -42,7 +42,11 @@ Route inherit(const Route& route, Condition when, std::span<const Renaming> rena
   when.location = route.when.location;
   Route result{route.kernel, std::move(when), route.tuning, {}, /*isInherited=*/true, route.isInvariant};
   for (const Renaming& renaming : renamings) {
-    for (const Step& step : route.listSteps()) result.steps.push_back({step.kernel, renaming});
+    for (Step step : route.listSteps()) {
+      for (auto& [parameter, name] : step.names) rename(name, renaming);
+      step.names.insert(renaming.begin(), renaming.end());
+      result.steps.push_back(std::move(step));
+    }
   }
   return result;
 }

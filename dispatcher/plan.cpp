@@ -238,7 +238,7 @@ Contract wishOf(const Op& op, const Candidate& candidate) {
   const Chain& chain = op.chainOf(*candidate.route);
   Plan plan;
   std::optional<Binder> binder;
-  const Contract written = resolve(op, candidate.route->when, candidate.scope(), [&](const Variable& variable) {
+  Contract written = resolve(op, candidate.route->when, candidate.scope(), [&](const Variable& variable) {
     if (!binder) binder.emplace(op, candidate, plan);
     return binder->variables().contains(variable.spelling()) && !chain.scratch.contains(variable.spelling());
   });

@@ -12,12 +12,21 @@
 namespace tenon {
 namespace {
 
-RouteTable readFile(Sources& sources, const std::string& path, bool mayInherit);
+constexpr size_t kMaxAncestry = 4;
+
+// The files of one reading, so that each is read once however many entries name it.
+struct Ancestry {
+  Sources& sources;
+  std::map<std::string, RouteTable> tables = {};
+  size_t depth = 0;  // how many are being read
+};
+
+const RouteTable& readFile(Ancestry& ancestry, const std::string& path);
 
 class Reader {
  public:
-  Reader(Sources& sources, std::string path, bool mayInherit)
-      : sources_(sources), path_(std::move(path)), text_(sources.read(path_)), mayInherit_(mayInherit) {}
+  Reader(Ancestry& ancestry, std::string path)
+      : ancestry_(ancestry), path_(std::move(path)), text_(ancestry.sources.read(path_)) {}
 
   RouteTable table() const {
     rejectTabs();
@@ -161,10 +170,11 @@ class Reader {
   }
 
   // Reads the file that `from` names, and gives `into` its sources.
-  RouteTable parent(const YAML::Node& entry, RouteTable& into) const {
+  const RouteTable& parent(const YAML::Node& entry, RouteTable& into) const {
     const Located file = scalar(required(entry, "from"), "a route file's name");
-    if (!mayInherit_) fail(Rule::Syntax, file.location, "a route file that 'from' names cannot have 'from' itself");
-    RouteTable table = readFile(sources_, sources_.resolve(file.text, file.location), /*mayInherit=*/false);
+    if (ancestry_.depth == kMaxAncestry)
+      fail(Rule::Syntax, file.location, "'from' leads through more than ", kMaxAncestry, " files, or in a circle");
+    const RouteTable& table = readFile(ancestry_, ancestry_.sources.resolve(file.text, file.location));
     for (const Located& source : table.sources) {
       if (std::ranges::count(into.sources, source.location, &Located::location) == 0) into.sources.push_back(source);
     }
@@ -200,18 +210,37 @@ class Reader {
 
   void addRoutes(const YAML::Node& entry, RouteTable& table) const {
     if (entry.IsMap() && entry["from"]) {
-      expectMap(entry, "a route with 'from'", {"from", "as", "before", "after", "types", "when"});
+      expectMap(entry, "a route with 'from'", {"from", "pick", "as", "before", "after", "types", "when", "tune"});
+      if (entry["pick"]) return addPicked(entry, table);
+      if (entry["tune"]) fail(Rule::Syntax, at(entry["tune"]), "with 'from', 'tune' needs 'pick'");
       for (const Route& inherited : parent(entry, table).routes)
         addRoute(inherit(inherited, condition(entry, "when"), renamings(entry)), entry, table);
       return;
     }
     expectMap(entry, "a route", {"kernel", "before", "after", "types", "when", "tune", "invariant"});
-    Route route{scalar(required(entry, "kernel"), "a kernel's name"), condition(entry, "when")};
+    Route route{scalar(required(entry, "kernel"), "a kernel's name"), condition(entry, "when"), tuning(entry)};
     route.isInvariant = entry["invariant"] && boolean(entry["invariant"]);
-    if (entry["tune"]) {
-      expectMap(entry["tune"], "'tune'");
-      for (const auto& pair : entry["tune"]) route.tuning[pair.first.Scalar()] = integer(pair.second);
-    }
+    addRoute(std::move(route), entry, table);
+  }
+
+  Values tuning(const YAML::Node& entry) const {
+    Values values;
+    if (!entry["tune"]) return values;
+    expectMap(entry["tune"], "'tune'");
+    for (const auto& pair : entry["tune"]) values[pair.first.Scalar()] = integer(pair.second);
+    return values;
+  }
+
+  // Only the steps come from the other file, so the route is this file's own.
+  void addPicked(const YAML::Node& entry, RouteTable& table) const {
+    const std::vector<Route>& routes = parent(entry, table).routes;
+    const std::string spelling = join(names(entry, "pick", "a kernel's name"), " + ", std::mem_fn(&Located::text));
+    const auto found = std::ranges::find(routes, spelling, &Route::spelling);
+    if (found == routes.end())
+      fail(Rule::Syntax, at(entry["pick"]), "no route of ", entry["from"].Scalar(), " has the steps ", spelling);
+    Route route =
+        inherit({found->kernel, {at(entry)}, tuning(entry), found->steps}, condition(entry, "when"), renamings(entry));
+    route.isInherited = false;
     addRoute(std::move(route), entry, table);
   }
 
@@ -228,17 +257,20 @@ class Reader {
     if (table.routes.size() > kMaxRoutes) fail(Rule::Syntax, at(entry), "an op has at most ", kMaxRoutes, " routes");
   }
 
-  Sources& sources_;
+  Ancestry& ancestry_;
   std::string path_;
   std::string_view text_;
-  bool mayInherit_;
   mutable size_t readBytes_ = 0;
 };
 
-RouteTable readFile(Sources& sources, const std::string& path, bool mayInherit) {
-  const Reader reader(sources, path, mayInherit);
+const RouteTable& readFile(Ancestry& ancestry, const std::string& path) {
+  if (const auto known = ancestry.tables.find(path); known != ancestry.tables.end()) return known->second;
+  const Reader reader(ancestry, path);
   try {
-    return reader.table();
+    ++ancestry.depth;
+    RouteTable table = reader.table();
+    --ancestry.depth;
+    return ancestry.tables[path] = std::move(table);
   } catch (const YAML::Exception& error) {
     fail(Rule::Syntax, reader.at(error.mark), "this is not valid YAML: ", error.msg);
   }
@@ -247,7 +279,8 @@ RouteTable readFile(Sources& sources, const std::string& path, bool mayInherit) 
 }  // namespace
 
 RouteTable readRoutes(Sources& sources, const std::string& path) {
-  RouteTable table = readFile(sources, path, /*mayInherit=*/true);
+  Ancestry ancestry{sources};
+  RouteTable table = readFile(ancestry, path);
   std::ranges::copy_if(table.routes, std::back_inserter(table.invariantRoutes), &Route::isInvariant);
   std::erase_if(table.routes, std::mem_fn(&Route::isInvariant));
   if (table.routes.empty()) fail(Rule::Syntax, table.op.location, "an op needs a route without 'invariant'");

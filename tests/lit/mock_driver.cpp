@@ -18,7 +18,8 @@ struct LaunchConfig {
 thread_local bool hasContext = false;
 thread_local double captured = 0;
 thread_local double now = 0;
-thread_local long launchesLeft = std::getenv("MOCK_FAULT_AT") != nullptr ? std::atol(std::getenv("MOCK_FAULT_AT")) : -1;
+thread_local long launchesLeft =
+    std::getenv("MOCK_FAULT_AT") != nullptr ? std::strtol(std::getenv("MOCK_FAULT_AT"), nullptr, 10) : -1;
 
 int status() {
   constexpr int kInvalidContext = 201;

@@ -36,9 +36,15 @@ std::vector<std::string> textsOf(const std::vector<Located>& names) {
   return texts;
 }
 
-void emitRoute(YAML::Emitter& yaml, const TunedRoute& tuned, int arch) {
-  const auto& [route, types, range] = tuned;
-  const Measurement& winner = range.winner;
+// Only `pick` can name steps whose operands are renamed.
+void emitSteps(YAML::Emitter& yaml, const Route& route, const std::string& general, const std::string& remark) {
+  if (std::ranges::any_of(route.steps, [](const Step& step) { return !step.names.empty(); })) {
+    std::vector<std::string> kernels(route.steps.size());
+    std::ranges::transform(route.steps, kernels.begin(), [](const Step& step) { return step.kernel.text; });
+    yaml << YAML::Key << "from" << YAML::Value << general << YAML::Comment(remark);
+    emitList(yaml, "pick", kernels);
+    return;
+  }
   std::vector<std::string> before;
   std::vector<std::string> after;
   bool isPastMain = false;
@@ -49,10 +55,16 @@ void emitRoute(YAML::Emitter& yaml, const TunedRoute& tuned, int arch) {
       (isPastMain ? after : before).push_back(step.kernel.text);
     }
   }
-  yaml << YAML::BeginMap << YAML::Key << "kernel" << YAML::Value << route.kernel.text
-       << YAML::Comment(concat(std::fixed, std::setprecision(2), winner.us, " us at T = ", winner.t));
+  yaml << YAML::Key << "kernel" << YAML::Value << route.kernel.text << YAML::Comment(remark);
   emitList(yaml, "before", before);
   emitList(yaml, "after", after);
+}
+
+void emitRoute(YAML::Emitter& yaml, const TunedRoute& tuned, const std::string& general, int arch) {
+  const auto& [route, types, range] = tuned;
+  const Measurement& winner = range.winner;
+  yaml << YAML::BeginMap;
+  emitSteps(yaml, route, general, concat(std::fixed, std::setprecision(2), winner.us, " us at T = ", winner.t));
   yaml << YAML::Key << "types" << YAML::Value << YAML::Flow << types;
   yaml << YAML::Key << "when" << YAML::Value
        << concat("N == ", winner.n, ", K == ", winner.k, ", range(T, ", range.first, ", ", range.last,
@@ -63,13 +75,6 @@ void emitRoute(YAML::Emitter& yaml, const TunedRoute& tuned, int arch) {
 
 }  // namespace
 
-void expectTunable(const RouteTable& table) {
-  const auto inherited = std::ranges::find_if(table.routes, &Route::isInherited);
-  if (inherited == table.routes.end()) return;
-  failUsage("this route file inherits the routes of ", inherited->when.location.file,
-            ", so no other can inherit its own; tune that one");
-}
-
 std::string spellRouteFile(std::span<const TunedRoute> routes, const RouteTable& general,
                            const std::string& generalPath, const std::string& path, int arch) {
   const std::string& gpu = routes.front().range.winner.gpu;
@@ -78,8 +83,9 @@ std::string spellRouteFile(std::span<const TunedRoute> routes, const RouteTable&
   }
   if (routes.size() + general.routes.size() > kMaxRoutes)
     failUsage("this needs ", routes.size() + general.routes.size(), " routes, and a file holds ", kMaxRoutes);
-  std::vector<std::string> sources = textsOf(general.sources);
-  for (std::string& source : sources) source = sourceFrom(path, generalPath, source);
+  std::vector<std::string> sources;
+  sources.reserve(general.sources.size());
+  for (const auto& [name, location] : general.sources) sources.push_back(sourceFrom(path, location.file, name));
   const std::map<std::string, std::string> inheritance{{"from", nameFrom(path, generalPath)}};
 
   YAML::Emitter yaml;
@@ -92,7 +98,7 @@ std::string spellRouteFile(std::span<const TunedRoute> routes, const RouteTable&
   emitList(yaml, "broadcast", textsOf(general.broadcast));
   if (!general.admits.empty()) yaml << YAML::Key << "admits" << YAML::Value << std::vector{inheritance};
   yaml << YAML::Key << "routes" << YAML::Value << YAML::BeginSeq;
-  for (const TunedRoute& route : routes) emitRoute(yaml, route, arch);
+  for (const TunedRoute& route : routes) emitRoute(yaml, route, inheritance.at("from"), arch);
   yaml << inheritance << YAML::EndSeq << YAML::EndMap;
   return concat(yaml.c_str(), "\n");
 }

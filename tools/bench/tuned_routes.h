@@ -12,9 +12,6 @@ struct TunedRoute {
   TokenRange range;
 };
 
-// Fails unless another file can inherit the table's routes.
-void expectTunable(const RouteTable& table);
-
 // The text of a file at `path`: the tuned routes, each for its types, N, K, range of T and architecture, and then those
 // of `general`, which was read from `generalPath`. No tuned route hides another, and inherited ones are judged in their
 // own file, so none is dead. Fails if the routes were timed on different GPUs.

@@ -11,8 +11,8 @@ Exit explain(const Options& options, Report& report);
 Exit compile(const Options& options, Report& report);
 Exit bench(const Options& options, Report& report);
 // `bench` over lists of formats, shapes or token counts.
-Exit benchSweep(const Options& options, Report& report);
-Exit tune(const Options& options, Report& report);
+Exit benchSweep(const Options& given, Report& report);
+Exit tune(const Options& given, Report& report);
 Exit lint(const Options& options, Report& report);
 // `lint` with `--suggest` or `--fix`.
 Exit suggest(const Options& options, Report& report);

@@ -117,7 +117,6 @@ Exit tune(const Options& given, Report& report) {
   const std::string general = options.file.empty() ? findBuiltinOp(report.sources(), options.op) : options.file;
   expectOutput(options.outputFile, general);
   const RouteTable table = readRoutes(report.sources(), general);
-  expectTunable(table);
   options.everyTuning = true;
   options.check = findReference(table.op.text) != nullptr;
   const Target target(options, /*mayUseGpu=*/options.fromFiles.empty());
