@@ -54,6 +54,10 @@ class ProgressBar {
 Options withDefaultOp(Options options) {
   if (options.file.empty() && options.op.empty()) options.op = "mul_mat";
   if (!options.inputs.empty()) failUsage("--in gives one shape; a sweep makes its own inputs");
+  for (const auto& [name, value] : parseAssignments("--set", options.set)) {
+    if (llvm::is_contained(kBatchNames, name.substr(name.find('.') + 1)))
+      failUsage("--set ", name, ": a sweep has no batch axes; time one request instead");
+  }
   return options;
 }
 
