@@ -14,7 +14,8 @@ class LibraryOnDisk {
  public:
   explicit LibraryOnDisk(const fs::path& root) {
     for (const char* folder : {"kernels", "motifs"}) {
-      if (!fs::is_directory(root / folder))
+      std::error_code ignored;
+      if (!fs::is_directory(root / folder, ignored))
         failUsage("TENON_LIBRARY_DIR is '", root.string(), "', which has no folder '", folder, "'");
       for (const fs::path& path : fs::recursive_directory_iterator(root / folder)) {
         if (path.extension() == ".tn" || path.extension() == ".yaml") paths_.insert(path.lexically_relative(root));
@@ -35,8 +36,12 @@ class LibraryOnDisk {
 std::span<const EmbeddedFile> builtinLibrary() {
   const char* root = std::getenv("TENON_LIBRARY_DIR");
   if (root == nullptr || *root == '\0') return embeddedLibrary();
-  static const LibraryOnDisk kLibrary(root);
-  return kLibrary.files;
+  try {
+    static const LibraryOnDisk kLibrary(root);
+    return kLibrary.files;
+  } catch (const fs::filesystem_error& error) {
+    failUsage("cannot read TENON_LIBRARY_DIR: ", error.what());
+  }
 }
 
 }  // namespace tenon

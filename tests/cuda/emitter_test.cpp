@@ -138,9 +138,10 @@ TEST_CASE("a reduction reads like its source") {
                                    GENERATE(80, 120));
   CHECK_THAT(text, Contains("__launch_bounds__(64) tenon_test(\n    int n,\n    int stride_w_0,\n"
                             "    const f16* __restrict__ w,\n    float* y) {"));
-  CHECK_THAT(text, Contains("// a.tn:7\n  const f16* row = w + (long long)block_x * stride_w_0;"));
+  CHECK_THAT(text, Contains("w_base = global_base(w, (long long)block_x * (long long)stride_w_0 * 2);"));
   CHECK_THAT(text, Contains("const int end = n + 1;") && Contains("for (int i = thread * 8; i < end; i += 8) {"));
-  CHECK_THAT(text, Contains("const uint4 p = *(const uint4*)(row + i);") && Contains("acc = acc + "));
+  CHECK_THAT(text, Contains("// a.tn:9\n    const uint4 p = *(const uint4*)(w_base + (long long)i * 2);") &&
+                       Contains("acc = acc + "));
   CHECK_THAT(text, Contains("if (thread == 0) {") && Contains("    y[block_x] = other;\n  }\n"));
   CHECK_THAT(text, !Contains("unread") && !Contains("#pragma") && !Contains("bf16") && !Contains("arena"));
   CHECK_THAT(ptx, Contains("ld.global.nc.v4.") && Contains("mul.rn.f16x2") && Contains("lop3") && Contains("prmt"));

@@ -107,7 +107,14 @@ class CommandLine {
       std::cerr << app_.help();
       return static_cast<int>(Exit::Usage);
     }
-    Report report(options_.format == "json");
+    const bool isJson = options_.format == "json";
+    std::span<const EmbeddedFile> library;
+    try {
+      library = builtinLibrary();
+    } catch (const Error& error) {
+      return static_cast<int>(Report(isJson).error(error.diagnostic()));
+    }
+    Report report(isJson, library);
     Exit status = Exit::Done;
     try {
       status = command_(options_, report);

@@ -31,7 +31,7 @@ Diagnostic diagnose(const Failure& failure);
 // go to standard error.
 class Report {
  public:
-  explicit Report(bool isJson) : isJson_(isJson) {}
+  explicit Report(bool isJson, std::span<const EmbeddedFile> library = {}) : isJson_(isJson), sources_(library) {}
 
   Sources& sources() { return sources_; }
   llvm::json::Object json;
@@ -49,7 +49,7 @@ class Report {
 
  private:
   bool isJson_;
-  Sources sources_{builtinLibrary()};
+  Sources sources_;
   std::string text_;
   std::string errors_;
 };

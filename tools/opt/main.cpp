@@ -75,8 +75,9 @@ int optimize(int argc, char** argv) {
   mlir::DialectRegistry registry = ir::makeRegistry();
   const auto [inputPath, outputPath] = mlir::registerAndParseCLIOptions(argc, argv, "Tenon's pass driver", registry);
 
-  Sources sources(builtinLibrary());
+  Sources sources;
   try {
+    sources = Sources(builtinLibrary());
     const bool isSource = llvm::StringRef(inputPath).ends_with(".tn");
     if (!isSource && (!entry.empty() || !choices.empty())) failUsage("--entry and --instance need a .tn input");
     std::string problem;
