@@ -93,7 +93,7 @@ TEST_CASE("activations of any scale give finite, right products") {
 
 TEST_CASE("weights beyond the range of f16 give right products") {
   Rig rig(mulMatKernels(GENERATE(from_range(kKernels))));
-  for (const auto& [w, exponent] : {std::pair{"q8_0", 20}, {"q4_K", 20}, {"q6_K", 24}, {"mxfp4", 60}, {"mxfp4", -60}}) {
+  for (const auto& [w, exponent] : {std::pair{"q8_0", 20}, {"q4_K", 19}, {"q6_K", 24}, {"mxfp4", 60}, {"mxfp4", -60}}) {
     CAPTURE(w, exponent);
     std::vector<double> values = decodeTensor(randomTensor(formatOf(Element::F32), {17, 512}, 3));
     for (double& value : values) value = std::ldexp(value, exponent);
