@@ -8,6 +8,8 @@
 namespace tenon {
 namespace {
 
+constexpr size_t kMaxInstances = 65536;
+
 class Checker {
  public:
   Checker(mlir::MLIRContext& context, const Program& program, const std::function<void(const Instance&)>& checkKernel)
@@ -73,8 +75,8 @@ class Checker {
 std::vector<Instance> listInstances(const std::string& entry, const Signature& signature) {
   const std::vector<TypeNames> types = signature.listTypes();
   const std::vector<Values> tunings = signature.listTunings();
-  if (types.size() * tunings.size() > kMaxCombinations) {
-    fail(Rule::Type, signature.location, entry, " has more than the limit of ", kMaxCombinations, " instances");
+  if (types.size() * tunings.size() > kMaxInstances) {
+    fail(Rule::Type, signature.location, entry, " has more than the limit of ", kMaxInstances, " instances");
   }
   std::vector<Instance> instances;
   for (const TypeNames& chosen : types) {

@@ -1,14 +1,16 @@
 find_library(TENON_Z3 z3 REQUIRED)
 
 # Only the tools link these: Z3 stays out of the runtime.
-tenon_library(tenon_solver SOURCES cache.cpp digest.cpp encoding.cpp solver.cpp USES tenon_contracts tenon_llvm ${TENON_Z3})
+tenon_library(tenon_solver SOURCES algebra.cpp cache.cpp digest.cpp encoding.cpp reduction.cpp solver.cpp
+              USES tenon_contracts tenon_llvm ${TENON_Z3})
 tenon_library(tenon_routing SOURCES diff.cpp requests.cpp routes.cpp routing.cpp sampler.cpp
               USES tenon_dispatcher tenon_solver)
 
 tenon_mlir_library(
   tenon_prover
-  SOURCES concurrency.cpp coverage.cpp fingerprint.cpp invariants.cpp inverse.cpp judge.cpp kernel_model.cpp logic.cpp
-          ordering.cpp prepare.cpp proof_job.cpp prover.cpp safety.cpp sliced_catalog.cpp slicer.cpp twin.cpp
+  SOURCES concurrency.cpp coverage.cpp fingerprint.cpp footprint.cpp invariants.cpp inverse.cpp judge.cpp
+          kernel_model.cpp logic.cpp ordering.cpp prepare.cpp proof_job.cpp prover.cpp safety.cpp sliced_catalog.cpp
+          slicer.cpp twin.cpp
   USES tenon_compiler tenon_solver)
 
 # Cached proofs hold only for the code that made them.

@@ -2,6 +2,7 @@
 // need no lock. Each run adds a file, and one that finds many merges them.
 #include "prover/cache.h"
 
+#include <cstdlib>
 #include <cstring>
 #include <unistd.h>
 
@@ -131,20 +132,18 @@ bool ProofCache::read(const fs::path& file) {
 std::optional<fs::path> ProofCache::write(const std::string& records) const {
   const Digest checksum = checksumOf(prover_, records);
   const fs::path file = folder_ / (hexOf(prover_) + "-" + hexOf(checksum) + std::string(kExtension));
-  const fs::path pattern = folder_ / ("partial-%%%%%%%%%%%%" + std::string(kExtension));
-  int descriptor = -1;
-  llvm::SmallString<256> partial;
-  if (sys::create_directories(folder_.string(), /*IgnoreExisting=*/true, sys::owner_all) ||
-      sys::createUniqueFile(pattern.string(), descriptor, partial, sys::OF_None, sys::owner_read | sys::owner_write)) {
-    return std::nullopt;
-  }
+  if (sys::create_directories(folder_.string(), /*IgnoreExisting=*/true, sys::owner_all)) return std::nullopt;
+  // LLVM's unique files would also fill in each `%` of the folder's name.
+  std::string partial = folder_ / ("partial-XXXXXX" + std::string(kExtension));
+  const int descriptor = mkstemps(partial.data(), static_cast<int>(kExtension.size()));
+  if (descriptor < 0) return std::nullopt;
   llvm::raw_fd_ostream out(descriptor, /*shouldClose=*/true);
   out << records << llvm::toStringRef(checksum);
   out.close();
   const bool isWhole = !out.has_error();
   out.clear_error();
   if (isWhole && !sys::rename(partial, file.string())) return file;
-  removeFile(partial.c_str());
+  removeFile(partial);
   return std::nullopt;
 }
 

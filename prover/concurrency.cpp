@@ -3,6 +3,7 @@
 
 #include "dialect/queries.h"
 #include "prover/checks.h"
+#include "prover/footprint.h"
 #include "prover/ordering.h"
 #include "prover/twin.h"
 
@@ -116,6 +117,14 @@ class RaceFinder {
     return result;
   }
 
+  bool areApart(const std::vector<Term>& first, const std::vector<Term>& second, Term isOrdered, Term context) {
+    return llvm::all_of(first, [&](Term one) {
+      return llvm::all_of(second, [&](Term other) {
+        return logic_.askNear(logic_.all({one, other, logic_.negate(isOrdered)}), context) == Answer::Impossible;
+      });
+    });
+  }
+
   bool check(mlir::Operation* root, const Group& one, const Group& two) {
     ++model_.obligationCount;
     Substitution twin = makeTwin(model_, /*isInSameBlock=*/mlir::isa<ir::SharedOp>(root));
@@ -135,6 +144,12 @@ class RaceFinder {
           logic_.all({isOrdered, logic_.equal(model_.symbols().block(axis), twin(model_.symbols().block(axis)))});
     }
     const Term runs = logic_.all({model_.isLaunched(), isSafe_});
+    // Whether a copy meets itself depends on which member it is, and a footprint forgets that.
+    if ((!hasCopy || &one != &two) &&
+        areApart(footprintOf(model_, one.members, first.as, cell), footprintOf(model_, two.members, second.as, cell),
+                 isOrdered, logic_.all({runs, twin(runs)}))) {
+      return true;
+    }
     const auto describe = [&](const Touch& a, const Touch& b, const std::string& what, const std::string& who,
                               const std::string& whom) {
       const auto verb = [](const Touch& each) {

@@ -6,6 +6,7 @@
 // confirm, or stays a warning.
 #include "dialect/queries.h"
 #include "prover/checks.h"
+#include "prover/footprint.h"
 #include "prover/inverse.h"
 #include "prover/ordering.h"
 #include "prover/twin.h"
@@ -41,6 +42,13 @@ class Coverage {
     }
     for (const auto& group : groups) {
       const std::vector<const Touch*>& reads = group.second;
+      ++model_.obligationCount;
+      const Term context = logic_.all({model_.isLaunched(), isSafe_});
+      const Term isUnwritten = logic_.negate(isWrittenByGuess(reads.front()->op, /*mayCarry=*/false));
+      const auto isWritten = [&](Term mayRead) {
+        return logic_.askNear(logic_.all({mayRead, isUnwritten}), context) == Answer::Impossible;
+      };
+      if (llvm::all_of(footprintOf(model_, reads, Moment().as, cell_), isWritten)) continue;
       Term isRead = logic_.no();
       std::vector<Term> each;
       for (const Touch* read : reads) {
@@ -50,7 +58,7 @@ class Coverage {
       const auto describe = [](const Touch& read, const std::string& what) {
         return ir::diagnose(Rule::Uninitialized, read.op->getLoc(), what + " can be read before it is written");
       };
-      Violation violation{isRead, logic_.all({model_.isLaunched(), isSafe_}), describe(*reads.front(), name())};
+      Violation violation{isRead, context, describe(*reads.front(), name())};
       violation.explain = [&](Diagnostic& diagnostic, const Reading& read) {
         const auto found = llvm::find_if(each, [&](Term term) { return read(term) == 1; });
         diagnostic = describe(*reads[found == each.end() ? 0 : found - each.begin()], describeCell(root_, cell_, read));
@@ -60,6 +68,7 @@ class Coverage {
   }
 
   void checkWhole(ir::OperandOp operand) {
+    ++model_.obligationCount;
     Term isInside = logic_.yes();
     for (const auto& [index, extent] : llvm::zip(cell_, operand.getExtents())) {
       isInside = logic_.all({isInside, logic_.atMost(logic_.no(), index), logic_.less(index, model_.termOf(extent))});
@@ -195,7 +204,6 @@ class Coverage {
   }
 
   void decide(Violation violation, mlir::Operation* reader) {
-    ++model_.obligationCount;
     Answer answer = Answer::Possible;
     for (const bool mayCarry : {false, true}) {
       if (answer != Answer::Possible) break;

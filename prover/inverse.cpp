@@ -17,7 +17,7 @@ class Inverter {
 
   std::map<Term, Term> solve(std::vector<std::pair<Term, Term>> equations) {
     pending_.assign(equations.begin(), equations.end());
-    while (steps_ < kMaxSteps && (!pending_.empty() || joinDigits())) {
+    while (steps_ < kMaxSteps && (!pending_.empty() || undoXor() || joinDigits())) {
       const auto [left, right] = pending_.front();
       pending_.pop_front();
       solveSum(left, right);
@@ -112,21 +112,36 @@ class Inverter {
     if (node.op == TermOp::Div || node.op == TermOp::Mod) {
       divided_.emplace(node.a, node.b);
     } else if (node.op == TermOp::BitXor) {
-      if (const std::optional<Term> b = valueOf(node.b)) {
-        pending_.emplace_back(node.a, terms_.make(TermOp::BitXor, value, *b));
-      } else if (const std::optional<Term> a = valueOf(node.a)) {
-        pending_.emplace_back(node.b, terms_.make(TermOp::BitXor, value, *a));
-      }
+      xors_.push_back(part);
     } else if (node.op == TermOp::Min || node.op == TermOp::Max) {
       pending_.emplace_back(valueOf(node.a) ? node.b : node.a, value);
     }
   }
 
+  // An exclusive or waits until one of its operands is known.
+  bool undoXor() {
+    for (const Term part : xors_) {
+      const TermNode node = terms_[part];
+      const std::optional<Term> b = valueOf(node.b);
+      const std::optional<Term> known = b ? b : valueOf(node.a);
+      if (!known) continue;
+      pending_.emplace_back(b ? node.a : node.b, terms_.make(TermOp::BitXor, values_.at(part), *known));
+      std::erase(xors_, part);
+      return true;
+    }
+    return false;
+  }
+
   // A number from its quotient and its remainder; the one that no index gives is 0. The newest comes first, since it
-  // may itself be a quotient or a remainder.
+  // may itself be a quotient or a remainder. But an exclusive or that waits may yet give a digit.
   bool joinDigits() {
     if (divided_.empty()) return false;
-    const auto [whole, divisor] = divided_.extract(std::prev(divided_.end())).value();
+    const auto isWhole = [&](const std::pair<Term, Term>& each) {
+      return values_.contains(terms_.make(TermOp::Div, each.first, each.second)) &&
+             values_.contains(terms_.make(TermOp::Mod, each.first, each.second));
+    };
+    const auto ready = xors_.empty() ? divided_.end() : llvm::find_if(divided_, isWhole);
+    const auto [whole, divisor] = divided_.extract(ready != divided_.end() ? ready : std::prev(ready)).value();
     const auto digit = [&](TermOp op) {
       const Term part = terms_.make(op, whole, divisor);
       return terms_[part].op == op ? values_.try_emplace(part, logic_.no()).first->second : logic_.no();
@@ -142,6 +157,7 @@ class Inverter {
   std::deque<std::pair<Term, Term>> pending_;
   std::map<Term, Term> values_;
   std::set<std::pair<Term, Term>> divided_;
+  std::vector<Term> xors_;
   bool mayCarry_;
   int64_t offset_ = 0;  // of the sum that is being solved
   int steps_ = 0;

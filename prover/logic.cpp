@@ -106,12 +106,16 @@ std::vector<Term> Logic::complete(std::initializer_list<Term> conditions) {
   return gather(std::move(list), {});
 }
 
-Answer Logic::ask(Term focus, Term context) {
+Answer Logic::askNear(Term focus, Term context) {
   if (terms.constantOf(all({focus, context})) == 0) return Answer::Impossible;
   ++queries;
   std::vector<Term> others = assumed_;
   flatten(context, others);
-  const Answer answer = check(terms, gather({focus}, std::move(others)));
+  return check(terms, gather({focus}, std::move(others)));
+}
+
+Answer Logic::ask(Term focus, Term context) {
+  const Answer answer = askNear(focus, context);
   return answer == Answer::Possible ? check(terms, complete({context, focus})) : answer;
 }
 

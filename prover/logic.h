@@ -59,6 +59,8 @@ class Logic {
   // Whether `focus` can hold under `context` and all that is assumed. It first asks without what shares no symbol with
   // the focus, so that instances which differ only there share one query.
   Answer ask(Term focus, Term context);
+  // Only that first question, so `Possible` may be wrong.
+  Answer askNear(Term focus, Term context);
   // All of the conditions, with what is assumed and the axioms of their symbols.
   std::vector<Term> complete(std::initializer_list<Term> conditions);
 

@@ -7,6 +7,7 @@
 
 #include "prover/cache.h"
 #include "prover/encoding.h"
+#include "prover/reduction.h"
 #include "prover/term_walk.h"
 
 namespace tenon {
@@ -50,8 +51,8 @@ struct Canonical {
     }
   }
 
-  Digest key() const {
-    Hasher hasher("query");
+  Digest key(std::string_view purpose) const {
+    Hasher hasher(purpose);
     hasher.add(std::ssize(roots));
     for (const Term root : roots) hasher.add(root);
     for (const TermNode& node : nodes) {
@@ -134,8 +135,9 @@ class Session {
 
 // Tries each strategy until one answers, and gives that one's session to `use`.
 template <class Use>
-Answer search(const Canonical& query, size_t conditions, bool needsExact, Use use) {
-  for (const Strategy& strategy : kStrategies) {
+Answer search(const Canonical& query, size_t conditions, std::span<const Strategy> strategies, bool needsExact,
+              Use use) {
+  for (const Strategy& strategy : strategies) {
     if (needsExact && !strategy.isExact) continue;
     try {
       Session session(query, conditions, strategy);
@@ -149,17 +151,65 @@ Answer search(const Canonical& query, size_t conditions, bool needsExact, Use us
   return Answer::Unknown;
 }
 
+template <class Decide>
+Answer remembered(const Digest& key, Decide decide) {
+  ProofCache& cache = ProofCache::ofProcess();
+  if (const std::optional<ProofCache::Record> known = cache.find(key)) return static_cast<Answer>(known->front());
+  const Answer answer = decide();
+  // Z3 may have run out of memory.
+  cache.add(key, {static_cast<int64_t>(answer)}, /*lasting=*/answer != Answer::Unknown);
+  return answer;
+}
+
+Answer solve(const Canonical& query, std::span<const Strategy> strategies) {
+  return search(query, query.roots.size(), strategies, /*needsExact=*/false, [](Session&) {});
+}
+
+Answer solveReduced(const Canonical& query, bool maySplit);
+
+Answer solveByCases(const Terms& terms, const prover::Part& part) {
+  std::vector<Term> conditions = part.conditions;
+  conditions.emplace_back();
+  for (const Term each : part.cases) {
+    conditions.back() = each;
+    const Answer answer = solveReduced(Canonical(terms, conditions), /*maySplit=*/false);
+    if (answer != Answer::Impossible) return answer;
+  }
+  return Answer::Impossible;
+}
+
+Answer solvePart(const Terms& terms, const prover::Part& part, bool maySplit) {
+  if (terms.constantOf(part.conditions.front()) == 0) return Answer::Impossible;
+  const Canonical query(terms, part.conditions);
+  const bool splits = maySplit && !part.cases.empty();
+  return remembered(query.key(splits ? "part with cases" : "part"), [&] {
+    Answer answer = solve(query, std::span(kStrategies).first(1));
+    if (answer == Answer::Unknown && splits) answer = solveByCases(terms, part);
+    return answer == Answer::Unknown ? solve(query, std::span(kStrategies).subspan(1)) : answer;
+  });
+}
+
+Answer solveReduced(const Canonical& query, bool maySplit) {
+  const std::optional<prover::Reduced> reduced = prover::reduce(query.nodes, query.roots);
+  if (!reduced) return Answer::Unknown;
+  Answer whole = Answer::Possible;
+  for (const prover::Part& part : reduced->parts) {
+    const Answer answer = solvePart(reduced->terms, part, maySplit);
+    if (answer == Answer::Impossible) return answer;
+    if (answer == Answer::Unknown) whole = answer;
+  }
+  return whole;
+}
+
 }  // namespace
 
 Answer check(const Terms& terms, std::span<const Term> conditions) {
   const Canonical query(terms, conditions);
-  const Digest key = query.key();
-  ProofCache& cache = ProofCache::ofProcess();
-  if (const std::optional<ProofCache::Record> known = cache.find(key)) return static_cast<Answer>(known->front());
-  const Answer answer = search(query, conditions.size(), /*needsExact=*/false, [](Session&) {});
-  // Z3 may have run out of memory.
-  cache.add(key, {static_cast<int64_t>(answer)}, /*lasting=*/answer != Answer::Unknown);
-  return answer;
+  return remembered(query.key("query"), [&] {
+    // The laws of products and of bit operations sometimes fit only the form that was written.
+    const Answer answer = solveReduced(query, /*maySplit=*/true);
+    return answer == Answer::Unknown ? solve(query, kStrategies) : answer;
+  });
 }
 
 std::string_view solverVersion() { return Z3_get_full_version(); }
@@ -179,8 +229,8 @@ std::optional<Model> findModel(const Terms& terms, std::span<const Term> conditi
     for (const auto& [number, node] : query.symbols) (*model)[number] = session.valueOf(node);
   };
   // The laws alone would make most smaller models false ones.
-  if (search(query, conditions.size(), /*needsExact=*/true, refine) == Answer::Unknown) {
-    search(query, conditions.size(), /*needsExact=*/false, refine);
+  if (search(query, conditions.size(), kStrategies, /*needsExact=*/true, refine) == Answer::Unknown) {
+    search(query, conditions.size(), kStrategies, /*needsExact=*/false, refine);
   }
   return model;
 }

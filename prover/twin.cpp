@@ -1,7 +1,10 @@
 // Finds what an opaque value is a function of.
 #include "prover/twin.h"
 
+#include <bit>
+
 #include <llvm/ADT/SetVector.h>
+#include <mlir/Dialect/Utils/StaticValueUtils.h>
 
 #include "dialect/queries.h"
 
@@ -16,6 +19,27 @@ bool readsWrittenMemory(mlir::Operation* op) {
   if (!load) return false;
   auto operand = mlir::dyn_cast<ir::OperandOp>(ir::shapeOf(load.getView()).root);
   return !operand || operand.isWritten();
+}
+
+// How many neighbouring lanes surely have one value. A step of a butterfly, `x + shuffle_xor(x, mask)`, gives both
+// lanes the same bits, since these operations commute and make every NaN the same.
+int64_t agreeingLanesOf(mlir::Value value) {
+  namespace arith = mlir::arith;
+  uint64_t masks = 0;
+  while (
+      mlir::isa_and_present<arith::AddFOp, arith::MulFOp, arith::MaxNumFOp, arith::MinNumFOp>(value.getDefiningOp())) {
+    const mlir::ValueRange operands = value.getDefiningOp()->getOperands();
+    const auto shuffleOf = [&](int own) {
+      auto shuffle = operands[1 - own].getDefiningOp<ir::ShuffleXorOp>();
+      return shuffle && shuffle.getValue() == operands[own] ? shuffle : nullptr;
+    };
+    ir::ShuffleXorOp shuffle = shuffleOf(0) ? shuffleOf(0) : shuffleOf(1);
+    if (!shuffle) break;
+    const auto mask = static_cast<uint64_t>(mlir::getConstantIntValue(shuffle.getMask()).value_or(0));
+    if (std::has_single_bit(mask)) masks |= mask;
+    value = shuffle.getValue();
+  }
+  return int64_t{1} << std::countr_one(masks % 32);
 }
 
 // Walks back from a value to terms that decide it. Inside a loop whose carried values matter, every earlier round
@@ -70,8 +94,8 @@ class Causes {
           {branch.getCondition(), branch.thenYield().getOperand(number), branch.elseYield().getOperand(number)});
     } else if (mlir::isa<ir::ShuffleXorOp, ir::MmaOp, ir::WgmmaOp>(op)) {
       return false;
-    } else if (mlir::isa<ir::WarpMaxOp>(op)) {
-      causes_.insert(model_.terms().make(TermOp::Div, model_.symbols().thread(), model_.logic().number(32)));
+    } else if (const int64_t lanes = mlir::isa<ir::WarpMaxOp>(op) ? 32 : agreeingLanesOf(value); lanes > 1) {
+      causes_.insert(model_.terms().make(TermOp::Div, model_.symbols().thread(), model_.logic().number(lanes)));
       addMoment(op);
     } else {
       if (readsWrittenMemory(op)) addMoment(op);
@@ -81,7 +105,7 @@ class Causes {
   }
 
   // Memory that is written has one value for all threads of a block only at one moment, and only without a race. So has
-  // a warp's maximum for its lanes.
+  // a warp's sum or maximum for its lanes.
   void addMoment(mlir::Operation* op) {
     for (int axis = 0; axis < 3; ++axis) causes_.insert(model_.symbols().block(axis));
     for (scf::ForOp loop : loopsAround(op)) {
