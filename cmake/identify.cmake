@@ -1,4 +1,4 @@
-# Writes OUTPUT, which defines the function of prover/identity.h as a hash of FILES.
+# Writes OUTPUT, which defines the FUNCTION that HEADER declares as a hash of FILES.
 
 set(hashes "")
 foreach(path IN LISTS FILES)
@@ -6,4 +6,4 @@ foreach(path IN LISTS FILES)
   string(APPEND hashes ${hash})
 endforeach()
 string(SHA256 identity "${hashes}")
-file(WRITE ${OUTPUT} "#include \"prover/identity.h\"\nstd::string_view tenon::proverIdentity() { return \"${identity}\"; }\n")
+file(WRITE ${OUTPUT} "#include \"${HEADER}\"\nstd::string_view tenon::${FUNCTION}() { return \"${identity}\"; }\n")

@@ -26,6 +26,21 @@ function(tenon_mlir_library name)
   target_precompile_headers(${name} REUSE_FROM tenon_dialect)
 endfunction()
 
+# tenon_identity(HEADER FUNCTION LIBRARIES name... FILES path...): generates identity.cpp in this folder's build, which
+# defines the function as a hash of the libraries tenon_NAME and of the files.
+function(tenon_identity header function)
+  cmake_parse_arguments(PARSE_ARGV 2 arg "" "" "LIBRARIES;FILES")
+  list(TRANSFORM arg_LIBRARIES REPLACE "(.+)" "$<TARGET_FILE:tenon_\\1>")
+  list(TRANSFORM arg_FILES PREPEND ${PROJECT_SOURCE_DIR}/)
+  set(files ${arg_LIBRARIES} ${arg_FILES})
+  add_custom_command(
+    OUTPUT identity.cpp
+    COMMAND ${CMAKE_COMMAND} "-DFILES=${files}" -DHEADER=${header} -DFUNCTION=${function} -DOUTPUT=identity.cpp -P
+            ${PROJECT_SOURCE_DIR}/cmake/identify.cmake
+    DEPENDS ${files} ${PROJECT_SOURCE_DIR}/cmake/identify.cmake
+    VERBATIM)
+endfunction()
+
 # Generates generated/FOLDER/OUTPUT from an ODS file of this folder, and appends it to the list `generated`.
 function(tenon_tablegen input output)
   cmake_path(GET CMAKE_CURRENT_SOURCE_DIR FILENAME folder)

@@ -14,14 +14,10 @@ tenon_mlir_library(
   USES tenon_compiler tenon_solver)
 
 # Cached proofs hold only for the code that made them.
-set(proving compiler contracts dialect dispatcher frontend passes prover routing solver syntax)
-list(TRANSFORM proving REPLACE "(.+)" "$<TARGET_FILE:tenon_\\1>")
-list(APPEND proving ${PROJECT_SOURCE_DIR}/tools/cli/lint.cpp ${PROJECT_SOURCE_DIR}/tools/cli/proofs.cpp)
-add_custom_command(
-  OUTPUT identity.cpp
-  COMMAND ${CMAKE_COMMAND} "-DFILES=${proving}" -DOUTPUT=identity.cpp -P ${PROJECT_SOURCE_DIR}/cmake/identify.cmake
-  DEPENDS ${proving} ${PROJECT_SOURCE_DIR}/cmake/identify.cmake
-  VERBATIM)
+tenon_identity(
+  prover/identity.h proverIdentity
+  LIBRARIES compiler contracts dialect dispatcher frontend passes prover routing solver syntax
+  FILES tools/cli/lint.cpp tools/cli/proofs.cpp)
 tenon_library(tenon_identity SOURCES ${CMAKE_CURRENT_BINARY_DIR}/identity.cpp)
 
 tenon_library(

@@ -5,7 +5,6 @@
 
 #include <llvm/Support/Parallel.h>
 
-#include "runtime/cuda/nvrtc.h"
 #include "runtime/log.h"
 
 namespace tenon {
@@ -59,8 +58,8 @@ const LoadedKernel& Jit::kernelFor(const Variant& variant) {
     if (const auto* failure = std::get_if<Diagnostic>(&found->second)) throw Error(*failure);
     return load(variant, std::get<Compiled>(std::move(prepared_.extract(found).mapped())));
   }
-  const std::optional<int> arch = gpu_ != nullptr ? std::optional(gpu_->arch()) : std::nullopt;
-  return load(variant, compile(loaded_.compiler(), variant, arch));
+  if (gpu_ == nullptr) return load(variant, compileForSimulator(variant));
+  return load(variant, compileForGpu(&loaded_.compiler(), variant, gpu_->arch()));
 }
 
 void Jit::prepare(std::span<const Variant> variants) {
@@ -75,53 +74,59 @@ void Jit::prepare(std::span<const Variant> variants) {
   llvm::parallelFor(0, tasks.size(), [&](size_t index) {
     const auto [variant, result] = tasks[index];
     try {
-      Compiler compiler(loaded_.program());
-      *result = compile(compiler, *variant, arch);
+      *result = compileForGpu(nullptr, *variant, arch);
     } catch (const Error& error) {
       *result = error.diagnostic();
     }
   });
 }
 
-Jit::Compiled Jit::compile(Compiler& compiler, const Variant& variant, std::optional<int> arch) {
-  auto start = std::chrono::steady_clock::now();
-  const auto lap = [&start] {
-    const auto now = std::chrono::steady_clock::now();
-    return now - std::exchange(start, now);
-  };
+Jit::Compiled Jit::compileForSimulator(const Variant& variant) {
+  const auto start = std::chrono::steady_clock::now();
   logDebug("compiling " + variant.instance.spelling());
-  const SpecializedKernel specialized = compiler.specialize(variant.instance, variant.constants);
-  Compiled compiled{};
-  LoadedKernel& kernel = compiled.kernel;
-  kernel.parameters_ = specialized.parameters();
-  kernel.threads_ = specialized.threads();
-  kernel.sharedBytes_ = specialized.sharedBytes();
-  if (!arch) {
-    kernel.simulation_ = std::make_unique<Simulation>(specialized.module());
-    compiled.own = lap();
+  const SpecializedKernel specialized = loaded_.compiler().specialize(variant.instance, variant.constants);
+  Compiled compiled{{specialized.parameters(), specialized.threads(), specialized.sharedBytes()},
+                    std::make_unique<Simulation>(specialized.module())};
+  compiled.times.own = std::chrono::steady_clock::now() - start;
+  return compiled;
+}
+
+Jit::Compiled Jit::compileForGpu(Compiler* compiler, const Variant& variant, int arch) const {
+  auto start = std::chrono::steady_clock::now();
+  const KernelKey key{loaded_.sourceHash(), variant, arch};
+  std::optional<KernelBinary> cached = cache_ != nullptr ? cache_->find(key) : std::nullopt;
+  Compiled compiled{.binary = {}, .isFromDisk = cached.has_value(), .disk = std::chrono::steady_clock::now() - start};
+  if (cached) {
+    compiled.binary = std::move(*cached);
     return compiled;
   }
-  compiled.source = specialized.emitCuda(variant.isBatched);
-  compiled.own = lap();
-  CudaBinary binary = compileCuda(compiled.source.text, *arch, CudaOutput::Cubin);
-  if (!binary.log.empty()) logWarning("NVRTC says: " + binary.log);
-  compiled.cubin = std::move(binary.bytes);
-  compiled.nvrtc = lap();
+  std::optional<Compiler> own;
+  if (compiler == nullptr) compiler = &own.emplace(loaded_.program());
+  compiled.binary = compileKernel(*compiler, variant, arch, compiled.times);
+  start = std::chrono::steady_clock::now();
+  if (cache_ != nullptr) cache_->store(key, compiled.binary);
+  compiled.disk += std::chrono::steady_clock::now() - start;
   return compiled;
 }
 
 const LoadedKernel& Jit::load(const Variant& variant, Compiled compiled) {
-  LoadedKernel& kernel = compiled.kernel;
+  KernelBinary& binary = compiled.binary;
+  LoadedKernel kernel;
+  kernel.parameters_ = std::move(binary.parameters);
+  kernel.threads_ = binary.threads;
+  kernel.sharedBytes_ = binary.sharedBytes;
+  kernel.simulation_ = std::move(compiled.simulation);
   if (gpu_ != nullptr) {
     const auto start = std::chrono::steady_clock::now();
-    kernel.gpuKernel_ = std::make_unique<GpuKernel>(compiled.cubin, compiled.source.entry, kernel.threads_,
-                                                    kernel.sharedBytes_, compiled.source.awaitsPrevious);
+    kernel.gpuKernel_ = std::make_unique<GpuKernel>(binary.cubin, binary.entry, binary.threads, binary.sharedBytes,
+                                                    binary.awaitsPrevious);
     counters_.driver += std::chrono::steady_clock::now() - start;
   }
-  kernel.compileMilliseconds_ = (compiled.own + compiled.nvrtc).count();
-  counters_.own += compiled.own;
-  counters_.nvrtc += compiled.nvrtc;
-  ++counters_.compilations;
+  kernel.compileMilliseconds_ = (compiled.times.own + compiled.times.nvrtc).count();
+  counters_.own += compiled.times.own;
+  counters_.nvrtc += compiled.times.nvrtc;
+  counters_.disk += compiled.disk;
+  ++(compiled.isFromDisk ? counters_.diskHits : counters_.compilations);
   return kernels_.emplace(keyOf(variant), std::move(kernel)).first->second;
 }
 

@@ -2,6 +2,9 @@
 #include "runtime/loaded_op.h"
 
 #include <filesystem>
+#include <set>
+
+#include "store/cache_folder.h"
 
 namespace tenon {
 namespace {
@@ -11,6 +14,14 @@ Program loadSources(Sources& sources, const RouteTable& table) {
   for (const auto& [name, location] : table.sources)
     program.load(location.line == 0 ? name : sources.resolve(name, location));
   return program;
+}
+
+std::string hashSources(Sources& sources, const Program& program) {
+  std::set<std::string> paths;
+  for (const ast::Declaration& declaration : program.declarations()) paths.insert(ast::locationOf(declaration).file);
+  std::set<std::string> hashes;
+  for (const std::string& path : paths) hashes.insert(hashOf(sources.read(path)));
+  return hashOf(join(hashes));
 }
 
 }  // namespace
@@ -47,6 +58,8 @@ RouteTable routeTo(Sources& sources, const std::string& path, std::string entry)
 }
 
 LoadedOp::LoadedOp(Sources& sources, RouteTable table, Values tuning)
-    : program_(loadSources(sources, table)), op_(std::move(table), compiler_, std::move(tuning)) {}
+    : program_(loadSources(sources, table)),
+      sourceHash_(hashSources(sources, program_)),
+      op_(std::move(table), compiler_, std::move(tuning)) {}
 
 }  // namespace tenon

@@ -20,9 +20,12 @@ class LoadedOp {
   const Op& op() const { return op_; }
   const Program& program() const { return program_; }
   Compiler& compiler() { return compiler_; }
+  // Stands for the text of the program, wherever its files lie. Routes are no part of it.
+  const std::string& sourceHash() const { return sourceHash_; }
 
  private:
   Program program_;
+  std::string sourceHash_;
   Compiler compiler_{program_};
   Op op_;
 };

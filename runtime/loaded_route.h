@@ -14,7 +14,7 @@ class LoadedKernel {
   const GpuKernel* onGpu() const { return gpuKernel_.get(); }
   int threads() const { return threads_; }
   int sharedBytes() const { return sharedBytes_; }
-  // The passes, the emitter and NVRTC.
+  // The passes, the emitter and NVRTC; 0 for a kernel from the disk cache.
   double compileMilliseconds() const { return compileMilliseconds_; }
 
  private:

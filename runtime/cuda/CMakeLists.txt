@@ -9,6 +9,6 @@ if(NOT nvrtc_include OR NOT nvrtc_libraries)
 endif()
 list(GET nvrtc_libraries 0 nvrtc_library)
 
-tenon_library(tenon_cuda SOURCES driver.cpp library.cpp nvrtc.cpp USES tenon_contracts ${CMAKE_DL_LIBS})
+tenon_library(tenon_cuda SOURCES driver.cpp library.cpp nvrtc.cpp USES tenon_contracts tenon_store ${CMAKE_DL_LIBS})
 target_include_directories(tenon_cuda SYSTEM PRIVATE ${nvrtc_include})
 target_compile_definitions(tenon_cuda PRIVATE TENON_NVRTC_PATH="${nvrtc_library}")

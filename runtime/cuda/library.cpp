@@ -2,6 +2,7 @@
 #include "runtime/cuda/library.h"
 
 #include <dlfcn.h>
+#include <link.h>
 
 #include "contracts/diagnostic.h"
 
@@ -10,6 +11,12 @@ namespace tenon {
 SharedLibrary::SharedLibrary(const std::string& path, const std::string& whenMissing)
     : path_(path), handle_(dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL)) {
   if (handle_ == nullptr) failUsage(whenMissing, " (", dlerror(), ")");
+}
+
+std::string SharedLibrary::locate(const std::string& name) {
+  void* handle = dlopen(name.c_str(), RTLD_LAZY | RTLD_LOCAL);
+  const link_map* map = nullptr;
+  return handle != nullptr && dlinfo(handle, RTLD_DI_LINKMAP, static_cast<void*>(&map)) == 0 ? map->l_name : "";
 }
 
 void* SharedLibrary::findSymbol(const char* name) const {

@@ -1,22 +1,39 @@
 // Loads NVRTC and runs it with the options that Tenon's numerics depend on.
 #include "runtime/cuda/nvrtc.h"
 
+#include <cstdlib>
 #include <filesystem>
+#include <fstream>
 #include <vector>
 
 #include <nvrtc.h>
 
 #include "contracts/diagnostic.h"
 #include "runtime/cuda/library.h"
+#include "store/cache_folder.h"
 
 namespace tenon {
 namespace {
 
-// The library of the build, or wherever the loader finds one of the same major version.
+// The library that TENON_NVRTC names, or that of the build, or wherever the loader finds one of the same major version.
 std::filesystem::path libraryPath() {
+  const char* chosen = std::getenv("TENON_NVRTC");
+  if (chosen != nullptr && *chosen != '\0') return chosen;
   const std::filesystem::path configured = TENON_NVRTC_PATH;
   std::error_code ignored;
   return std::filesystem::exists(configured, ignored) ? configured : configured.filename();
+}
+
+// Loading the library takes longer than loading a cached kernel, and its version number leaves out the patch. So this
+// is its size and its first page, which has the sizes of its segments and its build ID.
+std::string identifyLibrary() {
+  std::filesystem::path path = libraryPath();
+  if (!path.has_parent_path()) path = SharedLibrary::locate(path);
+  std::error_code error;
+  const uintmax_t size = std::filesystem::file_size(path, error);
+  std::string page(4096, '\0');
+  if (error || !std::ifstream(path, std::ios::binary).read(page.data(), std::ssize(page))) return {};
+  return hashOf(concat(size, " ", page));
 }
 
 struct Nvrtc {
@@ -91,6 +108,11 @@ class Program {
 };
 
 }  // namespace
+
+const std::string& nvrtcIdentity() {
+  static const std::string kIdentity = identifyLibrary();
+  return kIdentity;
+}
 
 CudaBinary compileCuda(const std::string& source, int arch, CudaOutput output) {
   // Only sm_90a has wgmma. A virtual architecture stops before ptxas.

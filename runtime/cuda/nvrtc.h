@@ -18,4 +18,7 @@ struct CudaBinary {
 // Throws `Error` if NVRTC is missing or rejects the source. Any number of threads may call it at once.
 CudaBinary compileCuda(const std::string& source, int arch, CudaOutput output);
 
+// Tells releases of NVRTC apart, without loading it where its path is known. Empty if there is no NVRTC.
+const std::string& nvrtcIdentity();
+
 }  // namespace tenon

@@ -1,0 +1,36 @@
+// Runs the passes, the emitter and NVRTC.
+#include "runtime/kernel_binary.h"
+
+#include "runtime/cuda/nvrtc.h"
+#include "runtime/log.h"
+
+namespace tenon {
+
+std::string Variant::spelling() const {
+  const auto binding = [](const auto& entry) { return concat(entry.first, "=", entry.second); };
+  return concat(instance.spelling(), " for ", join(constants, ", ", binding), isBatched ? ", batched" : "");
+}
+
+KernelBinary compileKernel(Compiler& compiler, const Variant& variant, int arch, CompileTimes& times) {
+  logDebug("compiling " + variant.instance.spelling());
+  const auto start = std::chrono::steady_clock::now();
+  const SpecializedKernel specialized = compiler.specialize(variant.instance, variant.constants);
+  const CudaSource source = specialized.emitCuda(variant.isBatched);
+  const auto emitted = std::chrono::steady_clock::now();
+  CudaBinary binary;
+  try {
+    binary = compileCuda(source.text, arch, CudaOutput::Cubin);
+  } catch (const Error& error) {
+    failUsage("cannot compile ", variant.spelling(), ": ", error.diagnostic().message);
+  }
+  if (!binary.log.empty()) logWarning("NVRTC says: " + binary.log);
+  times = {emitted - start, std::chrono::steady_clock::now() - emitted};
+  return {.parameters = specialized.parameters(),
+          .threads = specialized.threads(),
+          .sharedBytes = specialized.sharedBytes(),
+          .entry = source.entry,
+          .awaitsPrevious = source.awaitsPrevious,
+          .cubin = std::move(binary.bytes)};
+}
+
+}  // namespace tenon

@@ -1,0 +1,39 @@
+// A kernel that is compiled for a GPU. Making one needs no GPU, and loading one needs no compiler.
+#pragma once
+
+#include <chrono>
+
+#include "compiler/compiler.h"
+
+namespace tenon {
+
+// All that decides which of a program's kernels is compiled, and how.
+struct Variant {
+  Instance instance;
+  Values constants;  // `arch`, and the dimensions that it is specialized on
+  bool isBatched = false;
+
+  // `mat_vec<W=f16, WARPS=4> for K=4096, arch=90, batched`
+  std::string spelling() const;
+};
+
+struct KernelBinary {
+  std::vector<std::string> parameters;  // as `SpecializedKernel` gives them
+  int threads = 0;
+  int sharedBytes = 0;
+  std::string entry = {};
+  bool awaitsPrevious = false;
+  std::string cubin = {};
+
+  bool operator==(const KernelBinary&) const = default;
+};
+
+struct CompileTimes {
+  std::chrono::duration<double, std::milli> own{};  // the passes and the emitter
+  std::chrono::duration<double, std::milli> nvrtc{};
+};
+
+// `arch` is the GPU's compute capability. It changes nothing but `compiler` and `times`.
+KernelBinary compileKernel(Compiler& compiler, const Variant& variant, int arch, CompileTimes& times);
+
+}  // namespace tenon
