@@ -173,12 +173,6 @@ void ProofCache::save() {
   removeOldest(folder_);
 }
 
-std::optional<fs::path> findProofFolder() {
-  const char* chosen = std::getenv("TENON_CACHE_DIR");
-  if (chosen != nullptr && *chosen != '\0') return fs::path(chosen) / "proofs";
-  llvm::SmallString<256> user;
-  if (!llvm::sys::path::cache_directory(user) || !llvm::sys::path::is_absolute(user)) return std::nullopt;
-  return fs::path(user.c_str()) / "tenon" / "proofs";
-}
+CacheFolder ProofCache::folderUnder(const fs::path& root) { return {root, {"proofs", 1}, kMostFolderBytes}; }
 
 }  // namespace tenon

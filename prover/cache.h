@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "prover/digest.h"
+#include "store/cache_folder.h"
 
 namespace tenon {
 
@@ -19,6 +20,8 @@ class ProofCache {
 
   // The one that the prover uses.
   static ProofCache& ofProcess();
+
+  static CacheFolder folderUnder(const std::filesystem::path& root);
 
   // Reads the folder's records that `prover` made, which must be a digest of all the code that proves.
   void open(const std::filesystem::path& folder, const Digest& prover);
@@ -48,8 +51,5 @@ class ProofCache {
   Digest prover_{};
   std::vector<std::filesystem::path> files_;  // whose records are all here
 };
-
-// Under TENON_CACHE_DIR, or else under the user's cache folder; none without a home.
-std::optional<std::filesystem::path> findProofFolder();
 
 }  // namespace tenon

@@ -2,6 +2,7 @@ find_package(Catch2 2 REQUIRED)
 
 tenon_library(tenon_test_main SOURCES main.cpp USES Catch2::Catch2)
 target_compile_definitions(tenon_test_main PUBLIC TENON_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_sources(tenon_test_main INTERFACE own_cache.cpp)
 
 # tenon_test(NAME SOURCES file... [USES target...]): one Catch2 program, run as one CTest test.
 function(tenon_test name)
@@ -20,6 +21,7 @@ add_subdirectory(kernels)
 add_subdirectory(contracts)
 add_subdirectory(dispatcher)
 add_subdirectory(prover)
+add_subdirectory(store)
 add_subdirectory(fuzz)
 add_subdirectory(lit)
 add_subdirectory(soundness)

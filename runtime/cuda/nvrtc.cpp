@@ -1,9 +1,12 @@
 // Loads NVRTC and runs it with the options that Tenon's numerics depend on.
 #include "runtime/cuda/nvrtc.h"
 
+#include <array>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
+#include <sys/stat.h>
+#include <unistd.h>
 #include <vector>
 
 #include <nvrtc.h>
@@ -15,20 +18,43 @@
 namespace tenon {
 namespace {
 
-// The library that TENON_NVRTC names, or that of the build, or wherever the loader finds one of the same major version.
-std::filesystem::path libraryPath() {
+constexpr std::array kLibraryNames{"libnvrtc.so.13", "libnvrtc.so.12"};
+
+// The path of the build may lie in a folder that any user can make on the machine where Tenon is installed.
+bool isTrusted(const char* path) {
+  struct stat status{};
+  return lstat(path, &status) == 0 && (status.st_uid == 0 || status.st_uid == geteuid()) && access(path, R_OK) == 0;
+}
+
+// docs/cache.md has the order. If there is none, it is a name that the loader will fail on.
+std::filesystem::path findLibrary() {
   const char* chosen = std::getenv("TENON_NVRTC");
-  if (chosen != nullptr && *chosen != '\0') return chosen;
-  const std::filesystem::path configured = TENON_NVRTC_PATH;
-  std::error_code ignored;
-  return std::filesystem::exists(configured, ignored) ? configured : configured.filename();
+  if (chosen != nullptr && *chosen != '\0') return std::filesystem::absolute(chosen);
+  if (isTrusted(TENON_NVRTC_PATH)) return TENON_NVRTC_PATH;
+  for (const char* name : kLibraryNames) {
+    for (const char* root :
+         std::to_array<const char*>({std::getenv("CUDA_HOME"), std::getenv("CUDA_PATH"), "/usr/local/cuda"})) {
+      if (root == nullptr || *root == '\0') continue;
+      for (const char* folder : {"lib64", "lib"}) {
+        std::filesystem::path path = std::filesystem::path(root) / folder / name;
+        if (access(path.c_str(), R_OK) == 0) return path;
+      }
+    }
+    if (std::string path = SharedLibrary::locate(name); !path.empty()) return path;
+  }
+  return kLibraryNames.front();
+}
+
+const std::filesystem::path& libraryPath() {
+  static const std::filesystem::path kPath = findLibrary();
+  return kPath;
 }
 
 // Loading the library takes longer than loading a cached kernel, and its version number leaves out the patch. So this
 // is its size and its first page, which has the sizes of its segments and its build ID.
 std::string identifyLibrary() {
-  std::filesystem::path path = libraryPath();
-  if (!path.has_parent_path()) path = SharedLibrary::locate(path);
+  const std::filesystem::path& path = libraryPath();
+  if (!path.has_parent_path()) return {};
   std::error_code error;
   const uintmax_t size = std::filesystem::file_size(path, error);
   std::string page(4096, '\0');
@@ -55,7 +81,7 @@ struct Nvrtc {
   }
 
   std::filesystem::path path = libraryPath();
-  SharedLibrary library{path, "NVRTC was not found"};
+  SharedLibrary library{path, "NVRTC was not found; install it, or name its library in TENON_NVRTC"};
   int version = 0;  // 1209 for 12.9
   decltype(nvrtcGetErrorString)* getErrorString = library.find<decltype(nvrtcGetErrorString)>("nvrtcGetErrorString");
   decltype(nvrtcCreateProgram)* create = library.find<decltype(nvrtcCreateProgram)>("nvrtcCreateProgram");

@@ -18,5 +18,9 @@ Exit lint(const Options& options, Report& report);
 Exit suggest(const Options& options, Report& report);
 Exit diff(const Options& options, Report& report);
 Exit sweep(const Options& options, Report& report);
+Exit place(const Options& options, Report& report);
+Exit precompile(const Options& options, Report& report);
+Exit listCache(const Options& options, Report& report);
+Exit clearCache(const Options& options, Report& report);
 
 }  // namespace tenon::cli

@@ -12,7 +12,7 @@ Execution::Execution(Job& job, const Options& options, const Target& target)
       keepsInputs_(options.check),
       buffers_(job.operands(), options.seed, gpu_ != nullptr),
       choice_(job.dispatcher().route(buffers_.request())),
-      jit_(job.loaded(), gpu_) {}
+      jit_(job.loaded(), gpu_, &kernelCache()) {}
 
 std::optional<Diagnostic> Execution::run() {
   if (keepsInputs_) tensors_ = buffers_.inputs();

@@ -11,6 +11,7 @@
 #include "compiler/frontend/entry.h"
 #include "dispatcher/invariance.h"
 #include "tools/cli/inputs.h"
+#include "tools/cli/target.h"
 #include "tools/pack/packer.h"
 
 namespace tenon::cli {
@@ -71,7 +72,7 @@ void expectNoStruct(const Program& program, const Signature& entry) {
 }  // namespace
 
 Job::Job(const Options& options, Sources& sources, int arch) : set_(parseAssignments("--set", options.set)) {
-  packer_ = std::make_shared<Packer>(sources, arch);
+  packer_ = std::make_shared<Packer>(sources, arch, &kernelCache());
   loadOp(options, sources);
   expectNoStruct(loaded_->program(), op().interface());
   for (const Parameter& parameter : op().interface().parameters) operands_.push_back({&parameter});

@@ -80,6 +80,27 @@ class CommandLine {
     addInvariance(command);
     addDevice(command);
 
+    command =
+        add("place", "List each matrix product of a model with its route or its refusal; compiles nothing", place);
+    command->add_option("model", options_.modelFile, "A GGUF file, or any part of a split one")
+        ->required()
+        ->type_name("MODEL.gguf");
+    addOne(command, "--op", options_.op, "OP", "A built-in op (default: mul_mat)");
+    addList(command, "--type", options_.types, "x=f16", "Types of the other operands");
+    command->add_flag("--packed", options_.packed, "Pack the weights whose type has a packed form");
+    addOne(command, "--arch", options_.arch, "sm_90", "The architecture (default: the GPU's, else sm_90)");
+    addInvariance(command);
+    addModel(command, "Values of T, and ranges of them (default: 1,512)");
+
+    command =
+        addRequest("precompile", "Put the kernels of a request or of a model in the cache; needs no GPU", precompile);
+    command->get_option("file")->description("A .tn source, a .yaml route file or a GGUF model");
+    addModel(command, "Values of T, and ranges of them (default for a model: all up to 4096, then powers of two)");
+
+    command = app_.add_subcommand("cache", "Show or empty the cache of kernels and proofs")->require_subcommand(1);
+    add("list", "List the cached kernels, the last used first", listCache, {"text", "json"}, command);
+    add("clear", "Remove all cached kernels and proofs", clearCache, {"text", "json"}, command);
+
     add("diff", "Show the requests that an edit newly admits, refuses or reroutes", diff)
         ->add_option("paths", options_.paths, "The old and the new route file, .tn file or folder")
         ->required()
@@ -147,8 +168,9 @@ class CommandLine {
   }
 
   CLI::App* add(const char* name, const char* help, Command function,
-                const std::vector<std::string>& formats = {"text", "json"}) {
-    CLI::App* command = app_.add_subcommand(name, help)->callback([this, function] { command_ = function; });
+                const std::vector<std::string>& formats = {"text", "json"}, CLI::App* parent = nullptr) {
+    CLI::App* command = (parent != nullptr ? *parent : app_).add_subcommand(name, help);
+    command->callback([this, function] { command_ = function; });
     addChoice(command, "--format", options_.format, formats, "How to print the result (default: text)");
     command->add_flag_callback("-v,--verbose", logToStandardError, "Log each compilation to standard error");
     return command;
@@ -176,6 +198,13 @@ class CommandLine {
   void addInvariance(CLI::App* command) {
     command->add_flag("--batch-invariant", options_.batchInvariant,
                       "Take routes that give a token the same bits in every batch of up to 16");
+  }
+
+  void addModel(CLI::App* command, const char* tokensHelp) {
+    addList(command, "--tokens", options_.tokens, "1-4,16", tokensHelp);
+    addOne(command, "--routes", options_.routesFile, "FILE.yaml", "For a model: a route file, in place of --op")
+        ->excludes("--op");
+    command->add_flag("--strict", options_.strict, "Exit with 3 if a product of the model is refused");
   }
 
   void addSurvey(CLI::App* command, const char* fromHelp) {

@@ -24,7 +24,7 @@ struct Options {
   std::vector<std::string> offsets;
   std::vector<std::string> fills;
 
-  // Of `bench` and `tune`.
+  // Of `bench`, `tune`, `place` and `precompile`.
   std::vector<std::string> formats;
   std::vector<std::string> shapes;
   std::vector<std::string> tokens;
@@ -33,6 +33,7 @@ struct Options {
   std::string csvFile;
   std::string svgFile;
   std::string modelFile;
+  std::string routesFile;
 
   uint64_t seed = 0;
   int cases = 200;  // of `sweep`
@@ -45,6 +46,7 @@ struct Options {
   bool suggest = false;
   bool fix = false;
   bool noCache = false;
+  bool strict = false;
   std::string device;
   std::string arch;
   std::string emit = "cuda";

@@ -11,6 +11,7 @@
 #include "prover/identity.h"
 #include "prover/proof_job.h"
 #include "prover/solver.h"
+#include "runtime/kernel_cache.h"
 
 namespace tenon::cli {
 namespace {
@@ -119,8 +120,9 @@ class Schedule {
 
 void openProofCache() {
   const Digest prover = Hasher("prover").add(proverIdentity()).add(LLVM_VERSION_STRING).add(solverVersion()).finish();
-  if (const std::optional<std::filesystem::path> folder = findProofFolder())
-    ProofCache::ofProcess().open(*folder, prover);
+  const KernelCache::Options options = KernelCache::Options::fromEnvironment();
+  if (options.isOn && !options.root.empty())
+    ProofCache::ofProcess().open(ProofCache::folderUnder(options.root).path(), prover);
 }
 
 std::vector<Proof> proveAll(const std::vector<ProofTask>& tasks) {

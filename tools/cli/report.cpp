@@ -1,6 +1,9 @@
 // The text and the JSON of diagnostics and refusals.
 #include "tools/cli/report.h"
 
+#include <array>
+#include <bit>
+#include <cmath>
 #include <iostream>
 
 #include <llvm/Support/FormatVariadic.h>
@@ -51,6 +54,13 @@ json::Array toJson(const std::vector<Failure>& failures) {
     array.push_back(std::move(object));
   }
   return array;
+}
+
+std::string spellBytes(int64_t bytes) {
+  if (bytes < 1024) return concat(bytes, " B");
+  constexpr std::array kUnits{"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+  const int power = (static_cast<int>(std::bit_width(static_cast<uint64_t>(bytes))) - 1) / 10;
+  return llvm::formatv("{0:F1} {1}", std::ldexp(bytes, -10 * power), kUnits.at(power - 1));
 }
 
 std::string describe(const Failure& failure) {

@@ -22,6 +22,9 @@ llvm::json::Object objectOf(const Map& map) {
   return object;
 }
 
+// `1.5 MiB`
+std::string spellBytes(int64_t bytes);
+
 // `K = 90 breaks multiple_of(K, 4)`
 std::string describe(const Failure& failure);
 // At the predicate, with a note for each call that leads to it.

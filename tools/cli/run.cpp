@@ -52,10 +52,13 @@ void reportOutputs(const std::vector<std::string>& names, const NamedTensors& ou
 void reportTimes(Jit::Milliseconds frontEnd, const Jit::Counters& counters, Report& report) {
   const Jit::Milliseconds own = frontEnd + counters.own;
   report.json["compilations"] = counters.compilations;
-  report.json["compile_ms"] = llvm::json::Object{{"tenon", own.count()},
-                                                 {"nvrtc", counters.nvrtc.count()},
-                                                 {"driver", counters.driver.count()},
-                                                 {"total", (own + counters.nvrtc + counters.driver).count()}};
+  report.json["cache_hits"] = counters.diskHits;
+  report.json["compile_ms"] =
+      llvm::json::Object{{"tenon", own.count()},
+                         {"nvrtc", counters.nvrtc.count()},
+                         {"cache", counters.disk.count()},
+                         {"driver", counters.driver.count()},
+                         {"total", (own + counters.nvrtc + counters.disk + counters.driver).count()}};
 }
 
 }  // namespace
@@ -71,6 +74,7 @@ Exit run(const Options& options, Report& report) {
   const std::string request = job.describe(report);
   report.json["device"] = target.kind();
   report.json["compilations"] = 0;
+  report.json["cache_hits"] = 0;
   if (!job.dispatcher().route(job.sketch())) return reportRefusal(job, job.dispatcher().explain(job.sketch()), report);
   const Jit::Milliseconds frontEnd = std::chrono::steady_clock::now() - start;
 

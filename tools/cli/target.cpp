@@ -19,6 +19,11 @@ int parseArch(const std::string& text) {
 
 }  // namespace
 
+const KernelCache& kernelCache() {
+  static const KernelCache kCache(KernelCache::Options::fromEnvironment());
+  return kCache;
+}
+
 Target::Target(const Options& options, bool mayUseGpu) {
   if (!options.arch.empty()) arch = parseArch(options.arch);
   if (!mayUseGpu || options.device == "sim") return;

@@ -6,7 +6,14 @@
 #include "runtime/cuda/driver.h"
 #include "tools/cli/options.h"
 
+namespace tenon {
+class KernelCache;
+}  // namespace tenon
+
 namespace tenon::cli {
+
+// The one that the environment describes.
+const KernelCache& kernelCache();
 
 struct Target {
   // Without `mayUseGpu` it is the simulator, and the driver is never loaded.

@@ -9,7 +9,7 @@
 #include "tools/cli/paths.h"
 #include "tools/cli/survey.h"
 #include "tools/data/file.h"
-#include "tools/data/gguf.h"
+#include "tools/data/model.h"
 
 namespace tenon::cli {
 namespace {
@@ -26,9 +26,8 @@ bool takesWeights(const Op& op, const std::string& type) {
 // The distinct matrices of a model that the op has a type for.
 std::vector<Matrices> listMatrices(const std::string& path, const Op& op, bool isPacked, Report& report) {
   std::vector<Matrices> matrices;
-  const GgufFile file(path);
-  for (const GgufTensor& tensor : file.tensors()) {
-    if (tensor.shape.size() != 2 || valueCount(tensor.shape) == 0) continue;
+  for (const Model::Weights& weights : readModel(path).weights) {
+    const GgufTensor& tensor = weights.tensor;
     const std::string format = tensor.format == nullptr ? "" : std::string(tensor.format->name);
     if (!takesWeights(op, isPacked ? format + "_packed" : format)) {
       report.line("left out: ", quote(tensor.name), ", whose type the op does not take", isPacked ? " packed" : "");
@@ -36,7 +35,7 @@ std::vector<Matrices> listMatrices(const std::string& path, const Op& op, bool i
     }
     auto found = std::ranges::find(matrices, format, &Matrices::format);
     if (found == matrices.end()) found = matrices.insert(found, {format});
-    const MatrixShape shape{tensor.shape[0], tensor.shape[1]};
+    const MatrixShape shape{weights.n, weights.k};
     if (!llvm::is_contained(found->shapes, shape)) found->shapes.push_back(shape);
   }
   if (matrices.empty()) failUsage(path, " has no matrix to tune for");

@@ -7,6 +7,7 @@
 #include <set>
 #include <utility>
 
+#include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringRef.h>
 #include <llvm/Support/MathExtras.h>
 
@@ -21,6 +22,8 @@ constexpr uint64_t kLeastTensorBytes = 8 + 4 + 4 + 8;
 constexpr uint32_t kU32Value = 4;
 constexpr uint32_t kStringValue = 8;
 constexpr uint32_t kArrayValue = 9;
+constexpr auto kSignedValues = std::to_array<uint32_t>({1, 3, 5, 11});
+constexpr auto kUnsignedValues = std::to_array<uint32_t>({0, 2, 4, 7, 10});  // 7 is bool
 // The size of a metadata value, by type. For a string or an array, that of an empty one.
 constexpr auto kValueBytes = std::to_array<uint64_t>({1, 1, 2, 2, 4, 4, 4, 1, 8, 12, 8, 8, 8});
 
@@ -69,25 +72,6 @@ void checkVersion(ByteReader& reader) {
   const auto version = reader.read<uint32_t>("the version");
   if (known(__builtin_bswap32(version))) failUsage("this GGUF file is big-endian; only little-endian ones can be read");
   if (!known(version)) failUsage("GGUF version ", version, " cannot be read; versions 2 and 3 can");
-}
-
-// Passes over all the metadata, of which only the alignment matters here.
-uint32_t readAlignment(ByteReader& reader, uint64_t count) {
-  uint32_t alignment = kDefaultAlignment;
-  while (count-- > 0) {
-    const std::string_view key = readName(reader, "a metadata key", kMaxKeyBytes);
-    withContext("metadata " + quote(key), [&] {
-      const uint32_t type = readValueType(reader);
-      if (key != "general.alignment") {
-        skipValues(reader, type, 1, 0);
-        return;
-      }
-      if (type != kU32Value) failUsage("its value type is ", type, ", not uint32");
-      alignment = reader.read<uint32_t>("a value");
-      if (!std::has_single_bit(alignment)) failUsage(alignment, " is no power of two");
-    });
-  }
-  return alignment;
 }
 
 GgufTensor readTensor(ByteReader& reader, std::string_view name) {
@@ -144,7 +128,8 @@ void GgufFile::parse() {
   checkVersion(reader);
   const uint64_t tensorCount = readCount(reader, "tensors", kLeastTensorBytes);
   const uint64_t metadataCount = readCount(reader, "metadata entries", kLeastMetadataBytes);
-  const uint32_t alignment = readAlignment(reader, metadataCount);
+  readMetadata(reader, metadataCount);
+  const uint32_t alignment = this->alignment();
 
   std::set<std::string_view> names;
   while (tensors_.size() < tensorCount) {
@@ -158,6 +143,48 @@ void GgufFile::parse() {
   for (const GgufTensor& tensor : tensors_) {
     withContext("tensor " + quote(tensor.name), [&] { checkExtent(tensor, alignment, data_.size()); });
   }
+}
+
+void GgufFile::readMetadata(ByteReader& reader, uint64_t count) {
+  while (count-- > 0) {
+    const std::string_view key = readName(reader, "a metadata key", kMaxKeyBytes);
+    withContext("metadata " + quote(key), [&] {
+      const uint32_t type = readValueType(reader);
+      const size_t start = reader.position();
+      skipValues(reader, type, 1, 0);
+      metadata_[key] = {type, file_.bytes.subspan(start, reader.position() - start)};
+    });
+  }
+}
+
+uint32_t GgufFile::alignment() const {
+  const auto found = metadata_.find("general.alignment");
+  if (found == metadata_.end()) return kDefaultAlignment;
+  return withContext("metadata " + quote(found->first), [&] {
+    if (found->second.type != kU32Value) failUsage("its value type is ", found->second.type, ", not uint32");
+    const auto alignment = ByteReader(found->second.bytes).read<uint32_t>("a value");
+    if (!std::has_single_bit(alignment)) failUsage(alignment, " is no power of two");
+    return alignment;
+  });
+}
+
+std::optional<int64_t> GgufFile::integer(std::string_view key) const {
+  const auto found = metadata_.find(key);
+  if (found == metadata_.end()) return std::nullopt;
+  const auto [type, bytes] = found->second;
+  const bool isSigned = llvm::is_contained(kSignedValues, type);
+  if (!isSigned && !llvm::is_contained(kUnsignedValues, type)) return std::nullopt;
+  uint64_t bits = 0;
+  std::memcpy(&bits, bytes.data(), bytes.size());
+  if (isSigned) return llvm::SignExtend64(bits, 8 * bytes.size());
+  return std::in_range<int64_t>(bits) ? std::optional(static_cast<int64_t>(bits)) : std::nullopt;
+}
+
+std::optional<std::string_view> GgufFile::text(std::string_view key) const {
+  const auto found = metadata_.find(key);
+  if (found == metadata_.end() || found->second.type != kStringValue) return std::nullopt;
+  ByteReader reader(found->second.bytes);
+  return reader.text(reader.read<uint64_t>("a string's length"), "a string");
 }
 
 HostTensor GgufFile::tensor(std::string_view name) const {

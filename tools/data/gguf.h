@@ -1,6 +1,8 @@
-// The tensors of a GGUF file.
+// The tensors and the metadata of a GGUF file.
 #pragma once
 
+#include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -38,12 +40,25 @@ class GgufFile {
   // Fails on a missing name, listing the nearest ones, and on a tensor of an unknown type.
   HostTensor tensor(std::string_view name) const;
 
+  bool hasMetadata(std::string_view key) const { return metadata_.contains(key); }
+  // None unless that key has one value of that kind. A bool is an integer, and a uint64 beyond int64's range is none.
+  std::optional<int64_t> integer(std::string_view key) const;
+  std::optional<std::string_view> text(std::string_view key) const;
+
  private:
+  struct Value {
+    uint32_t type;
+    std::span<const std::byte> bytes;
+  };
+
   void parse();
+  void readMetadata(ByteReader& reader, uint64_t count);
+  uint32_t alignment() const;
 
   std::string name_;
   MappedFile file_;
   std::span<const std::byte> data_;
+  std::map<std::string_view, Value> metadata_;
   std::vector<GgufTensor> tensors_;
 };
 

@@ -21,7 +21,7 @@ HostTensor Packer::pack(const HostTensor& stored, const Format& packed, bool onG
                         {parameters.at(1).name, std::string(packed.name)}};
   Dispatcher& dispatcher = dispatchers_.try_emplace(&packed, op, op.completeTypes(types), arch_).first->second;
   std::optional<Jit>& made = onGpu ? compiled_ : simulated_;
-  Jit& jit = made ? *made : made.emplace(loaded(), onGpu ? &gpu_.emplace() : nullptr);
+  Jit& jit = made ? *made : made.emplace(loaded(), onGpu ? &gpu_.emplace() : nullptr, cache_);
 
   std::array host{PlacedTensor(stored), PlacedTensor(packed, stored.shape)};
   std::vector<GpuBuffer> device;

@@ -12,8 +12,9 @@ namespace tenon {
 // It loads the op at its first use, and compiles each format's kernel once. Not thread-safe.
 class Packer {
  public:
-  // `sources` must outlive it.
-  Packer(Sources& sources, int arch) : sources_(sources), arch_(arch) {}
+  // `sources` and `cache` must outlive it.
+  Packer(Sources& sources, int arch, const KernelCache* cache = nullptr)
+      : sources_(sources), arch_(arch), cache_(cache) {}
 
   // The packed format of a type such as `q4_0_packed`; null if the op has no such type.
   const Format* findPacked(const std::string& type);
@@ -25,6 +26,7 @@ class Packer {
 
   Sources& sources_;
   int arch_;
+  const KernelCache* cache_;
   std::optional<LoadedOp> loaded_;
   std::map<const Format*, Dispatcher> dispatchers_;
   std::optional<Gpu> gpu_;

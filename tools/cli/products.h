@@ -1,0 +1,42 @@
+// A model's matrix products as requests of an op, for `place` and `precompile`.
+#pragma once
+
+#include "tools/cli/job.h"
+#include "tools/data/model.h"
+
+namespace tenon::cli {
+
+// The tensors of a model that make the same request.
+struct Product {
+  Model::Weights weights;  // the first of them
+  std::vector<std::string> names = {};
+  int64_t bytes = 0;      // of all, as stored; 0 for an unknown type
+  std::string type = {};  // as the op gets it: packed, if that was asked for and exists
+  Job* job = nullptr;     // null if the op does not know the type
+
+  // `q4_K_packed 4096x4096`
+  std::string describeWeights() const;
+  // Makes its job the request for that many tokens; that of one expert, where it has several.
+  std::vector<Argument> request(int64_t tokens) const;
+  // Why that request is refused, on one line.
+  std::string describeRefusal(int64_t tokens) const;
+};
+
+class Products {
+ public:
+  // Of `modelFile`, and of `routesFile` or else the op. `sources` must outlive it.
+  Products(const Options& given, Sources& sources, int arch);
+
+  const Model& model() const { return model_; }
+  const std::vector<Product>& all() const { return products_; }
+
+ private:
+  Model model_;
+  std::map<std::pair<std::string, bool>, Job> jobs_;  // by type, and whether it has a batch axis
+  std::vector<Product> products_;
+};
+
+// Names with their layers' numbers folded: `blk.*.attn_q.weight (32), output.weight`.
+std::string foldNames(const std::vector<std::string>& names);
+
+}  // namespace tenon::cli
