@@ -90,6 +90,7 @@ std::vector<Failure> Explanation::refusal() const {
 }
 
 Dispatcher::Dispatcher(const Op& op, const TypeNames& types, int arch) : op_(op), arch_(arch) {
+  const std::scoped_lock turn(op.catalogMutex());
   for (const Parameter& parameter : op.interface().parameters) {
     const Storage storage = op.catalog().storageOf(types.at(parameter.name)).value_or(Storage{});
     rules_.push_back({&parameter, static_cast<int>(parameter.shape.size()), storage, op.batchingOf(parameter.name)});
@@ -107,7 +108,9 @@ Dispatcher::Dispatcher(const Op& op, const TypeNames& types, int arch) : op_(op)
     for (const Values& tuning : op.tuningsOf(route)) {
       std::vector<Values> tunings = op.tuneSteps(route, tuning);
       for (size_t i = 0; i < tunings.size(); ++i) typed.steps[i].tuning = std::move(tunings[i]);
-      Entry& entry = entries_.emplace_back(Entry{{&route, typed.steps[chain.main], typed.steps}, typed.failures});
+      Entry& entry = entries_.emplace_back();
+      entry.candidate = {&route, typed.steps[chain.main], typed.steps};
+      entry.typeFailures = typed.failures;
       if (typed.failures.empty()) entry.when = typeGateOf(route.when, typed.types);
       if (!typed.failures.empty() || !entry.when.typeFailures.empty()) break;
       addCheck(entry.when, wishOf(op, entry.candidate), tuning);
@@ -147,23 +150,33 @@ void Dispatcher::addCheck(Gate& gate, const Contract& contract, Values tuning) c
   if (!contract.clauses.empty()) gate.check.emplace(contract, op_, tuning);
 }
 
+const Check& Dispatcher::headerOf(Entry& entry) {
+  const std::scoped_lock turn(op_.catalogMutex());
+  if (!entry.header)
+    entry.header.emplace(planOf(op_, entry.candidate, /*withBodies=*/false), op_, Values{{"arch", arch_}});
+  entry.hasHeader = true;
+  return *entry.header;
+}
+
 const Check& Dispatcher::contractOf(Entry& entry) {
-  if (!entry.contract) [[unlikely]] {
+  if (entry.hasContract) return *entry.contract;
+  const std::scoped_lock turn(op_.catalogMutex());
+  if (!entry.contract) {
     const Plan plan = planOf(op_, entry.candidate);
     const std::array results{plan.grid[0], plan.grid[1], plan.grid[2], plan.workspaceBytes, plan.launches};
     entry.candidate.schedule = std::make_shared<const Schedule>(op_, entry.candidate, plan, rules_, arch_);
     entry.contract.emplace(plan, op_, Values{{"arch", arch_}}, std::span(results).first(entry.isOneKernel ? 3 : 5));
   }
+  entry.hasContract = true;
   return *entry.contract;
 }
 
 [[gnu::always_inline]] inline bool Dispatcher::accepts(Entry& entry, Frame& frame, Choice& choice) {
-  if (!entry.contract) {
-    if (!entry.header)
-      entry.header.emplace(planOf(op_, entry.candidate, /*withBodies=*/false), op_, Values{{"arch", arch_}});
-    if (!entry.header->holds(frame)) return false;
+  if (!entry.hasContract) {
+    if (!(entry.hasHeader ? *entry.header : headerOf(entry)).holds(frame)) return false;
+    contractOf(entry);
   }
-  const Check& contract = contractOf(entry);
+  const Check& contract = *entry.contract;
   if (entry.isOneKernel) {
     if (!contract.holds(frame, choice.grid)) return false;
     choice.launches = std::min({choice.grid[0], choice.grid[1], choice.grid[2], frame.slices(), int64_t{1}});
@@ -179,6 +192,10 @@ const Check& Dispatcher::contractOf(Entry& entry) {
 
 Choice Dispatcher::route(Request request) {
   Frame frame;
+  return route(request, frame);
+}
+
+Choice Dispatcher::route(Request request, Frame& frame) {
   const auto passes = [&frame](const Gate* gate)
                           __attribute__((always_inline)) { return !gate->check || gate->check->holds(frame); };
   if (!frame.load(request, rules_) || (!admits_.empty() && std::ranges::none_of(openAdmits_, passes))) return {};
@@ -206,6 +223,7 @@ std::vector<Choice> Dispatcher::listAccepting(Request request, const OnError& on
 }
 
 std::vector<Candidate> Dispatcher::listCandidates() const {
+  const std::scoped_lock turn(op_.catalogMutex());
   std::vector<Candidate> candidates;
   candidates.reserve(openEntries_.size());
   for (const Entry* entry : openEntries_) candidates.push_back(entry->candidate);

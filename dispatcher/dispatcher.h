@@ -1,6 +1,7 @@
 // From a request to its route, or to a refusal with its reasons. It holds no shape rule of its own.
 #pragma once
 
+#include <atomic>
 #include <deque>
 #include <optional>
 
@@ -33,8 +34,8 @@ struct Explanation {
   std::vector<Failure> refusal() const;
 };
 
-// Serves one op with one type for each parameter, on one architecture. Not thread-safe: the first request that wants a
-// route has the front end work out its contract. Nothing is compiled.
+// Serves one op with one type for each parameter, on one architecture, for any number of threads. The first request
+// that wants a route has the front end work out its contract, under the op's mutex. Nothing is compiled.
 class Dispatcher {
  public:
   // `types` is as `Op::completeTypes` gives it.
@@ -42,9 +43,12 @@ class Dispatcher {
 
   const Op& op() const { return op_; }
   int arch() const { return arch_; }
+  std::span<const OperandRule> rules() const { return rules_; }
 
-  // Allocates nothing once the contracts that it needs are known.
+  // Neither allocates nor locks once the contracts that it needs are known.
   Choice route(Request request);
+  // Leaves the request in `frame`.
+  Choice route(Request request, Frame& frame);
   // Every candidate whose contract holds, wanted or not. With `onError`, one whose source has an error is passed over.
   using OnError = std::function<void(const Candidate&, const Error&)>;
   std::vector<Choice> listAccepting(Request request, const OnError& onError = {});
@@ -67,10 +71,13 @@ class Dispatcher {
     std::optional<Check> header = {};  // spares the work of the whole contract while it refuses
     std::optional<Check> contract = {};
     bool isOneKernel = true;  // without scratch, so that its grid says it all
+    std::atomic<bool> hasHeader = false;
+    std::atomic<bool> hasContract = false;  // and the candidate's schedule
   };
 
   Gate typeGateOf(const Condition& condition, const TypeNames& types) const;
   void addCheck(Gate& gate, const Contract& contract, Values tuning) const;
+  const Check& headerOf(Entry& entry);
   const Check& contractOf(Entry& entry);
   bool accepts(Entry& entry, Frame& frame, Choice& choice);
   template <class Known>

@@ -271,7 +271,7 @@ bool Frame::load(Request request, std::span<const OperandRule> rules, std::vecto
   rules_ = rules;
   slices_ = 1;
   Verdict verdict(failures);
-  std::array<uint64_t, kMaxParameters> spans;
+  std::array<uint64_t, kMaxParameters>& spans = spans_;
   bool isBatched = false;
   for (size_t i = 0; i < rules.size(); ++i) {
     int64_t* slots = &words_[i * kSlotsPerArgument];

@@ -38,11 +38,14 @@ class Frame {
   int64_t* words() { return words_.data(); }
   // The product of the batch's extents.
   int64_t slices() const { return slices_; }
+  // The bytes from an operand's first to its last, over all slices; 0 for a scalar.
+  uint64_t spanOf(size_t operand) const { return spans_[operand]; }
 
  private:
   Request request_;
   std::span<const OperandRule> rules_;
   int64_t slices_;
+  std::array<uint64_t, kMaxParameters> spans_;
   std::array<int64_t, kWords> words_;
 };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <mutex>
 #include <optional>
 
 #include "contracts/contract.h"
@@ -20,6 +21,8 @@ class Op {
   const std::string& name() const { return table_.op.text; }
   const RouteTable& table() const { return table_; }
   Catalog& catalog() const { return catalog_; }
+  // Threads that share the op hold this while they use the catalog.
+  std::mutex& catalogMutex() const { return catalogMutex_; }
 
   // That of the first route of one step, or else of the first route. The others have the same operands and dimensions,
   // perhaps in another order.
@@ -58,6 +61,7 @@ class Op {
 
   RouteTable table_;
   Catalog& catalog_;
+  mutable std::mutex catalogMutex_;
   Values tuning_;
   std::map<std::string, Signature> signatures_;
   std::vector<Chain> chains_;

@@ -13,6 +13,7 @@ Schedule::Schedule(const Op& op, const Candidate& candidate, const Plan& plan, s
     std::map<std::string, Source>& sources = sources_.emplace_back();
     for (const auto& [spelling, term] : plan.steps[step].variables) sources[spelling] = {numberOf(term)};
     const Chain::Link& link = chain.links[step];
+    for (const std::string& name : link.kernel->specialized) specialized_.push_back(sources.at(name).number);
     for (size_t i = 0; i < link.arguments.size(); ++i) {
       const Parameter& parameter = link.kernel->parameters[i];
       if (parameter.shape.empty()) continue;
@@ -38,8 +39,12 @@ int Schedule::numberOf(Term term) {
 
 void Schedule::compute(Request request, std::span<int64_t> numbers) const {
   Frame frame;
-  if (!frame.load(request, rules_) || !check_->holds(frame, numbers))
-    failUsage("this request breaks a rule of views, so it cannot be launched");
+  if (!frame.load(request, rules_)) failUsage("this request breaks a rule of views, so it cannot be launched");
+  compute(frame, numbers);
+}
+
+void Schedule::compute(Frame& frame, std::span<int64_t> numbers) const {
+  if (!check_->holds(frame, numbers)) failUsage("this request's launches have no grid");
 }
 
 Schedule::Source Schedule::sourceOf(size_t step, const std::string& spelling) const {

@@ -21,6 +21,10 @@ class Schedule {
   size_t size() const { return results_.size(); }
   // Fills `size()` numbers, for one slice of the request. Allocates nothing.
   void compute(Request request, std::span<int64_t> numbers) const;
+  // The same for the frame in which the dispatcher chose the candidate.
+  void compute(Frame& frame, std::span<int64_t> numbers) const;
+  // Which of the numbers its kernels are specialized on.
+  std::span<const int> specialized() const { return specialized_; }
 
   static int64_t workspaceBytes(std::span<const int64_t> numbers) { return numbers[0]; }
   static std::array<int64_t, 3> gridOf(size_t step, std::span<const int64_t> numbers) {
@@ -40,6 +44,7 @@ class Schedule {
   int arch_;
   std::vector<Term> results_;
   std::vector<std::map<std::string, Source>> sources_;
+  std::vector<int> specialized_;
   std::optional<Check> check_;
 };
 

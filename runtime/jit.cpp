@@ -29,11 +29,21 @@ std::vector<Variant> variantsOf(const Dispatcher& dispatcher, const Choice& choi
   return variants;
 }
 
+Jit::~Jit() {
+  if (gpu_ == nullptr || slots_.empty()) return;
+  const Gpu::Scope scope(*gpu_, Gpu::Scope::Loading);
+  slots_.clear();
+}
+
 LoadedRoute Jit::routeFor(const Dispatcher& dispatcher, const Choice& choice, Request request) {
+  return routeFor(*choice.candidate, variantsOf(dispatcher, choice, request));
+}
+
+LoadedRoute Jit::routeFor(const Candidate& candidate, std::span<const Variant> variants) {
   LoadedRoute route;
-  route.schedule_ = choice.candidate->schedule;
-  route.main_ = dispatcher.op().chainOf(*choice.candidate->route).main;
-  for (const Variant& variant : variantsOf(dispatcher, choice, request)) {
+  route.schedule_ = candidate.schedule;
+  route.main_ = loaded_.op().chainOf(*candidate.route).main;
+  for (const Variant& variant : variants) {
     const LoadedKernel& kernel = kernelFor(variant);
     std::vector<Schedule::Source>& sources = route.sources_.emplace_back();
     for (const std::string& name : kernel.parameters_)
@@ -49,85 +59,109 @@ Jit::Key Jit::keyOf(const Variant& variant) const {
   return {variant.instance.spelling(), variant.constants, variant.isBatched && gpu_ != nullptr};
 }
 
+Jit::Slot& Jit::slotOf(const Variant& variant) {
+  const std::scoped_lock lock(mutex_);
+  return slots_[keyOf(variant)];
+}
+
+bool Jit::isLoaded(const Variant& variant) const {
+  const std::scoped_lock lock(mutex_);
+  const auto found = slots_.find(keyOf(variant));
+  return found != slots_.end() && found->second.isLoaded;
+}
+
+Jit::Counters Jit::counters() const {
+  const std::scoped_lock lock(mutex_);
+  return counters_;
+}
+
 const LoadedKernel& Jit::kernelFor(const Variant& variant) {
-  if (const auto found = kernels_.find(keyOf(variant)); found != kernels_.end()) {
+  Slot& slot = slotOf(variant);
+  const std::scoped_lock turn(slot.turn);
+  if (slot.isLoaded) {
+    const std::scoped_lock lock(mutex_);
     ++counters_.hits;
-    return found->second;
+    return slot.kernel;
   }
-  if (const auto found = prepared_.find(keyOf(variant)); found != prepared_.end()) {
-    if (const auto* failure = std::get_if<Diagnostic>(&found->second)) throw Error(*failure);
-    return load(variant, std::get<Compiled>(std::move(prepared_.extract(found).mapped())));
-  }
-  if (gpu_ == nullptr) return load(variant, compileForSimulator(variant));
-  return load(variant, compileForGpu(&loaded_.compiler(), variant, gpu_->arch()));
+  if (slot.prepared && std::holds_alternative<Diagnostic>(*slot.prepared))
+    throw Error(std::get<Diagnostic>(*slot.prepared));
+  auto prepared = std::exchange(slot.prepared, std::nullopt);
+  slot.kernel = load(prepared ? std::get<Compiled>(std::move(*prepared)) : compile(variant, /*mayBorrow=*/true));
+  slot.isLoaded = true;
+  return slot.kernel;
 }
 
 void Jit::prepare(std::span<const Variant> variants) {
   if (gpu_ == nullptr) return;
-  std::vector<std::pair<const Variant*, std::variant<Diagnostic, Compiled>*>> tasks;
-  for (const Variant& variant : variants) {
-    if (kernels_.contains(keyOf(variant))) continue;
-    if (const auto [entry, isNew] = prepared_.try_emplace(keyOf(variant)); isNew)
-      tasks.emplace_back(&variant, &entry->second);
-  }
-  const int arch = gpu_->arch();
+  std::map<Slot*, const Variant*> distinct;
+  for (const Variant& variant : variants) distinct.try_emplace(&slotOf(variant), &variant);
+  const std::vector<std::pair<Slot*, const Variant*>> tasks(distinct.begin(), distinct.end());
   llvm::parallelFor(0, tasks.size(), [&](size_t index) {
-    const auto [variant, result] = tasks[index];
+    const auto [slot, variant] = tasks[index];
+    const std::scoped_lock turn(slot->turn);
+    if (slot->isLoaded || slot->prepared) return;
     try {
-      *result = compileForGpu(nullptr, *variant, arch);
+      slot->prepared = compile(*variant, /*mayBorrow=*/false);
     } catch (const Error& error) {
-      *result = error.diagnostic();
+      slot->prepared = error.diagnostic();
     }
   });
 }
 
-Jit::Compiled Jit::compileForSimulator(const Variant& variant) {
-  const auto start = std::chrono::steady_clock::now();
-  logDebug("compiling " + variant.instance.spelling());
-  const SpecializedKernel specialized = loaded_.compiler().specialize(variant.instance, variant.constants);
-  Compiled compiled{{specialized.parameters(), specialized.threads(), specialized.sharedBytes()},
-                    std::make_unique<Simulation>(specialized.module())};
-  compiled.times.own = std::chrono::steady_clock::now() - start;
-  return compiled;
-}
-
-Jit::Compiled Jit::compileForGpu(Compiler* compiler, const Variant& variant, int arch) const {
-  auto start = std::chrono::steady_clock::now();
-  const KernelKey key{loaded_.sourceHash(), variant, arch};
-  std::optional<KernelBinary> cached = cache_ != nullptr ? cache_->find(key) : std::nullopt;
-  Compiled compiled{.binary = {}, .isFromDisk = cached.has_value(), .disk = std::chrono::steady_clock::now() - start};
+Jit::Compiled Jit::compile(const Variant& variant, bool mayBorrow) const {
+  using Clock = std::chrono::steady_clock;
+  const KernelKey key{loaded_.sourceHash(), variant, arch_};
+  const bool usesCache = gpu_ != nullptr && cache_ != nullptr;
+  auto start = Clock::now();
+  std::optional<KernelBinary> cached = usesCache ? cache_->find(key) : std::nullopt;
+  Compiled compiled{.binary = {}, .isFromDisk = cached.has_value(), .disk = Clock::now() - start};
   if (cached) {
     compiled.binary = std::move(*cached);
     return compiled;
   }
+
+  std::unique_lock turn(loaded_.op().catalogMutex(), std::defer_lock);
   std::optional<Compiler> own;
-  if (compiler == nullptr) compiler = &own.emplace(loaded_.program());
-  compiled.binary = compileKernel(*compiler, variant, arch, compiled.times);
-  start = std::chrono::steady_clock::now();
-  if (cache_ != nullptr) cache_->store(key, compiled.binary);
-  compiled.disk += std::chrono::steady_clock::now() - start;
+  Compiler& compiler = mayBorrow && turn.try_lock() ? loaded_.compiler() : own.emplace(loaded_.program());
+  if (gpu_ == nullptr) {
+    start = Clock::now();
+    logDebug("compiling " + variant.instance.spelling());
+    const SpecializedKernel specialized = compiler.specialize(variant.instance, variant.constants);
+    compiled.binary = {specialized.parameters(), specialized.threads(), specialized.sharedBytes()};
+    compiled.simulation = std::make_unique<Simulation>(specialized.module());
+    compiled.times.own = Clock::now() - start;
+    return compiled;
+  }
+  compiled.binary = compileKernel(compiler, variant, arch_, compiled.times, std::move(turn));
+  start = Clock::now();
+  if (usesCache) cache_->store(key, compiled.binary);
+  compiled.disk += Clock::now() - start;
   return compiled;
 }
 
-const LoadedKernel& Jit::load(const Variant& variant, Compiled compiled) {
+LoadedKernel Jit::load(Compiled compiled) {
   KernelBinary& binary = compiled.binary;
   LoadedKernel kernel;
   kernel.parameters_ = std::move(binary.parameters);
   kernel.threads_ = binary.threads;
   kernel.sharedBytes_ = binary.sharedBytes;
   kernel.simulation_ = std::move(compiled.simulation);
+  kernel.compileMilliseconds_ = (compiled.times.own + compiled.times.nvrtc).count();
+  Milliseconds driver{};
   if (gpu_ != nullptr) {
     const auto start = std::chrono::steady_clock::now();
+    const Gpu::Scope scope(*gpu_, Gpu::Scope::Loading);
     kernel.gpuKernel_ = std::make_unique<GpuKernel>(binary.cubin, binary.entry, binary.threads, binary.sharedBytes,
                                                     binary.awaitsPrevious);
-    counters_.driver += std::chrono::steady_clock::now() - start;
+    driver = std::chrono::steady_clock::now() - start;
   }
-  kernel.compileMilliseconds_ = (compiled.times.own + compiled.times.nvrtc).count();
+  const std::scoped_lock lock(mutex_);
   counters_.own += compiled.times.own;
   counters_.nvrtc += compiled.times.nvrtc;
   counters_.disk += compiled.disk;
+  counters_.driver += driver;
   ++(compiled.isFromDisk ? counters_.diskHits : counters_.compilations);
-  return kernels_.emplace(keyOf(variant), std::move(kernel)).first->second;
+  return kernel;
 }
 
 }  // namespace tenon

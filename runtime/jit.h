@@ -1,9 +1,11 @@
 // Compiles each kernel at its first use, keeps it, and launches it.
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <map>
 #include <memory>
+#include <mutex>
 
 #include "dispatcher/dispatcher.h"
 #include "runtime/kernel_cache.h"
@@ -18,7 +20,7 @@ int contractArch(int capability);
 // One for each step of a choice that `dispatcher` gave for the request.
 std::vector<Variant> variantsOf(const Dispatcher& dispatcher, const Choice& choice, Request request);
 
-// Not thread-safe.
+// Any number of threads may use it. Those that want one kernel wait for the first to compile it.
 class Jit {
  public:
   using Milliseconds = std::chrono::duration<double, std::milli>;
@@ -35,13 +37,19 @@ class Jit {
   // Without a GPU its kernels run in the simulator, and the cache is not used. All three must outlive it.
   Jit(LoadedOp& loaded, const Gpu* gpu, const KernelCache* cache = nullptr)
       : loaded_(loaded), gpu_(gpu), cache_(cache) {}
+  ~Jit();
 
   // The kernels for a request that `dispatcher` gave `choice` for.
   LoadedRoute routeFor(const Dispatcher& dispatcher, const Choice& choice, Request request);
-  // Compiles many kernels on all cores, ahead of `routeFor`, which throws the error of one that fails. It needs no
-  // current context, and leaves the op's own compiler alone. Without a GPU it does nothing.
+  // `variants` are those of the candidate's steps.
+  LoadedRoute routeFor(const Candidate& candidate, std::span<const Variant> variants);
+  // A failure is not kept: the next call tries again.
+  const LoadedKernel& kernelFor(const Variant& variant);
+  bool isLoaded(const Variant& variant) const;
+  // Compiles many kernels on all cores, ahead of `routeFor`, which throws the error of one that fails. It does not call
+  // the driver, and leaves the op's own compiler alone. Without a GPU it does nothing.
   void prepare(std::span<const Variant> variants);
-  const Counters& counters() const { return counters_; }
+  Counters counters() const;
 
  private:
   using Key = std::tuple<std::string, Values, bool>;
@@ -53,19 +61,25 @@ class Jit {
     bool isFromDisk = false;
     Milliseconds disk{};
   };
+  struct Slot {
+    std::mutex turn;  // of the thread that compiles or loads
+    std::optional<std::variant<Diagnostic, Compiled>> prepared;
+    LoadedKernel kernel;
+    std::atomic<bool> isLoaded = false;
+  };
 
   Key keyOf(const Variant& variant) const;
-  Compiled compileForSimulator(const Variant& variant);
-  // From the cache if it is there. Changes nothing but that and `compiler`, and makes a compiler if it is given none.
-  Compiled compileForGpu(Compiler* compiler, const Variant& variant, int arch) const;
-  const LoadedKernel& load(const Variant& variant, Compiled compiled);
-  const LoadedKernel& kernelFor(const Variant& variant);
+  Slot& slotOf(const Variant& variant);
+  // From the cache if it is there. It makes a compiler unless it may borrow the op's, and that is free.
+  Compiled compile(const Variant& variant, bool mayBorrow) const;
+  LoadedKernel load(Compiled compiled);
 
   LoadedOp& loaded_;
   const Gpu* gpu_;
   const KernelCache* cache_;
-  std::map<Key, LoadedKernel> kernels_;
-  std::map<Key, std::variant<Diagnostic, Compiled>> prepared_;
+  int arch_ = gpu_ != nullptr ? gpu_->arch() : 0;
+  mutable std::mutex mutex_;  // for the map itself, and the counters
+  std::map<Key, Slot> slots_;
   Counters counters_;
 };
 

@@ -11,11 +11,19 @@ std::string Variant::spelling() const {
   return concat(instance.spelling(), " for ", join(constants, ", ", binding), isBatched ? ", batched" : "");
 }
 
-KernelBinary compileKernel(Compiler& compiler, const Variant& variant, int arch, CompileTimes& times) {
+KernelBinary compileKernel(Compiler& compiler, const Variant& variant, int arch, CompileTimes& times,
+                           std::unique_lock<std::mutex> turn) {
   logDebug("compiling " + variant.instance.spelling());
   const auto start = std::chrono::steady_clock::now();
-  const SpecializedKernel specialized = compiler.specialize(variant.instance, variant.constants);
-  const CudaSource source = specialized.emitCuda(variant.isBatched);
+  KernelBinary kernel;
+  CudaSource source;
+  {
+    const SpecializedKernel specialized = compiler.specialize(variant.instance, variant.constants);
+    source = specialized.emitCuda(variant.isBatched);
+    kernel = {specialized.parameters(), specialized.threads(), specialized.sharedBytes(), source.entry,
+              source.awaitsPrevious};
+  }
+  if (turn) turn.unlock();
   const auto emitted = std::chrono::steady_clock::now();
   CudaBinary binary;
   try {
@@ -25,12 +33,8 @@ KernelBinary compileKernel(Compiler& compiler, const Variant& variant, int arch,
   }
   if (!binary.log.empty()) logWarning("NVRTC says: " + binary.log);
   times = {emitted - start, std::chrono::steady_clock::now() - emitted};
-  return {.parameters = specialized.parameters(),
-          .threads = specialized.threads(),
-          .sharedBytes = specialized.sharedBytes(),
-          .entry = source.entry,
-          .awaitsPrevious = source.awaitsPrevious,
-          .cubin = std::move(binary.bytes)};
+  kernel.cubin = std::move(binary.bytes);
+  return kernel;
 }
 
 }  // namespace tenon

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <mutex>
 
 #include "compiler/compiler.h"
 
@@ -33,7 +34,9 @@ struct CompileTimes {
   std::chrono::duration<double, std::milli> nvrtc{};
 };
 
-// `arch` is the GPU's compute capability. It changes nothing but `compiler` and `times`.
-KernelBinary compileKernel(Compiler& compiler, const Variant& variant, int arch, CompileTimes& times);
+// `arch` is the GPU's compute capability. It changes nothing but `compiler` and `times`. A `turn` at a shared compiler
+// ends before NVRTC starts.
+KernelBinary compileKernel(Compiler& compiler, const Variant& variant, int arch, CompileTimes& times,
+                           std::unique_lock<std::mutex> turn = {});
 
 }  // namespace tenon

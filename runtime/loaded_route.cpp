@@ -11,12 +11,13 @@ namespace tenon {
 // One call. In the workspace, each slice of a batch has all of its scratch together.
 class LoadedRoute::Launch {
  public:
-  Launch(const LoadedRoute& route, Request request, const LaunchOptions& options)
-      : route_(route), request_(request), options_(options), rules_(route.schedule_->rules()) {
-    numbers_.resize_for_overwrite(route.schedule_->size());
-    route.schedule_->compute(request, numbers_);
-    batch_ = batchOf(request, rules_);
-  }
+  Launch(const LoadedRoute& route, Request request, std::span<const int64_t> numbers, const LaunchOptions& options)
+      : route_(route),
+        request_(request),
+        options_(options),
+        rules_(route.schedule_->rules()),
+        numbers_(numbers),
+        batch_(batchOf(request, rules_)) {}
 
   void onGpu() {
     if (slices() == 0) return;
@@ -34,6 +35,7 @@ class LoadedRoute::Launch {
       } else {
         launch(step, grid, words);
       }
+      options_.isDependent |= options_.overlapsSteps;
     }
   }
 
@@ -124,12 +126,20 @@ class LoadedRoute::Launch {
   Request request_;
   LaunchOptions options_;
   std::span<const OperandRule> rules_;
-  llvm::SmallVector<int64_t, 256> numbers_;
-  BatchAxes batch_{};
+  std::span<const int64_t> numbers_;
+  BatchAxes batch_;
 };
 
 std::optional<Diagnostic> LoadedRoute::launch(Request request, const LaunchOptions& options) const {
-  Launch launch(*this, request, options);
+  llvm::SmallVector<int64_t, 256> numbers;
+  numbers.resize_for_overwrite(schedule_->size());
+  schedule_->compute(request, numbers);
+  return launch(request, numbers, options);
+}
+
+std::optional<Diagnostic> LoadedRoute::launch(Request request, std::span<const int64_t> numbers,
+                                              const LaunchOptions& options) const {
+  Launch launch(*this, request, numbers, options);
   if (main().simulation_) return launch.simulate();
   launch.onGpu();
   return std::nullopt;

@@ -35,6 +35,8 @@ struct LaunchOptions {
   void* stream = nullptr;
   // Lets a kernel that calls `await_previous` start before the one in front of it has ended.
   bool isDependent = false;
+  // The same for all but the route's first launch. That needs no promise: the first has waited for all earlier work.
+  bool overlapsSteps = false;
 };
 
 // It must not outlive its Jit.
@@ -44,6 +46,9 @@ class LoadedRoute {
   // the same specialized dimensions, and has batch axes only if that had. On the GPU it returns at once, and never
   // gives a fault. The simulator reads the request's addresses as the host's.
   std::optional<Diagnostic> launch(Request request, const LaunchOptions& options = {}) const;
+  // With the numbers that the candidate's schedule has computed for the request.
+  std::optional<Diagnostic> launch(Request request, std::span<const int64_t> numbers,
+                                   const LaunchOptions& options) const;
 
   // One for each step.
   const std::vector<const LoadedKernel*>& kernels() const { return kernels_; }

@@ -18,6 +18,7 @@ constexpr int kFunctionLocalBytes = 3;
 constexpr int kFunctionRegisters = 4;
 constexpr int kFunctionMaxDynamicSharedBytes = 8;
 constexpr int kCaptureThreadLocal = 1;
+constexpr int kCaptureRelaxed = 2;
 constexpr int kLaunchProgrammaticSerialization = 6;
 
 // CUlaunchAttribute, whose value is a union of 64 bytes, and CUlaunchConfig.
@@ -71,6 +72,7 @@ struct Driver {
   Call<int*, int, int> deviceGetAttribute{library, "cuDeviceGetAttribute"};
   Call<void**, int> primaryContextRetain{library, "cuDevicePrimaryCtxRetain"};
   Call<int> primaryContextRelease{library, "cuDevicePrimaryCtxRelease_v2"};
+  Call<void**> contextGetCurrent{library, "cuCtxGetCurrent"};
   Call<void*> contextSetCurrent{library, "cuCtxSetCurrent"};
   Call<> contextSynchronize{library, "cuCtxSynchronize"};
 
@@ -86,6 +88,7 @@ struct Driver {
   Call<void*> streamSynchronize{library, "cuStreamSynchronize"};
   Call<void*, int> streamBeginCapture{library, "cuStreamBeginCapture_v2"};
   Call<void*, void**> streamEndCapture{library, "cuStreamEndCapture"};
+  Call<int*> exchangeCaptureMode{library, "cuThreadExchangeStreamCaptureMode"};
 
   Call<void**, const void*> moduleLoadData{library, "cuModuleLoadData"};
   Call<void*> moduleUnload{library, "cuModuleUnload"};
@@ -219,10 +222,23 @@ std::string Gpu::whyUnavailable() {
   }
 }
 
-Gpu::Gpu(int ordinal) : device_(findUsableDevice(ordinal)) {
-  void* context = nullptr;
-  driver().primaryContextRetain(&context, device_);
-  const int result = driver().contextSetCurrent.attempt(context);
+// These calls fail only once the driver has shut down, which the work in the scope then reports.
+Gpu::Scope::Scope(const Gpu& gpu, Purpose purpose) {
+  driver().contextGetCurrent.attempt(&earlier_);
+  isSwitched_ = earlier_ != gpu.context_ && driver().contextSetCurrent.attempt(gpu.context_) == 0;
+  int mode = kCaptureRelaxed;
+  if (purpose == Loading && driver().exchangeCaptureMode.attempt(&mode) == 0) captureMode_ = mode;
+}
+
+Gpu::Scope::~Scope() {
+  if (captureMode_) driver().exchangeCaptureMode.attempt(&*captureMode_);
+  if (isSwitched_) driver().contextSetCurrent.attempt(earlier_);
+}
+
+Gpu::Gpu(int ordinal, bool makeCurrent) : device_(findUsableDevice(ordinal)) {
+  driver().primaryContextRetain(&context_, device_);
+  if (!makeCurrent) return;
+  const int result = driver().contextSetCurrent.attempt(context_);
   if (result != 0) driver().primaryContextRelease.attempt(device_);
   driver().contextSetCurrent.check(result);
 }

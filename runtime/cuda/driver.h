@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -22,8 +23,23 @@ class Gpu {
   // Empty if GPU 0 can run Tenon's kernels; else the cause.
   static std::string whyUnavailable();
 
-  // Makes the device's primary context current on this thread.
-  explicit Gpu(int ordinal = 0);
+  // While it lives, the GPU's context is this thread's current one. Then the earlier one is again.
+  class Scope {
+   public:
+    // `Loading` also allows the calls that a stream capture in progress, on any thread, would count as unsafe.
+    enum Purpose : uint8_t { Launching, Loading };
+    Scope(const Gpu& gpu, Purpose purpose);
+    Scope(const Scope&) = delete;
+    ~Scope();
+
+   private:
+    void* earlier_ = nullptr;
+    bool isSwitched_ = false;
+    std::optional<int> captureMode_;
+  };
+
+  // Retains the device's primary context. It also becomes current on this thread, unless all work is to be in scopes.
+  explicit Gpu(int ordinal = 0, bool makeCurrent = true);
   Gpu(const Gpu&) = delete;
   Gpu& operator=(const Gpu&) = delete;
   ~Gpu();
@@ -37,6 +53,7 @@ class Gpu {
 
  private:
   int device_ = 0;
+  void* context_ = nullptr;
 };
 
 // Device memory on a 256-byte boundary. Copies are in order with the work of every `GpuStream`.

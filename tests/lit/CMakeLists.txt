@@ -2,6 +2,8 @@ find_program(TENON_LIT NAMES lit llvm-lit HINTS ${TENON_LLVM_ROOT}/bin REQUIRED)
 
 add_library(tenon_mock_driver MODULE mock_driver.cpp)
 target_link_libraries(tenon_mock_driver PRIVATE tenon_flags)
+# A process that opens it by its path then gets it for this name.
+target_link_options(tenon_mock_driver PRIVATE LINKER:-soname,libcuda.so.1)
 set_target_properties(tenon_mock_driver PROPERTIES OUTPUT_NAME cuda SUFFIX .so.1
                                                    LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/mock)
 

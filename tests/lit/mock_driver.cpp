@@ -1,30 +1,78 @@
-// A stand-in for libcuda.so.1, so that `bench` and `tune` can be tested without a GPU. It runs no kernel.
+// A stand-in for libcuda.so.1, so that `bench`, `tune` and the API can be tested without a GPU. It runs no kernel.
 //
 // A launch takes 2 us, and 1 ns for each of its threads. What was not written reads back as zeros, so a product is
 // right exactly where its activations are zero. With MOCK_FAULT_AT=N, launch number N and all later calls fail.
+// There are two GPUs, an sm_90 and an sm_86. A module is usable only in its own context, and loading one during a
+// capture needs the relaxed mode.
+#include "tests/lit/mock_driver.h"
+
+#include <array>
 #include <cstdlib>
 #include <cstring>
+#include <utility>
+#include <vector>
 
 namespace {
 
 constexpr size_t kGuardBytes = 256;
+constexpr int kInvalidValue = 1;
+constexpr int kInvalidHandle = 400;
 constexpr int kIllegalAddress = 700;
+constexpr int kCaptureUnsupported = 900;
+constexpr int kCaptureRelaxed = 2;
 
-struct LaunchConfig {
-  unsigned grid[3];
-  unsigned block[3];
+struct Device {
+  const char* name;
+  int major;
+  int minor;
+  unsigned sharedKiB;
+};
+constexpr std::array<Device, 2> kDevices{{{"Mock H100", 9, 0, 227}, {"Mock A10", 8, 6, 99}}};
+
+// A context is its device, and a function its module.
+struct Module {
+  const Device* context;
 };
 
-thread_local bool hasContext = false;
-thread_local double captured = 0;
+struct LaunchConfig {
+  std::array<unsigned, 3> grid;
+  std::array<unsigned, 3> block;
+  unsigned sharedBytes;
+  void* stream;
+  const void* attributes;
+  unsigned attributeCount;
+};
+
+// The start of CUDA_KERNEL_NODE_PARAMS.
+struct Node {
+  Module* function;
+  std::array<unsigned, 3> grid;
+  std::array<unsigned, 3> block;
+  unsigned sharedBytes;
+};
+
+struct Graph {
+  double microseconds = 0;
+  std::vector<Node> nodes;
+};
+
+MockCounts counts;
+thread_local const Device* current = nullptr;
+thread_local Graph* captured = nullptr;
+thread_local int captureMode = 0;
 thread_local double now = 0;
 thread_local long launchesLeft =
     std::getenv("MOCK_FAULT_AT") != nullptr ? std::strtol(std::getenv("MOCK_FAULT_AT"), nullptr, 10) : -1;
 
 int status() {
   constexpr int kInvalidContext = 201;
-  if (!hasContext) return kInvalidContext;
+  if (current == nullptr) return kInvalidContext;
   return launchesLeft == 0 ? kIllegalAddress : 0;
+}
+
+int block() {
+  ++counts.blockingCalls;
+  return status();
 }
 
 template <class Value>
@@ -33,7 +81,8 @@ int give(Value* result, Value value) {
   return 0;
 }
 
-int release(const double* handle) {
+template <class Object>
+int release(Object* handle) {
   delete handle;
   return 0;
 }
@@ -42,67 +91,102 @@ int release(const double* handle) {
 
 extern "C" {
 
+MockCounts* mockCounts() { return &counts; }
+
 int cuInit(unsigned) { return 0; }
 int cuGetErrorName(int, const char** name) { return give(name, "CUDA_ERROR_MOCK"); }
 int cuGetErrorString(int code, const char** text) { return give(text, code == kIllegalAddress ? "fault" : "misuse"); }
-int cuDeviceGetCount(int* count) { return give(count, 1); }
-int cuDeviceGet(int* device, int) { return give(device, 0); }
-int cuDeviceGetName(char* name, int size, int) { return std::strncpy(name, "Mock H100", size) == nullptr ? 1 : 0; }
-// 75 and 76 are the two digits of the compute capability.
-int cuDeviceGetAttribute(int* value, int attribute, int) {
-  return give(value, attribute == 75 ? 9 : (attribute == 76 ? 0 : 132));
+int cuDeviceGetCount(int* count) { return give(count, int{kDevices.size()}); }
+int cuDeviceGet(int* device, int ordinal) { return give(device, ordinal); }
+int cuDeviceGetName(char* name, int size, int device) {
+  return std::strncpy(name, kDevices[device].name, size) == nullptr ? 1 : 0;
 }
-int cuDevicePrimaryCtxRetain(void**, int) { return 0; }
-int cuDevicePrimaryCtxRelease_v2(int) { return 0; }
-int cuCtxSetCurrent(void*) { return give(&hasContext, true); }
-int cuCtxSynchronize() { return status(); }
+// 75 and 76 are the two digits of the compute capability.
+int cuDeviceGetAttribute(int* value, int attribute, int device) {
+  return give(value, attribute == 75 ? kDevices[device].major : (attribute == 76 ? kDevices[device].minor : 132));
+}
+int cuDevicePrimaryCtxRetain(const Device** context, int device) {
+  ++counts.retains;
+  return give(context, &kDevices[device]);
+}
+int cuDevicePrimaryCtxRelease_v2(int) { return --counts.retains < 0 ? kInvalidValue : 0; }
+int cuCtxGetCurrent(const Device** context) { return give(context, current); }
+int cuCtxSetCurrent(const Device* context) { return give(&current, context); }
+int cuCtxSynchronize() { return block(); }
 
 int cuMemGetInfo_v2(size_t* free, size_t* total) { return give(free, *total = size_t{1} << 34); }
-int cuMemAlloc_v2(void** memory, size_t bytes) { return status() + posix_memalign(memory, 256, bytes); }
+int cuMemAlloc_v2(void** memory, size_t bytes) { return block() + posix_memalign(memory, 256, bytes); }
 int cuMemFree_v2(void* memory) {
   std::free(memory);
   return 0;
 }
 int cuMemcpyHtoD_v2(void* to, const void* from, size_t bytes) {
   std::memcpy(to, from, bytes);
-  return status();
+  return block();
 }
 int cuMemcpyDtoH_v2(char* to, const void* from, size_t bytes) {
   std::memcpy(to, from, bytes);
   if (bytes > 2 * kGuardBytes) std::memset(to + kGuardBytes, 0, bytes - 2 * kGuardBytes);
-  return status();
+  return block();
 }
-int cuMemcpyDtoD_v2(void*, const void*, size_t) { return status(); }
+int cuMemcpyDtoD_v2(void*, const void*, size_t) { return block(); }
 
 int cuStreamCreate(void**, unsigned) { return status(); }
 int cuStreamDestroy_v2(void*) { return 0; }
-int cuStreamSynchronize(void*) { return status(); }
-int cuStreamBeginCapture_v2(void*, int) { return give(&captured, 0.0); }
-int cuStreamEndCapture(void*, double** graph) { return give(graph, new double(captured)); }
+int cuStreamSynchronize(void*) { return block(); }
+int cuStreamBeginCapture_v2(void*, int) { return give(&captured, new Graph); }
+int cuStreamEndCapture(void*, Graph** graph) { return give(graph, std::exchange(captured, nullptr)); }
+int cuThreadExchangeStreamCaptureMode(int* mode) { return give(mode, std::exchange(captureMode, *mode)); }
 
-int cuModuleLoadData(void**, const void*) { return status(); }
-int cuModuleUnload(void*) { return 0; }
-int cuModuleGetFunction(void**, void*, const char*) { return status(); }
+int cuModuleLoadData(Module** module, const void*) {
+  if (captured != nullptr && captureMode != kCaptureRelaxed) return kCaptureUnsupported;
+  if (const int result = block()) return result;
+  ++counts.modules;
+  return give(module, new Module{current});
+}
+int cuModuleUnload(Module* module) {
+  if (module->context != current) return kInvalidHandle;
+  --counts.modules;
+  return release(module);
+}
+int cuModuleGetFunction(Module** function, Module* module, const char*) { return give(function, module) + status(); }
 // 4 asks for the registers.
 int cuFuncGetAttribute(int* value, int attribute, void*) { return give(value, attribute == 4 ? 32 : 0); }
 int cuFuncSetAttribute(void*, int, int) { return status(); }
-int cuLaunchKernelEx(const LaunchConfig* config, void*, void**, void**) {
-  captured += 2 + 1e-3 * config->grid[0] * config->grid[1] * config->grid[2] * config->block[0];
+int cuLaunchKernelEx(const LaunchConfig* config, Module* function, void**, void**) {
+  const auto [x, y, z] = config->grid;
+  if (function->context != current) return kInvalidHandle;
+  if (x - 1 >= 0x7fffffffU || y - 1 >= 65535 || z - 1 >= 65535 || config->block[0] - 1 >= 1024 ||
+      config->sharedBytes > current->sharedKiB * 1024) {
+    return kInvalidValue;
+  }
+  counts.launches.fetch_add(1, std::memory_order_relaxed);
+  counts.dependentLaunches.fetch_add(config->attributeCount, std::memory_order_relaxed);
+  counts.lastStream.store(config->stream, std::memory_order_relaxed);
+  if (captured != nullptr) {
+    captured->microseconds += 2 + 1e-3 * x * y * z * config->block[0];
+    captured->nodes.push_back({function, config->grid, config->block, config->sharedBytes});
+  }
   if (launchesLeft > 0) --launchesLeft;
   return status();
 }
 
-int cuGraphInstantiateWithFlags(double** executable, const double* graph, unsigned long long) {
-  return give(executable, new double(*graph));
+int cuGraphInstantiateWithFlags(double** executable, const Graph* graph, unsigned long long) {
+  return give(executable, new double(graph->microseconds));
 }
-int cuGraphDestroy(double* graph) { return release(graph); }
+int cuGraphGetNodes(Graph* graph, Node** nodes, size_t* count) {
+  for (size_t i = 0; nodes != nullptr && i < *count && i < graph->nodes.size(); ++i) nodes[i] = &graph->nodes[i];
+  return give(count, graph->nodes.size());
+}
+int cuGraphKernelNodeGetParams_v2(const Node* node, Node* parameters) { return give(parameters, *node); }
+int cuGraphDestroy(Graph* graph) { return release(graph); }
 int cuGraphExecDestroy(double* executable) { return release(executable); }
 int cuGraphLaunch(const double* executable, void*) { return give(&now, now + *executable); }
 
 int cuEventCreate(double** event, unsigned) { return give(event, new double); }
 int cuEventDestroy_v2(double* event) { return release(event); }
 int cuEventRecord(double* event, void*) { return give(event, now); }
-int cuEventSynchronize(void*) { return status(); }
+int cuEventSynchronize(void*) { return block(); }
 int cuEventElapsedTime(float* milliseconds, const double* start, const double* end) {
   return give(milliseconds, static_cast<float>((*end - *start) / 1000));
 }
