@@ -5,6 +5,11 @@ find_package(Threads REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(CLI11 REQUIRED)
 find_library(TENON_YAML_CPP NAMES libyaml-cpp.a yaml-cpp REQUIRED)
+find_library(TENON_YAML_CPP_PIC NAMES yaml-cpp REQUIRED)
+# Debian's archive is not position-independent, so libtenon.so takes the shared library.
+add_library(tenon_yaml INTERFACE)
+target_link_libraries(
+  tenon_yaml INTERFACE $<IF:$<STREQUAL:$<TARGET_PROPERTY:TYPE>,SHARED_LIBRARY>,${TENON_YAML_CPP_PIC},${TENON_YAML_CPP}>)
 find_program(TENON_TBLGEN mlir-tblgen PATHS ${TENON_LLVM_ROOT}/bin NO_DEFAULT_PATH REQUIRED)
 
 # The archives are named here, not through MLIR's CMake package: Debian's targets pull in the shared libLLVM, which

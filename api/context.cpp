@@ -1,0 +1,115 @@
+// Reads built-in ops, route files and .tn files.
+#include "api/context.h"
+
+#include <llvm/ADT/StringRef.h>
+
+#include "runtime/library.h"
+
+namespace tenon::api {
+namespace {
+
+// Its sources have every built-in format.
+constexpr std::string_view kOpOfAllFormats = "pack";
+
+bool isRouteFile(llvm::StringRef path) {
+  return path.ends_with_insensitive(".yaml") || path.ends_with_insensitive(".yml");
+}
+
+std::vector<RouteTable> readTables(Sources& sources, const std::string& path) {
+  if (isRouteFile(path)) return {readRoutes(sources, path)};
+  std::vector<RouteTable> tables;
+  for (const ast::Declaration& declaration : ast::parse(sources.read(path), path)) {
+    const auto* function = std::get_if<ast::Function>(&declaration);
+    if (function != nullptr && function->isKernel) tables.push_back(routeTo(sources, path, function->name));
+  }
+  return tables;
+}
+
+}  // namespace
+
+Context::Context(const tenon_context_options& options)
+    : environment_(options), isBatchInvariant_((options.flags & TENON_BATCH_INVARIANT) != 0) {}
+
+Context::~Context() { environment_.workers.stop(); }
+
+std::unique_ptr<Sources> Context::makeSources(const Texts& texts) {
+  return blaming(TENON_BAD_SOURCE, Sources(), [&] {
+    auto sources = std::make_unique<Sources>(builtinLibrary());
+    for (const auto& [path, text] : texts) sources->add(path, text);
+    return sources;
+  });
+}
+
+ServedOp& Context::add(std::unique_ptr<ServedOp> op) {
+  ServedOp& added = *ops_.emplace_back(std::move(op));
+  names_[added.op().name()] = &added;
+  return added;
+}
+
+ServedOp& Context::find(std::string_view name) {
+  const std::scoped_lock lock(mutex_);
+  if (const auto found = names_.find(name); found != names_.end()) return *found->second;
+  std::unique_ptr<Sources> sources = makeSources({});
+  const std::string path =
+      blaming(TENON_INVALID_ARGUMENT, *sources, [&] { return findBuiltinOp(*sources, std::string(name)); });
+  RouteTable table = blaming(TENON_BAD_SOURCE, *sources, [&] { return readRoutes(*sources, path); });
+  table.op.text = name;
+  return add(std::make_unique<ServedOp>(environment_, std::move(sources), std::move(table), isBatchInvariant_));
+}
+
+void Context::load(const std::string& path, const char* text) {
+  if (!isRouteFile(path) && !llvm::StringRef(path).ends_with_insensitive(".tn"))
+    invalid("'", path, "' does not end in .tn, .yaml or .yml");
+  // As `use` and `sources` will spell it.
+  const std::string normal = std::filesystem::path(path).lexically_normal();
+  const std::scoped_lock lock(mutex_);
+  Texts texts = texts_;
+  if (text != nullptr) {
+    texts[normal] = text;
+  } else {
+    texts.erase(normal);
+  }
+  const std::unique_ptr<Sources> sources = makeSources(texts);
+  std::vector<RouteTable> tables = blaming(TENON_BAD_SOURCE, *sources, [&] { return readTables(*sources, normal); });
+  if (tables.empty() && text == nullptr) throw Problem(TENON_BAD_SOURCE, path + " has no kernel");
+  std::vector<std::unique_ptr<ServedOp>> ops;
+  ops.reserve(tables.size());
+  for (RouteTable& table : tables) {
+    ops.push_back(std::make_unique<ServedOp>(environment_, std::make_unique<Sources>(*sources), std::move(table),
+                                             isBatchInvariant_));
+  }
+  for (std::unique_ptr<ServedOp>& op : ops) add(std::move(op));
+  texts_ = std::move(texts);
+}
+
+Storage Context::storageOf(const tenon_tensor& tensor) {
+  const char* type = typeOf(tensor, /*isScalar=*/false);
+  {
+    const std::scoped_lock lock(mutex_);
+    for (size_t i = ops_.size(); i-- > 0;) {
+      if (std::optional<Storage> storage = ops_[i]->storageOf(type)) return *std::move(storage);
+    }
+  }
+  std::optional<Storage> storage = find(kOpOfAllFormats).storageOf(type);
+  if (!storage) invalid("'", describeType(tensor), "' is no element type or format");
+  return *std::move(storage);
+}
+
+tenon_counters Context::counters() {
+  tenon_counters counters{};
+  counters.launch_hits = environment_.launchHits;
+  counters.launch_misses = environment_.launchMisses;
+  counters.refusals = environment_.refusals;
+  std::chrono::duration<double, std::micro> time{};
+  const std::scoped_lock lock(mutex_);
+  for (const std::unique_ptr<ServedOp>& op : ops_) {
+    const Jit::Counters own = op->jit().counters();
+    counters.compilations += own.compilations;
+    counters.cache_hits += own.diskHits;
+    time += own.own + own.nvrtc + own.disk + own.driver;
+  }
+  counters.compile_microseconds = static_cast<uint64_t>(time.count());
+  return counters;
+}
+
+}  // namespace tenon::api

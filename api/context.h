@@ -1,0 +1,39 @@
+// The ops of one device, by their names.
+#pragma once
+
+#include "api/served_op.h"
+
+namespace tenon::api {
+
+// Any number of threads may use it. An op lives as long as its context, also after another has taken its name, because
+// a graph may hold its kernels.
+class Context {
+ public:
+  explicit Context(const tenon_context_options& options);
+  ~Context();
+
+  Environment& environment() { return environment_; }
+
+  // Loads a built-in op at its first use.
+  ServedOp& find(std::string_view name);
+  // `text` may be null. If it fails, nothing has changed.
+  void load(const std::string& path, const char* text);
+  // Of an element type, or of a format of any op.
+  Storage storageOf(const tenon_tensor& tensor);
+  tenon_counters counters();
+
+ private:
+  using Texts = std::map<std::string, std::string>;
+
+  static std::unique_ptr<Sources> makeSources(const Texts& texts);
+  ServedOp& add(std::unique_ptr<ServedOp> op);
+
+  Environment environment_;
+  bool isBatchInvariant_;
+  std::mutex mutex_;
+  Texts texts_;  // that stand for files
+  std::vector<std::unique_ptr<ServedOp>> ops_;
+  std::map<std::string, ServedOp*, std::less<>> names_;
+};
+
+}  // namespace tenon::api

@@ -1,0 +1,57 @@
+// Reads a context's options, and opens its GPU.
+#include "api/environment.h"
+
+#include <algorithm>
+
+#include "runtime/jit.h"
+
+namespace tenon::api {
+namespace {
+
+constexpr int kDefaultSimulatedArch = 90;
+constexpr int kMaxCompileThreads = 1024;
+
+int threadsOf(const tenon_context_options& options) {
+  if (options.compile_threads < 0 || options.compile_threads > kMaxCompileThreads)
+    invalid("compile_threads is ", options.compile_threads, "; it takes 0 to ", kMaxCompileThreads);
+  return options.compile_threads;
+}
+
+KernelCache::Options cacheOf(const tenon_context_options& options) {
+  if ((options.flags & (TENON_NO_CACHE | TENON_SIMULATE)) != 0) return {};
+  KernelCache::Options cache = blaming(TENON_INVALID_ARGUMENT, Sources(), KernelCache::Options::fromEnvironment);
+  if (options.cache_dir != nullptr) {
+    if (*options.cache_dir == '\0') invalid("cache_dir is empty; make it null for the default");
+    cache.root = std::filesystem::absolute(options.cache_dir);
+  }
+  if (options.cache_bytes != 0) cache.mostBytes = options.cache_bytes;
+  return cache;
+}
+
+}  // namespace
+
+Environment::Environment(const tenon_context_options& options)
+    : workers(threadsOf(options)), cache_(cacheOf(options)), logFunction_(options.log) {
+  sink_ = [this, data = options.log_data](bool isWarning, std::string_view message) {
+    const std::scoped_lock lock(logMutex_);
+    if (logFunction_ == nullptr) return;
+    logFunction_(data, isWarning ? TENON_LOG_WARNING : TENON_LOG_DEBUG, std::string(message).c_str());
+  };
+  if ((options.flags & TENON_SIMULATE) != 0) {
+    arch_ = options.simulated_arch != 0 ? options.simulated_arch : kDefaultSimulatedArch;
+    if (std::ranges::count(kArchitectures, arch_) == 0)
+      invalid("simulated_arch is ", arch_, "; it takes ", join(kArchitectures));
+    return;
+  }
+  if (options.simulated_arch != 0) invalid("simulated_arch needs the flag TENON_SIMULATE");
+  ordinal_ = options.gpu;
+  arch_ = blaming(TENON_DEVICE_ERROR, Sources(),
+                  [&] { return contractArch(gpu_.emplace(ordinal_, /*makeCurrent=*/false).arch()); });
+}
+
+void Environment::closeLog() {
+  const std::scoped_lock lock(logMutex_);
+  logFunction_ = nullptr;
+}
+
+}  // namespace tenon::api

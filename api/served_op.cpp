@@ -1,0 +1,84 @@
+// Loads an op, and matches a request's types to those that its kernels list.
+#include "api/served_op.h"
+
+#include <strings.h>
+
+#include "api/typed_op.h"
+#include "dispatcher/invariance.h"
+
+namespace tenon::api {
+namespace {
+
+std::unique_ptr<LoadedOp> load(Sources& sources, RouteTable table, bool isBatchInvariant) {
+  return blaming(TENON_BAD_SOURCE, sources, [&] {
+    auto loaded = std::make_unique<LoadedOp>(sources, table);
+    if (!isBatchInvariant || !loaded->op().interface().hasDimension("T")) return loaded;
+    return std::make_unique<LoadedOp>(sources, batchInvariant(std::move(table)));
+  });
+}
+
+std::vector<std::string> listChoices(const Op& op, const std::string& operand) {
+  std::vector<std::string> choices;
+  for (const Chain& chain : op.chains()) {
+    const std::string& written = chain.signature.findParameter(operand)->type;
+    const TypeParameter* generic = chain.signature.findTypeParameter(written);
+    for (const std::string& type : generic != nullptr ? generic->choices : std::vector{written}) {
+      if (std::ranges::count(choices, type) == 0) choices.push_back(type);
+    }
+  }
+  return choices;
+}
+
+// Negative if it is not there. An exact match comes first.
+int indexOf(const std::vector<std::string>& types, const char* wanted) {
+  if (wanted == nullptr) return -1;
+  auto found = std::ranges::find(types, std::string_view(wanted));
+  if (found == types.end())
+    found = std::ranges::find_if(types, [&](const std::string& type) { return strcasecmp(type.c_str(), wanted) == 0; });
+  return found == types.end() ? -1 : static_cast<int>(found - types.begin());
+}
+
+}  // namespace
+
+ServedOp::ServedOp(Environment& environment, std::unique_ptr<Sources> sources, RouteTable table, bool isBatchInvariant)
+    : environment_(environment),
+      sources_(std::move(sources)),
+      loaded_(load(*sources_, std::move(table), isBatchInvariant)),
+      jit_(*loaded_, environment.gpu(), &environment.cache()) {
+  for (const Parameter& parameter : op().interface().parameters) choices_.push_back(listChoices(op(), parameter.name));
+}
+
+ServedOp::~ServedOp() = default;
+
+TypedOp& ServedOp::typedFor(const TensorList& tensors) {
+  const std::vector<Parameter>& parameters = op().interface().parameters;
+  expectCount(op().name(), parameters, tensors.size());
+  std::vector<int> indices;
+  std::vector<Failure> failures;
+  for (size_t i = 0; i < parameters.size(); ++i) {
+    const Parameter& parameter = parameters[i];
+    if (indices.emplace_back(indexOf(choices_[i], typeOf(tensors[i], parameter.shape.empty()))) >= 0) continue;
+    failures.push_back({{concat(parameter.name, " in {", join(choices_[i]), "}"), parameter.location, op().name()},
+                        {{parameter.name, describeType(tensors[i])}}});
+  }
+  if (!failures.empty()) refuse(op().name(), std::move(failures));
+
+  const std::scoped_lock lock(mutex_);
+  std::unique_ptr<TypedOp>& typed = typed_[indices];
+  if (!typed) {
+    TypeNames types;
+    for (size_t i = 0; i < parameters.size(); ++i) types[parameters[i].name] = choices_[i][indices[i]];
+    typed = blaming(TENON_BAD_SOURCE, sources(), [&] { return std::make_unique<TypedOp>(*this, types); });
+  }
+  return *typed;
+}
+
+std::optional<Storage> ServedOp::storageOf(const char* type) const {
+  const Program& program = loaded_->program();
+  const std::vector<std::string> known = program.typeNames();
+  const int index = indexOf(known, type);
+  if (index < 0) return std::nullopt;
+  return blaming(TENON_BAD_SOURCE, sources(), [&] { return program.storageOf(known[index]); });
+}
+
+}  // namespace tenon::api
