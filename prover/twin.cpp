@@ -34,9 +34,10 @@ int64_t agreeingLanesOf(mlir::Value value) {
       return shuffle && shuffle.getValue() == operands[own] ? shuffle : nullptr;
     };
     ir::ShuffleXorOp shuffle = shuffleOf(0) ? shuffleOf(0) : shuffleOf(1);
-    if (!shuffle) break;
-    const auto mask = static_cast<uint64_t>(mlir::getConstantIntValue(shuffle.getMask()).value_or(0));
-    if (std::has_single_bit(mask)) masks |= mask;
+    // A mask that differs from lane to lane would undo what the steps before it did.
+    const std::optional<int64_t> mask = shuffle ? mlir::getConstantIntValue(shuffle.getMask()) : std::nullopt;
+    if (!mask) break;
+    if (std::has_single_bit(static_cast<uint64_t>(*mask))) masks |= *mask;
     value = shuffle.getValue();
   }
   return int64_t{1} << std::countr_one(masks % 32);
