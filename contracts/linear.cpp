@@ -17,6 +17,7 @@ std::optional<Facts::Linear> Facts::combine(const Linear& a, int64_t timesA, con
   const auto exceeds = [](Wide value, Wide limit) { return value > limit || value < -limit; };
   if (exceeds(timesA, kMaxCoefficient) || exceeds(timesB, kMaxCoefficient)) return std::nullopt;
   Linear sum{{}, a.constant * timesA + b.constant * timesB};
+  sum.parts.reserve(a.parts.size() + b.parts.size());
   for (auto x = a.parts.begin(), y = b.parts.begin(); x != a.parts.end() || y != b.parts.end();) {
     const Term term = std::min(x != a.parts.end() ? x->first : INT32_MAX, y != b.parts.end() ? y->first : INT32_MAX);
     Wide coefficient = 0;
@@ -56,6 +57,10 @@ Range Facts::rangeOf(const Linear& linear) {
 
 // A sum that is at least 0 and leaves the residue r is at least r.
 void Facts::tighten(Linear& notNegative) {
+  const auto takesAnyResidue = [&](const auto& part) {
+    return std::abs(part.second) == 1 && range(part.first).modulus == 1;
+  };
+  if (std::ranges::any_of(notNegative.parts, takesAnyResidue)) return;
   const Range values = rangeOf(notNegative);
   if (values.modulus > 1) notNegative.constant -= values.residue;
 }

@@ -13,9 +13,12 @@ constexpr Wide kLargestModulus = Wide{1} << 62;
 
 bool isFinite(Wide bound) { return bound > -kInfinity && bound < kInfinity; }
 Wide magnitude(Wide value) { return value < 0 ? -value : value; }
+// The processor multiplies and divides such numbers far more quickly.
+bool isWord(Wide value) { return value > INT64_MIN && value <= INT64_MAX; }
 Wide floorMod(Wide a, Wide b) { return (b & (b - 1)) == 0 ? a & (b - 1) : a - b * floorDiv(a, b); }
 
 Wide gcd(Wide a, Wide b) {
+  if (a == 1 || b == 1) return 1;
   a = magnitude(a);
   for (b = magnitude(b); b != 0;) a = std::exchange(b, floorMod(a, b));
   return a;
@@ -48,8 +51,9 @@ Range truth(bool isAlways, bool isNever) {
 }
 
 Wide product(Wide a, Wide b) {
-  Wide result = 0;
-  if (!__builtin_mul_overflow(a, b, &result) && result > -kInfinity && result < kInfinity) return result;
+  const bool areWords = isWord(a) && isWord(b);
+  Wide result = areWords ? Wide{static_cast<int64_t>(a)} * static_cast<int64_t>(b) : 0;
+  if ((areWords || !__builtin_mul_overflow(a, b, &result)) && isFinite(result)) return result;
   return (a < 0) == (b < 0) ? kInfinity : -kInfinity;
 }
 
@@ -129,7 +133,11 @@ Range arithmetic(TermOp op, const Range& a, const Range& b) {
 
 }  // namespace
 
-Wide floorDiv(Wide a, Wide b) { return b == 1 ? a : a / b - (a % b < 0 ? 1 : 0); }
+Wide floorDiv(Wide a, Wide b) {
+  if (b == 1) return a;
+  const auto divide = [](auto x, auto y) { return x / y - (x % y < 0 ? 1 : 0); };
+  return isWord(a) && isWord(b) ? divide(static_cast<int64_t>(a), static_cast<int64_t>(b)) : divide(a, b);
+}
 
 Range Range::between(Wide lo, Wide hi) { return make(lo, hi); }
 

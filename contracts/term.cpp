@@ -32,9 +32,10 @@ static_assert(kSpellings.size() == static_cast<size_t>(TermOp::Select) + 1);
 }  // namespace
 
 size_t TermNodeHash::operator()(const TermNode& node) const {
-  const std::array<int64_t, 3> words{node.value, int64_t{node.a} << 32 | node.b,
-                                     int64_t{node.c} << 8 | static_cast<int>(node.op)};
-  return std::hash<std::string_view>{}({reinterpret_cast<const char*>(words.data()), sizeof words});
+  constexpr uint64_t kOdd = 0x9e3779b97f4a7c15;
+  uint64_t hash = node.value;
+  for (const int part : {node.a, node.b, node.c, static_cast<int>(node.op)}) hash = hash * kOdd + part;
+  return hash;
 }
 
 int arityOf(TermOp op) {

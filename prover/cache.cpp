@@ -77,7 +77,9 @@ void removeOldest(const fs::path& folder) {
   for (const fs::path& file : listFiles(folder)) {
     std::error_code gone;
     const uint64_t size = fs::file_size(file, gone);
-    if (!gone && (++count > kMostFiles || (bytes += size) > kMostFolderBytes)) removeFile(file);
+    if (gone) continue;
+    bytes += size;
+    if (++count > kMostFiles || bytes > kMostFolderBytes) removeFile(file);
   }
 }
 
@@ -131,7 +133,7 @@ bool ProofCache::read(const fs::path& file) {
 
 std::optional<fs::path> ProofCache::write(const std::string& records) const {
   const Digest checksum = checksumOf(prover_, records);
-  const fs::path file = folder_ / (hexOf(prover_) + "-" + hexOf(checksum) + std::string(kExtension));
+  fs::path file = folder_ / (hexOf(prover_) + "-" + hexOf(checksum) + std::string(kExtension));
   if (sys::create_directories(folder_.string(), /*IgnoreExisting=*/true, sys::owner_all)) return std::nullopt;
   // LLVM's unique files would also fill in each `%` of the folder's name.
   std::string partial = folder_ / ("partial-XXXXXX" + std::string(kExtension));

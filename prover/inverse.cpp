@@ -2,13 +2,14 @@
 #include "prover/inverse.h"
 
 #include <deque>
+#include <numeric>
 #include <set>
 
 namespace tenon::prover {
 namespace {
 
 constexpr int64_t kMaxFactor = int64_t{1} << 31;
-constexpr int kMaxSteps = 512;
+constexpr int kMaxSteps = 1024;
 
 class Inverter {
  public:
@@ -18,6 +19,7 @@ class Inverter {
   std::map<Term, Term> solve(std::vector<std::pair<Term, Term>> equations) {
     pending_.assign(equations.begin(), equations.end());
     while (steps_ < kMaxSteps && (!pending_.empty() || undoXor() || joinDigits())) {
+      if (pending_.empty()) continue;
       const auto [left, right] = pending_.front();
       pending_.pop_front();
       solveSum(left, right);
@@ -43,6 +45,26 @@ class Inverter {
     return b ? std::optional(terms_.make(node.op, *a, *b)) : std::nullopt;
   }
 
+  // `term / divisor`, where the term's factors show that nothing is left over.
+  std::optional<Term> divideExactly(Term term, int64_t divisor) {
+    const TermNode node = terms_[term];
+    if (divisor == 1) return term;
+    if (node.op == TermOp::Constant && node.value % divisor == 0) return logic_.number(node.value / divisor);
+    if (++steps_ > kMaxSteps) return std::nullopt;
+    if (node.op == TermOp::Add || node.op == TermOp::Sub) {
+      const std::optional<Term> a = divideExactly(node.a, divisor);
+      const std::optional<Term> b = a ? divideExactly(node.b, divisor) : a;
+      return b ? std::optional(terms_.make(node.op, *a, *b)) : std::nullopt;
+    }
+    if (node.op != TermOp::Mul) return std::nullopt;
+    const auto [constant, other] = terms_.constantOf(node.a) ? std::pair(node.a, node.b) : std::pair(node.b, node.a);
+    const int64_t factor = terms_.constantOf(constant).value_or(0);
+    if (factor <= 0) return std::nullopt;
+    const int64_t common = std::gcd(factor, divisor);
+    const std::optional<Term> rest = divideExactly(other, divisor / common);
+    return rest ? std::optional(logic_.times(logic_.number(factor / common), *rest)) : std::nullopt;
+  }
+
   // Takes the known parts of `factor * term` off `rest`, and lists the others.
   void split(Term term, int64_t factor, Term& rest, std::map<Term, int64_t>& parts) {
     const TermNode node = terms_[term];
@@ -62,6 +84,9 @@ class Inverter {
     } else if (node.op == TermOp::Mul && (small(node.a) != 0 || small(node.b) != 0)) {
       split(small(node.a) != 0 ? node.b : node.a, factor * (small(node.a) != 0 ? small(node.a) : small(node.b)), rest,
             parts);
+    } else if (const auto quotient =
+                   node.op == TermOp::Div && small(node.b) > 0 ? divideExactly(node.a, small(node.b)) : std::nullopt) {
+      split(*quotient, factor, rest, parts);
     } else {
       parts[term] = factor;
     }
@@ -142,9 +167,14 @@ class Inverter {
     };
     const auto ready = xors_.empty() ? divided_.end() : llvm::find_if(divided_, isWhole);
     const auto [whole, divisor] = divided_.extract(ready != divided_.end() ? ready : std::prev(ready)).value();
+    if (!values_.contains(whole) && valueOf(whole)) return true;
     const auto digit = [&](TermOp op) {
       const Term part = terms_.make(op, whole, divisor);
-      return terms_[part].op == op ? values_.try_emplace(part, logic_.no()).first->second : logic_.no();
+      // `n % 128 % 32` is `n % 32`.
+      const bool isNested = op == TermOp::Mod && terms_[whole].op == op;
+      const auto same = isNested ? values_.find(terms_.make(op, terms_[whole].a, divisor)) : values_.end();
+      const Term otherwise = same != values_.end() ? same->second : logic_.no();
+      return terms_[part].op == op ? values_.try_emplace(part, otherwise).first->second : logic_.no();
     };
     pending_.emplace_back(whole, logic_.plus(logic_.times(valueOf(divisor).value_or(logic_.yes()), digit(TermOp::Div)),
                                              digit(TermOp::Mod)));

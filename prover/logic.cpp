@@ -2,7 +2,8 @@
 #include "prover/logic.h"
 
 #include <bit>
-#include <set>
+
+#include <llvm/ADT/DenseSet.h>
 
 #include "prover/term_walk.h"
 
@@ -48,15 +49,16 @@ const std::vector<Term>& Logic::symbolsOf(Term term) {
   walkTerms(
       terms, term, [&](Term each) { return symbolLists_.contains(each); },
       [&](Term each, const TermNode& node) {
-        std::vector<Term> list;
+        llvm::SmallVector<Term, 32> list;
         if (node.op == TermOp::Symbol) list = {each};
         const std::array operands{node.a, node.b, node.c};
         for (int i = 0; i < arityOf(node.op); ++i) {
-          std::vector<Term> merged;
-          std::ranges::set_union(list, symbolLists_.at(operands[i]), std::back_inserter(merged));
+          const std::vector<Term>& more = symbolLists_.at(operands[i]);
+          llvm::SmallVector<Term, 32> merged;
+          std::ranges::set_union(list, more, std::back_inserter(merged));
           list = std::move(merged);
         }
-        symbolLists_[each] = std::move(list);
+        symbolLists_[each].assign(list.begin(), list.end());
       });
   return symbolLists_.at(term);
 }
@@ -68,7 +70,7 @@ bool Logic::reads(Term term, const std::function<bool(const SymbolInfo&)>& wante
 void Logic::assume(Term condition) { flatten(condition, assumed_); }
 
 void Logic::flatten(Term condition, std::vector<Term>& into) const {
-  std::set<Term> seen(into.begin(), into.end());
+  llvm::DenseSet<Term> seen(into.begin(), into.end());
   for (std::vector<Term> stack{condition}; !stack.empty();) {
     const Term term = stack.back();
     stack.pop_back();
@@ -83,7 +85,7 @@ void Logic::flatten(Term condition, std::vector<Term>& into) const {
 
 // Adds to `chosen` the axioms of its symbols and those of `others` that share a symbol with it, until none is left.
 std::vector<Term> Logic::gather(std::vector<Term> chosen, std::vector<Term> others) {
-  std::set<Term> reached;
+  llvm::SmallDenseSet<Term, 64> reached;
   for (size_t next = 0; next < chosen.size();) {
     for (; next < chosen.size(); ++next) {
       for (const Term symbol : symbolsOf(chosen[next])) {

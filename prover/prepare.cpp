@@ -131,13 +131,13 @@ struct SameValue : llvm::DenseMapInfo<mlir::Operation*> {
 };
 using Numbering = llvm::ScopedHashTable<mlir::Operation*, mlir::Operation*, SameValue>;
 
-// An access that repeats an earlier one is safe if that one is.
+// An access or a predicate that repeats an earlier one is safe if that one is.
 bool isRepeatable(mlir::Operation& op) {
   if (auto load = mlir::dyn_cast<ir::LoadOp>(op)) {
     auto operand = mlir::dyn_cast<ir::OperandOp>(ir::shapeOf(load.getView()).root);
     return operand && !operand.isWritten();
   }
-  return mlir::isa<ir::SubviewOp>(op) ||
+  return mlir::isa<ir::SubviewOp, ir::RequireOp>(op) ||
          (op.getNumResults() == 1 && op.getNumRegions() == 0 && mlir::isMemoryEffectFree(&op));
 }
 

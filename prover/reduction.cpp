@@ -282,7 +282,7 @@ class Round {
     for (Term term = 0; term < std::ssize(needed); ++term) {
       const TermNode node = terms()[term];
       const int64_t divisor = node.op == Div || node.op == Mod ? terms().constantOf(node.b).value_or(0) : 0;
-      if (!needed[term] || divisor < 2 || divisor > kWidestUseful) continue;
+      if (!needed[term] || divisor < 2 || divisor > INT32_MAX) continue;
       for (const auto& [symbol, factor] : Sum(algebra_.sumOf(node.a)).parts) {
         const int64_t radix = divisor / std::gcd(divisor, factor);
         if (!isFree(symbol) || (divisor % factor != 0 && node.op == Div) || widthOf(domainOf(symbol)) < radix) continue;

@@ -2,8 +2,9 @@
 #include "prover/solver.h"
 
 #include <array>
-#include <unordered_map>
 #include <utility>
+
+#include <llvm/ADT/DenseMap.h>
 
 #include "prover/cache.h"
 #include "prover/encoding.h"
@@ -24,7 +25,7 @@ struct Strategy {
 
 constexpr auto kStrategies = std::to_array<Strategy>({
     {300'000, 2, 2, 8, false},
-    {500'000, 6, 2, 2, false},
+    {300'000, 6, 2, 2, false},
     {1'000'000, 2, 0, 2, true},
     {3'000'000, 2, 2, 1000, false},
     {300'000, 6, 0, 8, true},
@@ -37,7 +38,7 @@ constexpr unsigned kRefinementStepLimit = 200'000;
 // their symbols' numbers, or in other terms of their pools, become equal.
 struct Canonical {
   Canonical(const Terms& terms, std::span<const Term> from) {
-    std::unordered_map<Term, Term> numbers;
+    llvm::DenseMap<Term, Term> numbers;
     const auto isNumbered = [&](Term term) { return numbers.contains(term); };
     for (const Term root : from) {
       walkTerms(terms, root, isNumbered, [&](Term term, TermNode node) {

@@ -3,6 +3,8 @@
 
 #include <array>
 
+#include <llvm/ADT/SmallVector.h>
+
 #include "contracts/term.h"
 
 namespace tenon {
@@ -11,7 +13,7 @@ namespace tenon {
 template <class IsDone, class Visit>
 void walkTerms(const Terms& terms, Term root, IsDone isDone, Visit visit) {
   if (isDone(root)) return;
-  for (std::vector<Term> stack{root}; !stack.empty();) {
+  for (llvm::SmallVector<Term, 64> stack{root}; !stack.empty();) {
     const Term term = stack.back();
     const TermNode node = terms[term];
     const size_t depth = stack.size();
