@@ -81,11 +81,16 @@ struct Side {
   std::map<std::string, Term> takes;  // by kernel and tuning
 };
 
+// What one choice of types leaves to the next.
+struct Seen {
+  std::map<std::string, size_t> changes;  // their places in the difference
+  std::vector<Point> points;              // the one that was last of use comes first
+};
+
 class Comparison {
  public:
-  Comparison(const Op* before, const Op* after, Requests& requests, Difference& difference,
-             std::map<std::string, size_t>& known)
-      : requests_(requests), old_(before, requests), new_(after, requests), difference_(difference), known_(known) {}
+  Comparison(const Op* before, const Op* after, Requests& requests, Difference& difference, Seen& seen)
+      : requests_(requests), old_(before, requests), new_(after, requests), difference_(difference), seen_(seen) {}
 
   void run() {
     if (old_.served != new_.served) {
@@ -96,9 +101,23 @@ class Comparison {
   }
 
  private:
+  // A request that changed for other types mostly did for these too, and trying it is far quicker than a search.
+  std::optional<Point> findAny(Term rest) {
+    const Term wanted = requests_.both(requests_.valid(), rest);
+    const auto found = std::ranges::find_if(
+        seen_.points, [&](const Point& each) { return requests_.holds(wanted, requests_.adopt(each)); });
+    if (found != seen_.points.end()) {
+      std::rotate(seen_.points.begin(), found, std::next(found));
+      return requests_.adopt(seen_.points.front());
+    }
+    const std::optional<Point> point = requests_.findAny({rest});
+    if (point) seen_.points.insert(seen_.points.begin(), *point);
+    return point;
+  }
+
   std::optional<Point> next(Term rest) {
     const Answer answer = requests_.check({rest});
-    std::optional<Point> point = answer == Answer::Possible ? requests_.findAny({rest}) : std::nullopt;
+    std::optional<Point> point = answer == Answer::Possible ? findAny(rest) : std::nullopt;
     // Without a value for the terms, as past 64 bits, the point cannot be told from the others.
     if (point && !requests_.holds(rest, *point)) point = requests_.findSmallest({rest});
     if (point && requests_.holds(rest, *point)) return point;
@@ -159,7 +178,8 @@ class Comparison {
 
   // Gives the change and its example, or null if other types have shown it already.
   std::pair<Change*, Point> record(Kind kind, const std::string& key, Term part, const Point& member) {
-    const auto [entry, isNew] = known_.try_emplace(concat(static_cast<int>(kind), key), difference_.changes.size());
+    const auto [entry, isNew] =
+        seen_.changes.try_emplace(concat(static_cast<int>(kind), key), difference_.changes.size());
     Change& change = isNew ? difference_.changes.emplace_back(Change{kind}) : difference_.changes[entry->second];
     const TypeNames types = requests_.exampleOf(member).instance.types;
     if (change.types.empty() || change.types.back() != types) change.types.push_back(types);
@@ -186,7 +206,7 @@ class Comparison {
   Side old_;
   Side new_;
   Difference& difference_;
-  std::map<std::string, size_t>& known_;
+  Seen& seen_;
 };
 
 // Null unless the op can be asked about these types at all.
@@ -208,7 +228,7 @@ Difference diffOps(const Op* before, const Op* after) {
     return {difference.changes, false, difference.isComplete && removed.isComplete};
   }
   Difference difference;
-  std::map<std::string, size_t> known;
+  Seen seen;
   for (const TypeNames& types : listTypesOfEither(before, after)) {
     const Op* older = ifKnows(before, types);
     const Op* newer = ifKnows(after, types);
@@ -219,7 +239,7 @@ Difference diffOps(const Op* before, const Op* after) {
     };
     const Op& lead = newer == nullptr || (!lists(newer) && lists(older)) ? *older : *newer;
     Requests requests(lead, lead.completeTypes(types));
-    Comparison(older, newer, requests, difference, known).run();
+    Comparison(older, newer, requests, difference, seen).run();
   }
   return difference;
 }

@@ -1,6 +1,8 @@
 // Works on tokens, not on the syntax tree, so that no feature of the language can be forgotten.
 #include "prover/fingerprint.h"
 
+#include <llvm/ADT/StringExtras.h>
+
 namespace tenon {
 namespace {
 
@@ -17,6 +19,12 @@ size_t lengthBefore(const Tokens& tokens, const Location& next) {
   return length;
 }
 
+// Types always count, since a value can have one whose name is not written.
+bool countsOnlyByName(const ast::Declaration& declaration) {
+  return std::holds_alternative<ast::Function>(declaration) || std::holds_alternative<ast::Constant>(declaration) ||
+         std::holds_alternative<NamedContract>(declaration);
+}
+
 // It takes each struct apart, so that a new field does not compile until it is hashed.
 class TableHasher {
  public:
@@ -26,10 +34,16 @@ class TableHasher {
   }
 
   Hasher hasher{"routes"};
+  std::set<std::string> words;
 
  private:
   void add(int64_t number) { hasher.add(number); }
-  void add(const std::string& text) { hasher.add(text); }
+  void add(const std::string& text) {
+    hasher.add(text);
+    const auto isInWord = [](char c) { return llvm::isAlnum(c) || c == '_'; };
+    for (llvm::StringRef rest = text; !(rest = rest.drop_until(isInWord)).empty(); rest = rest.drop_while(isInWord))
+      words.insert(rest.take_while(isInWord).str());
+  }
   void add(const Expr& expr) { add(print(expr)); }
   void add(const Located& located) { add(located.text); }
   void add(const TypeFilter& filter) {
@@ -66,18 +80,12 @@ class TableHasher {
 
 }  // namespace
 
-Digest fingerprintOf(const RouteTable& table) {
-  TableHasher parts;
-  parts.addAll(table);
-  return parts.hasher.finish();
-}
-
 Fingerprints::Fingerprints(Sources& sources, const Program& program) {
   const std::deque<ast::Declaration>& declarations = program.declarations();
   std::map<std::string, std::vector<size_t>> files;
   for (size_t i = 0; i < declarations.size(); ++i) {
     files[ast::locationOf(declarations[i]).file].push_back(i);
-    if (const auto* function = std::get_if<ast::Function>(&declarations[i])) functions_[function->name] = i;
+    if (countsOnlyByName(declarations[i])) named_[ast::nameOf(declarations[i])] = i;
   }
   parts_.resize(declarations.size());
   for (const auto& [file, own] : files) {
@@ -90,35 +98,50 @@ Fingerprints::Fingerprints(Sources& sources, const Program& program) {
       }
       size_t length = i + 1 < own.size() ? lengthBefore(tokens, ast::locationOf(declarations[own[i + 1]])) : SIZE_MAX;
       Hasher hasher("declaration");
+      Hasher places("places");
+      places.add(file);
       for (; length > 0 && !tokens.atEnd(); --length) {
         const Token& token = tokens.take();
         // `> >` is no shift.
         hasher.add(token.text).add(token.text == ">" && token.text.end() == tokens.peek().text.begin() ? 1 : 0);
+        places.add(token.line).add(token.column);
         if (token.kind == TokenKind::Name) parts_[own[i]].names.insert(token.text);
       }
       parts_[own[i]].digest = hasher.finish();
+      parts_[own[i]].places = places.add(parts_[own[i]].digest).finish();
     }
   }
 }
 
-Digest Fingerprints::ofEntry(const std::string& entry) const {
+Digest Fingerprints::ofEntry(const std::string& entry, bool withPlaces) const {
+  return ofReach(Hasher("entry").add(entry), {entry}, withPlaces);
+}
+
+Digest Fingerprints::ofOp(const RouteTable& table) const {
+  TableHasher parts;
+  parts.addAll(table);
+  return ofReach(parts.hasher, parts.words, /*withPlaces=*/false);
+}
+
+Digest Fingerprints::ofReach(Hasher hasher, const std::set<std::string>& names, bool withPlaces) const {
   std::vector<bool> isReached(parts_.size(), true);
-  for (const auto& [name, part] : functions_) isReached[part] = name == entry;
+  for (const auto& [name, part] : named_) isReached[part] = names.contains(name);
   std::vector<size_t> pending;
   for (size_t part = 0; part < parts_.size(); ++part) {
     if (isReached[part]) pending.push_back(part);
   }
   for (size_t i = 0; i < pending.size(); ++i) {
     for (const std::string_view name : parts_[pending[i]].names) {
-      const auto named = functions_.find(name);
-      if (named == functions_.end() || isReached[named->second]) continue;
+      const auto named = named_.find(name);
+      if (named == named_.end() || isReached[named->second]) continue;
       isReached[named->second] = true;
       pending.push_back(named->second);
     }
   }
-  Hasher hasher("entry");
-  hasher.add(entry);
-  for (const size_t part : pending) hasher.add(parts_[part].digest);
+  // The order in which a program loads its files means nothing.
+  std::set<Digest> digests;
+  for (const size_t part : pending) digests.insert(withPlaces ? parts_[part].places : parts_[part].digest);
+  for (const Digest& digest : digests) hasher.add(digest);
   return hasher.finish();
 }
 

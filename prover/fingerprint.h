@@ -1,4 +1,4 @@
-// Digests of a program's text, which leave out comments, spacing, paths and the functions that a proof cannot reach.
+// Digests of a program's text, which leave out comments, spacing, paths and what a proof cannot reach.
 #pragma once
 
 #include "compiler/frontend/program.h"
@@ -12,21 +12,24 @@ class Fingerprints {
   // `sources` is what the program was loaded from, and must outlive this.
   Fingerprints(Sources& sources, const Program& program);
 
-  Digest ofEntry(const std::string& entry) const;
+  // With places, it also covers the file, line and column of each token.
+  Digest ofEntry(const std::string& entry, bool withPlaces = false) const;
+  // The table with the routes that it inherits, and all that it names.
+  Digest ofOp(const RouteTable& table) const;
   Digest ofAll() const;
 
  private:
   // One declaration.
   struct Part {
     Digest digest;
+    Digest places;
     std::set<std::string_view> names = {};  // each word in it
   };
 
-  std::vector<Part> parts_;
-  std::map<std::string, size_t, std::less<>> functions_;  // the parts that count only where they are named
-};
+  Digest ofReach(Hasher hasher, const std::set<std::string>& names, bool withPlaces) const;
 
-// With the routes that it inherits, and without its sources' text.
-Digest fingerprintOf(const RouteTable& table);
+  std::vector<Part> parts_;
+  std::map<std::string, size_t, std::less<>> named_;  // the parts that count only where they are named
+};
 
 }  // namespace tenon

@@ -58,6 +58,12 @@ class Requests {
   std::optional<Point> findSmallest(std::vector<Term> conditions, std::vector<Term> wishes = {});
   Answer check(std::vector<Term> conditions);
 
+  // A point of other types as one of these, which need not be valid.
+  Point adopt(Point point) const {
+    point.resize(pool_.symbols.size(), 0);
+    return point;
+  }
+
   // The value of each term that exists so far.
   std::vector<std::optional<int64_t>> evaluate(const Point& point) const {
     return evaluateAll(pool_.terms.nodes(), point);

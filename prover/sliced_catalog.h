@@ -2,9 +2,11 @@
 #pragma once
 
 #include "compiler/compiler.h"
+#include "prover/fingerprint.h"
 
 namespace tenon {
 
-std::unique_ptr<Catalog> makeSlicedCatalog(const Program& program);
+// `fingerprints` are those of the program. Each catalog serves one thread.
+std::unique_ptr<Catalog> makeSlicedCatalog(const Program& program, Fingerprints fingerprints);
 
 }  // namespace tenon

@@ -12,6 +12,7 @@ namespace {
 
 namespace func = mlir::func;
 namespace scf = mlir::scf;
+using Purpose = Slicer::Purpose;
 
 // After this many, a series is begun anew to free its memory.
 constexpr int64_t kMostSteps = 20 * kMaxOps;
@@ -47,6 +48,12 @@ bool alwaysStays(mlir::Operation& op) {
   return mlir::isa<ir::ArgumentOp, ir::ThreadOp, ir::BlockIndexOp>(op) || !mlir::isMemoryEffectFree(&op);
 }
 
+bool addsToContract(mlir::Operation& op) {
+  if (auto predicate = mlir::dyn_cast<ir::RequireOp>(op)) return predicate.getOwner().has_value();
+  if (auto copy = mlir::dyn_cast<ir::CopyAsyncOp>(op)) return copy.getBulk();
+  return mlir::isa<ir::LaunchOp, ir::SharedOp>(op);
+}
+
 // What a region gives to its op, or a call to its callee, or a loop to its first round, as far as that is needed.
 llvm::SmallVector<mlir::Value> yieldsOf(const Slice& slice, mlir::Block& block) {
   return slice.pick(block.getTerminator()->getOperands(), block.getParentOp()->getResults());
@@ -63,7 +70,8 @@ class Marker {
  public:
   using SliceCallee = llvm::function_ref<const Slice&(func::CallOp call, const std::vector<bool>& isNeeded)>;
 
-  Marker(Slice& slice, SliceCallee sliceCallee) : slice_(slice), sliceCallee_(sliceCallee) {}
+  Marker(Slice& slice, Purpose purpose, SliceCallee sliceCallee)
+      : slice_(slice), purpose_(purpose), sliceCallee_(sliceCallee) {}
 
   void run() {
     need(slice_.returned);
@@ -87,14 +95,14 @@ class Marker {
   bool mark(mlir::Operation& op) {
     if (auto call = mlir::dyn_cast<func::CallOp>(op)) return markCall(call);
     if (auto loop = mlir::dyn_cast<scf::ForOp>(op)) {
-      markLoop(loop);
+      if (!markLoop(loop)) return false;
     } else if (auto branch = mlir::dyn_cast<scf::IfOp>(op)) {
       if (!markBranch(branch)) return false;
     } else if (op.getNumRegions() > 0) {
       throw Error(ir::diagnose(Rule::Unproved, op.getLoc(), "the prover does not know this kind of control flow"));
     } else if (givesAny(op)) {
       need(op.getOperands());
-    } else if (alwaysStays(op)) {
+    } else if (purpose_ == Purpose::Proof ? alwaysStays(op) : addsToContract(op)) {
       for (const mlir::Value operand : op.getOperands()) {
         if (!isPayload(operand)) need(operand);
       }
@@ -125,20 +133,24 @@ class Marker {
     return stays;
   }
 
-  // Every loop stays, since its own variable can overflow. A carried value counts as needed by its result.
-  void markLoop(scf::ForOp loop) {
+  // A proof needs every loop, since its own variable can overflow. A carried value counts as needed by its result.
+  bool markLoop(scf::ForOp loop) {
+    bool stays = purpose_ == Purpose::Proof || givesAny(*loop);
     for (size_t carried = SIZE_MAX;;) {
       need(slice_.pick(loop.getResults(), loop.getRegionIterArgs()));
       const llvm::SmallVector<mlir::Value> yields = yieldsOf(slice_, *loop.getBody());
       if (std::exchange(carried, yields.size()) == yields.size()) break;
       need(yields);
-      mark(*loop.getBody());
+      stays |= mark(*loop.getBody());
     }
+    if (!stays) return false;
     need(inputsOf(slice_, loop));
     need({loop.getLowerBound(), loop.getUpperBound(), loop.getStep()});
+    return true;
   }
 
   Slice& slice_;
+  Purpose purpose_;
   SliceCallee sliceCallee_;
 };
 
@@ -184,7 +196,8 @@ class Spellings {
 // Hashes all that Copier builds.
 class Digester {
  public:
-  Digester(const Slice& slice, Spellings& spellings) : slice_(slice), spellings_(spellings) {}
+  Digester(const Slice& slice, Purpose purpose, Spellings& spellings)
+      : slice_(slice), purpose_(purpose), spellings_(spellings) {}
 
   Digest run() {
     addAttributes(llvm::to_vector(slice_.function->getDiscardableAttrs()));
@@ -233,6 +246,8 @@ class Digester {
 
   void add(mlir::Operation& op, const Slice* callee) {
     hasher_.add(spellings_.of(op.getName()));
+    if (purpose_ == Purpose::Contract && (callee != nullptr || addsToContract(op)))
+      hasher_.add(spellings_.of<mlir::Attribute>(op.getLoc()));
     if (callee != nullptr) {
       hasher_.add(callee->digest);
       use(inputsOf(*callee, op));
@@ -254,6 +269,7 @@ class Digester {
   }
 
   const Slice& slice_;
+  Purpose purpose_;
   Spellings& spellings_;
   Hasher hasher_{"slice"};
   llvm::DenseMap<mlir::Value, int64_t> numbers_;
@@ -337,7 +353,7 @@ class Copier {
 
 class Slicer::State {
  public:
-  explicit State(const Program& program) : series_(withDialects(context_), program) {}
+  State(const Program& program, Purpose purpose) : series_(withDialects(context_), program), purpose_(purpose) {}
 
   bool isFull() const { return series_.steps() > kMostSteps; }
 
@@ -363,7 +379,7 @@ class Slicer::State {
   }
 
   void fill(Slice& slice) {
-    Marker(slice, [this](func::CallOp call, const std::vector<bool>& isNeeded) -> const Slice& {
+    Marker(slice, purpose_, [this](func::CallOp call, const std::vector<bool>& isNeeded) -> const Slice& {
       Slice& callee = motifs_[{call.getCalleeAttr().getAsOpaquePointer(), isNeeded}];
       if (callee.function) return callee;
       callee.function = series_.calleeOf(call);
@@ -373,17 +389,18 @@ class Slicer::State {
       fill(callee);
       return callee;
     }).run();
-    slice.digest = Digester(slice, spellings_).run();
+    slice.digest = Digester(slice, purpose_, spellings_).run();
   }
 
   mlir::MLIRContext context_{ir::makeRegistry(), mlir::MLIRContext::Threading::DISABLED};
   Series series_;
+  Purpose purpose_;
   Spellings spellings_;
   std::map<std::pair<const void*, std::vector<bool>>, Slice> motifs_;  // by symbol, and by the results that are needed
   Slice kernel_;
 };
 
-Slicer::Slicer(const Program& program) : program_(program) {}
+Slicer::Slicer(const Program& program, Purpose purpose) : program_(program), purpose_(purpose) {}
 Slicer::~Slicer() = default;
 
 Digest Slicer::take(const Instance& instance) {
@@ -396,7 +413,7 @@ Digest Slicer::take(const Instance& instance) {
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it comes again below
     }
   }
-  auto state = std::make_unique<State>(program_);
+  auto state = std::make_unique<State>(program_, purpose_);
   const Digest digest = state->take(instance);
   state_ = std::move(state);
   return digest;

@@ -11,7 +11,10 @@ namespace tenon::prover {
 // Serves one thread.
 class Slicer {
  public:
-  explicit Slicer(const Program& program);
+  // A slice for the contract has only what `describeKernel` makes predicates of, and its digest covers their places.
+  enum class Purpose : uint8_t { Proof, Contract };
+
+  explicit Slicer(const Program& program, Purpose purpose = Purpose::Proof);
   ~Slicer();
 
   // Elaborates the instance, and throws at a type error. Slices with one digest differ only in their places in the
@@ -24,6 +27,7 @@ class Slicer {
   class State;
 
   const Program& program_;
+  Purpose purpose_;
   std::unique_ptr<State> state_;
 };
 

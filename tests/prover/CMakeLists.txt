@@ -1,1 +1,1 @@
-tenon_test(prover SOURCES cache_test.cpp solver_test.cpp USES tenon_solver)
+tenon_test(prover SOURCES cache_test.cpp sliced_catalog_test.cpp solver_test.cpp USES tenon_prover tenon_runtime)

@@ -1,8 +1,13 @@
 // `tenon diff`
 #include "prover/diff.h"
 
+#include <deque>
 #include <filesystem>
 
+#include <llvm/Support/Threading.h>
+
+#include "prover/proof_job.h"
+#include "prover/sliced_catalog.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/version.h"
 
@@ -99,16 +104,50 @@ llvm::json::Object reportChange(Change change, const Versions& versions, Report&
                             {"types", std::move(types)}};
 }
 
-llvm::json::Object compare(const std::string& name, const Pair& pair, const Versions& versions, Report& report) {
-  std::array<std::optional<LoadedOp>, 2> loaded;
-  for (size_t side = 0; side < versions.size(); ++side) {
-    if (pair[side]) loaded[side].emplace(versions[side]->sources(), *pair[side]);
+// Both versions of an op. Only `run` may share the time with other threads.
+class Comparison {
+ public:
+  Comparison(const Pair& pair, const Versions& versions) : pair_(pair) {
+    for (size_t side = 0; side < versions.size(); ++side) {
+      if (!pair[side]) continue;
+      Sources& sources = versions[side]->sources();
+      fingerprints_[side].emplace(sources, loaded_[side].emplace(sources, *pair[side]).program());
+    }
   }
-  const auto& [before, after] = loaded;
-  const bool isSameText = before && after && versions[0]->textsOf(*before) == versions[1]->textsOf(*after);
-  const Difference difference =
-      isSameText ? Difference{} : diffOps(before ? &before->op() : nullptr, after ? &after->op() : nullptr);
 
+  void run() {
+    if (pair_[0] && pair_[1] && fingerprints_[0]->ofOp(*pair_[0]) == fingerprints_[1]->ofOp(*pair_[1])) return;
+    std::array<std::unique_ptr<Catalog>, 2> catalogs;
+    std::array<std::unique_ptr<Op>, 2> ops;
+    for (size_t side = 0; side < ops.size(); ++side) {
+      if (!pair_[side]) continue;
+      catalogs[side] = makeSlicedCatalog(loaded_[side]->program(), *fingerprints_[side]);
+      ops[side] = std::make_unique<Op>(*pair_[side], *catalogs[side]);
+    }
+    try {
+      difference_ = diffOps(ops[0].get(), ops[1].get());
+    } catch (const Error&) {
+      error_ = std::current_exception();
+    }
+  }
+
+  // Throws what `run` met, so that errors come in the ops' order.
+  const Difference& difference() const {
+    if (error_) std::rethrow_exception(error_);
+    return difference_;
+  }
+
+ private:
+  const Pair& pair_;
+  std::array<std::optional<LoadedOp>, 2> loaded_;
+  std::array<std::optional<Fingerprints>, 2> fingerprints_;
+  Difference difference_;
+  std::exception_ptr error_;
+};
+
+llvm::json::Object reportOp(const std::string& name, const Pair& pair, const Difference& difference,
+                            const Versions& versions, Report& report) {
+  const auto& [before, after] = pair;
   std::string status = difference.changes.empty() ? "unchanged" : "changed";
   if (difference.changes.empty() && !difference.isComplete) status = "undecided";
   if (!difference.isComparable) status = "different operands";
@@ -133,8 +172,15 @@ Exit diff(const Options& options, Report& report) {
   const Versions versions{&before, &after};
   std::map<std::string, Pair> pairs = pairSubjects(versions);
   addBuiltinOps(versions, pairs);
+  std::deque<Comparison> comparisons;
+  for (const auto& [name, pair] : pairs) comparisons.emplace_back(pair, versions);
+  std::atomic<size_t> next = 0;
+  runOnThreads(llvm::hardware_concurrency().compute_thread_count(), [&] {
+    for (size_t i = next++; i < comparisons.size(); i = next++) comparisons[i].run();
+  });
   llvm::json::Array ops;
-  for (const auto& [name, pair] : pairs) ops.push_back(compare(name, pair, versions, report));
+  for (const auto& [named, comparison] : llvm::zip_equal(pairs, comparisons))
+    ops.push_back(reportOp(named.first, named.second, comparison.difference(), versions, report));
   if (pairs.empty()) report.line("there is no op or kernel to compare");
   report.json["ops"] = std::move(ops);
   return report.finish("ok");

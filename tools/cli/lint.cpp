@@ -33,8 +33,8 @@ Proof checkTypes(const Program& program, const std::string& path) {
   return proof;
 }
 
-Proof checkRoutes(const Program& program, const RouteTable& table) {
-  const std::unique_ptr<Catalog> catalog = makeSlicedCatalog(program);
+Proof checkRoutes(const Program& program, const Fingerprints& fingerprints, const RouteTable& table) {
+  const std::unique_ptr<Catalog> catalog = makeSlicedCatalog(program, fingerprints);
   const Op op(table, *catalog);
   // Making a dispatcher checks the predicates of `admits` and `when` for its types.
   std::set<TypeNames> checked;
@@ -88,8 +88,10 @@ class Linter {
 
   void addRoutes(const std::string& path, const RouteTable& table) {
     const Program& program = ops_.emplace_back(std::make_unique<LoadedOp>(sources_, table))->program();
-    const Digest key = Hasher("op").add(Fingerprints(sources_, program).ofAll()).add(fingerprintOf(table)).finish();
-    tasks_.push_back({path, key, &program, [&program, table] { return checkRoutes(program, table); }});
+    const Fingerprints fingerprints(sources_, program);
+    const Digest key = fingerprints.ofOp(table);
+    tasks_.push_back(
+        {path, key, &program, [&program, fingerprints, table] { return checkRoutes(program, fingerprints, table); }});
     if (!table.invariantRoutes.empty()) addRoutes(path, invariantPart(table));
   }
 

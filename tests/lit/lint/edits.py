@@ -12,8 +12,11 @@ from typing import Any
 
 PROJECT = {
     "parts.tn": """
-const WIDTH = 32;
-contract whole(K) = multiple_of(K, 4);
+const LEAST = 4;
+const LANES = 32;
+const WIDTH = LANES;
+contract packed(K) = multiple_of(K, 4);
+contract whole(K) = packed(K);
 codec pair {
   plane u8[2] per 2;
   const LAST = 1;
@@ -39,7 +42,7 @@ sources: [kernels.tn]
 admits:
   - where: multiple_of(K, 8), K >= 8, aligned(x, 16)
 routes:
-  - {kernel: fill, when: K >= 4}
+  - {kernel: fill, when: K >= LEAST}
 """,
     "heir.yaml": """
 op: heir
@@ -54,7 +57,7 @@ routes:
 # Each is a file, what is replaced in it and by what, and a rule that must then be reported in a file.
 EDITS = [
     ("parts.tn", "i + 0", "i + 1", "out-of-bounds", "kernels.tn"),
-    ("parts.tn", "WIDTH = 32", "WIDTH = 16", "unwritten-output", "kernels.tn"),
+    ("parts.tn", "LANES = 32", "LANES = 16", "unwritten-output", "kernels.tn"),
     ("parts.tn", "multiple_of(K, 4)", "multiple_of(K, 2)", "out-of-bounds", "kernels.tn"),
     ("parts.tn", "multiple_of(K, 4)", "multiple_of(K, 16)", "route-gap", "fill.yaml"),
     ("parts.tn", "LAST = 1", "LAST = 2", "out-of-bounds", "parts.tn"),
@@ -64,8 +67,9 @@ EDITS = [
     ("kernels.tn", "STEP in {1}", "STEP in {1, 0}", "data-race", "kernels.tn"),
     ("kernels.tn", "aligned(x, 16)", "aligned(x, 8)", "misaligned", "kernels.tn"),
     ("kernels.tn", "* 2.0", "* 2u", "type", "kernels.tn"),
-    ("fill.yaml", "when: K >= 4", "when: K >= 16", "route-gap", "fill.yaml"),
-    ("fill.yaml", "when: K >= 4", "when: K >= 16", "route-gap", "heir.yaml"),
+    ("parts.tn", "LEAST = 4", "LEAST = 16", "route-gap", "heir.yaml"),
+    ("fill.yaml", "when: K >= LEAST", "when: K >= 16", "route-gap", "fill.yaml"),
+    ("fill.yaml", "when: K >= LEAST", "when: K >= 16", "route-gap", "heir.yaml"),
     ("fill.yaml", "multiple_of(K, 8)", "multiple_of(K, 2)", "route-gap", "fill.yaml"),
 ]
 
