@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from random import Random
 
+from sources import blank
 from subjects import Subject
 
 
@@ -40,6 +41,7 @@ def templates(*texts: str) -> Callable[[re.Match[str]], list[str]]:
 # One argument of a call, with up to two levels of brackets.
 ARGUMENT = r"(?:[^,()]|\((?:[^()]|\([^()]*\))*\))+"
 CLAUSE = r"[\w.]+(?: [-+*] [\w.]+)* (?:[<>]=?|==) [\w.]+"
+PREDICATE = r"aligned|multiple_of|range|packet_rows?|whole_pieces|fits_shared|\w+_at"
 
 # Each is a kind, what it replaces, and by what.
 OPERATORS: list[tuple[str, str, Callable[[re.Match[str]], list[str]]]] = [
@@ -60,50 +62,48 @@ OPERATORS: list[tuple[str, str, Callable[[re.Match[str]], list[str]]]] = [
     ),
     ("synchronization", r"\bwait_copies\((.*)\);", templates("", r"wait_copies(\1 + 1);", r"if lane > 0 { \g<0> }")),
     ("synchronization", r"\bcommit_copies\(\);", templates("", r"if warp == 0 { \g<0> }")),
+    ("synchronization", r"\bwarp_barrier\(\);", templates("", r"if lane > 0 { \g<0> }")),
+    ("hardware", r"\b(copy_bulk|prefetch)<([^>]+)>", templates(r"\1<2 * (\2)>", r"\1<(\2) + 8>", r"\1<(\2) - 8>")),
+    (
+        "hardware",
+        rf"\b(copy_bulk<[^>]+>\((?:[^,\[]|\[[^\]]*\])+), ({ARGUMENT})",
+        templates(r"\1, \2 + 1", r"\1, \2 + 8"),
+    ),
+    ("hardware", r"\b((?:copy_bulk|prefetch)<[^;]*)\);", templates(r"\1 + 1);", r"\1 + 8);", r"\g<0> \g<0>", "")),
+    (
+        "hardware",
+        r"(?<!let )\b[\w\[\]]+ = wgmma\([^;]*;",
+        templates(r"if warp < 3 { \g<0> }", r"if warp < 4 { \g<0> }", r"if lane > 0 { \g<0> }"),
+    ),
+    ("hardware", r"\bwarp_max\(", templates("(")),
+    ("hardware", r"\b(?:await_previous|release_next)\(\);", templates("", r"if thread > 0 { \g<0> }")),
     ("index", r"\b(?:thread|lane|warp)\b", among("thread", "lane", "warp", "0")),
-    ("index", r"\bblock\.[xy]\b", among("block.x", "block.y", "0")),
+    ("index", r"\bblock\.[xyz]\b", among("block.x", "block.y", "0")),
     ("index", r"(?<=\w\[)([^\[\],]+), ([^\[\],]+)(?=\])", templates(r"\2, \1", r"\1, \2 + 1", r"\1 + 1, \2")),
     ("index", r"(?<=\w\[)[^\[\],]+(?=\])", templates(r"\g<0> + 1", r"\g<0> - 1", "0")),
     ("stride", r"(?<= )[-+](?= )", among("+", "-")),
     ("stride", r"(?<= )[/%](?= )", among("/", "%")),
     ("stride", r"\b\w+ \* (?=\w)", templates("", r"2 * \g<0>")),
-    (
-        "predicate",
-        rf"\b(?:aligned|multiple_of|range|packet_row|whole_pieces|\w+_at)\({ARGUMENT}(?:,{ARGUMENT})*\)(?! =)",
-        templates("true"),
-    ),
+    ("predicate", rf"\b(?:{PREDICATE})\({ARGUMENT}(?:,{ARGUMENT})*\)(?! =)", templates("true")),
     ("predicate", rf"\b(aligned|multiple_of)\(({ARGUMENT}), ({ARGUMENT})\)", templates(r"\1(\2, (\3) / 2)")),
     (
         "predicate",
         rf"\brange\(({ARGUMENT}), ({ARGUMENT}), ({ARGUMENT})\)",
         templates(r"range(\1, \2 - 1, \3)", r"range(\1, \2, \3 + 1)"),
     ),
+    ("predicate", r"\barch == 90\b", templates("arch >= 90", "true")),
     ("predicate", r"<= 65535", templates(">= 0", "<= 65536")),
 ]
 
 
-def blank(text: str, pattern: str) -> str:
-    return re.sub(pattern, lambda match: " " * len(match[0]), text)
-
-
-def span_of(text: str, name: str) -> tuple[int, int]:
-    """Of a named contract's predicates, or of a function from its contract to the end of its body."""
-    if contract := re.search(rf"contract {name}\(.*?\) =([^;]*)", text):
-        return contract.span(1)
-    function = re.search(rf"^( *)(?:kernel|motif) {name}\b.*?^( *where|\1\{{)(.*?)^\1\}}", text, re.M | re.S)
-    assert function, f"the library has no {name}"
-    return function.span(3)
-
-
 def edits_of(subject: Subject) -> Iterator[Edit]:
-    for file, name in subject.reached:
+    for declaration in subject.reached:
         # The requests are made for the tuning, so it stays.
-        text = blank(blank(subject.texts[file], r"//.*"), r"tune [^}]*\}")
-        start, end = span_of(text, name)
+        text = blank(subject.texts[declaration.file], r"tune [^}]*\}")
         for kind, pattern, replace in OPERATORS:
-            for match in re.compile(pattern).finditer(text, start, end):
+            for match in re.compile(pattern).finditer(text, declaration.code, declaration.end):
                 for replacement in replace(match):
-                    yield Edit(kind, file, *match.span(), replacement)
+                    yield Edit(kind, declaration.file, *match.span(), replacement)
 
 
 def draw_edit(subject: Subject, random: Random) -> Edit:

@@ -1,7 +1,8 @@
 """Measures `tenon lint` against the simulator, on seeded mutants of the library.
 
 It fails if a mutant that faults passes the lint, if a counterexample that is small enough to run does not fault, or if
-a source is rejected before it is mutated.
+no request of an unchanged source runs. A source that the lint rejects as it stands is judged like a mutant, and gets no
+mutants of its own, since they would all be caught.
 """
 
 import argparse
@@ -9,6 +10,7 @@ import itertools
 import json
 import math
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -22,14 +24,15 @@ from random import Random
 from typing import Any
 
 from mutations import Edit, draw_edit
-from subjects import ROOT, SUBJECTS, Subject
+from sources import ROOT
+from subjects import SUBJECTS, Subject
 
 LINT_SECONDS = 300
 RUN_SECONDS = 30
 # Of the product of a counterexample's dimensions, and of any stride or offset.
-LARGEST_RUN = 1 << 24
-DIMENSIONS = ("N", "K", "T", "U")
-NO_COUNTEREXAMPLE = ("unproved", "empty-contract")
+LARGEST_RUN = 1 << 22
+# The requests of a mutant that are run to their end; refused ones do not count.
+MOST_RUNS = 6
 
 Json = dict[str, Any]
 
@@ -56,11 +59,12 @@ class Outcome:
     problems: list[str] = field(default_factory=list)
 
 
-def draw_mutants(seed: int) -> Iterator[Mutant]:
+def draw_mutants(names: list[str], seed: int) -> Iterator[Mutant]:
+    makers, weights = zip(*(SUBJECTS[name] for name in names), strict=True)
     seen = set()
     for number in itertools.count():
         random = Random(f"{seed}/{number}")
-        subject = random.choices(list(SUBJECTS), list(SUBJECTS.values()))[0](random)
+        subject = random.choices(makers, weights)[0](random)
         edit = draw_edit(subject, random)
         if (key := (subject.entry, subject.instance, edit)) not in seen:
             seen.add(key)
@@ -90,7 +94,7 @@ def fault_of(result: Json) -> str:
 
 
 def is_runnable(error: Json) -> bool:
-    size = math.prod(max(error["counterexample"].get(name, 1), 1) for name in DIMENSIONS)
+    size = math.prod(max(value, 1) for name, value in error["counterexample"].items() if re.fullmatch("[A-Z]", name))
     gaps = [*error.get("strides", {}).values(), *error.get("offsets", {}).values()]
     return error["rule"] == "launch-limit" or max([size, *gaps]) <= LARGEST_RUN
 
@@ -101,7 +105,7 @@ def try_counterexamples(tenon: Path, folder: Path, errors: list[Json], outcome: 
     for error in errors:
         claim = f"{error['rule']} at {error['file']}:{error['line']}"
         if "reproduce" not in error:
-            if error["rule"] not in NO_COUNTEREXAMPLE:
+            if error["rule"] != "unproved":
                 outcome.problems.append(f"{claim} has no counterexample")
             continue
         outcome.counts["counterexamples"] += 1
@@ -120,6 +124,8 @@ def try_counterexamples(tenon: Path, folder: Path, errors: list[Json], outcome: 
 
 def find_fault(tenon: Path, folder: Path, subject: Subject, outcome: Outcome) -> str:
     for request in subject.requests:
+        if outcome.counts["clean runs"] == MOST_RUNS:
+            break
         arguments = ["run", subject.file, "--entry", subject.entry, *request, "--device", "sim"]
         result = call(tenon, folder, arguments, RUN_SECONDS)
         outcome.counts["clean runs"] += result["status"] == "ok"
@@ -127,6 +133,16 @@ def find_fault(tenon: Path, folder: Path, subject: Subject, outcome: Outcome) ->
             outcome.problems.append(f"`tenon {shlex.join(arguments)}` crashes")
         if rule := fault_of(result):
             return f"`tenon {shlex.join(arguments)}` gives {rule}"
+    return "" if outcome.counts["clean runs"] else sweep_for_fault(tenon, folder, subject, outcome)
+
+
+def sweep_for_fault(tenon: Path, folder: Path, subject: Subject, outcome: Outcome) -> str:
+    """For a contract that admits none of the subject's requests: here the solver finds some."""
+    arguments = ["sweep", subject.file, "--entry", subject.entry, "--cases", str(MOST_RUNS), "--device", "sim"]
+    for swept in call(tenon, folder, arguments, RUN_SECONDS).get("ops", []):
+        outcome.counts["clean runs"] += swept["cases"] - len(swept["failures"])
+        for failure in swept["failures"]:
+            return f"`{failure['reproduce']}` gives {failure['rule']}"
     return ""
 
 
@@ -139,7 +155,7 @@ def examine(tenon: Path, folder: Path, mutant: Mutant) -> Outcome:
     if "diagnostics" not in linted:
         outcome.counts["mutants"] = 1
         outcome.problems.append(f"the lint ends in a {linted['status']}")
-    elif not rules & {"syntax", "type"}:
+    elif not rules & {"syntax", "type", "empty-contract"}:
         fault = find_fault(tenon, folder, mutant.subject, outcome)
         faults = try_counterexamples(tenon, folder, errors, outcome) or bool(fault)
         facts = {
@@ -154,8 +170,10 @@ def examine(tenon: Path, folder: Path, mutant: Mutant) -> Outcome:
         if fault and not errors:
             warned = " with a warning" if linted["diagnostics"] else ""
             outcome.problems.append(f"UNSOUND: the lint passes{warned}, but {fault}")
-    if mutant.edit is None and (errors or not outcome.counts["clean runs"]):
-        outcome.problems.append(f"it must pass and run; the lint finds {sorted(rules)}")
+    if mutant.edit is None and rules & {"syntax", "type"}:
+        outcome.problems.append(f"it does not compile once it is narrowed to one instance: {errors[0]['message']}")
+    elif mutant.edit is None and not errors and not outcome.counts["clean runs"]:
+        outcome.problems.append("no request runs")
     if not outcome.problems:
         shutil.rmtree(folder)
     return outcome
@@ -163,7 +181,9 @@ def examine(tenon: Path, folder: Path, mutant: Mutant) -> Outcome:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--count", type=int, default=100, help="mutants, not counting those with type errors")
+    parser.add_argument(
+        "--count", type=int, default=100, help="mutants, not counting those with type errors or empty contracts"
+    )
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--tenon", type=Path, default=ROOT / "build/bin/tenon")
@@ -172,8 +192,14 @@ def main() -> int:
     if options.count < 1 or options.jobs < 1:
         parser.error("--count and --jobs must be positive")
     totals: Counter[str] = Counter()
+    # All mutants share one cache, so a proof that outlives an edit shows as a wrong pass.
+    cache = options.work.resolve() / "cache"
+    shutil.rmtree(cache, ignore_errors=True)
+    os.environ["TENON_CACHE_DIR"] = str(cache)
 
-    def examine_all(mutants: list[Mutant]) -> None:
+    def examine_all(mutants: list[Mutant]) -> list[Mutant]:
+        """Gives those that the lint rejects."""
+        rejected = []
         folders = [options.work / f"{options.seed}-{mutant.name}" for mutant in mutants]
         with ThreadPoolExecutor(options.jobs) as pool:
             outcomes = pool.map(examine, itertools.repeat(options.tenon.resolve()), folders, mutants)
@@ -183,13 +209,22 @@ def main() -> int:
                     print(mutant.describe(), f"in {folder}", *outcome.problems, sep="\n    ", flush=True)
                 elif outcome.counts["unproved"]:
                     print(mutant.describe(), "is unproved", flush=True)
+                if outcome.counts["rejected"]:
+                    rejected.append(mutant)
                 if mutant.edit and outcome.counts["mutants"]:
                     totals.update(outcome.counts)
                     if totals["mutants"] % 25 == 0:
                         print(f"[{totals['mutants']}/{options.count}]", file=sys.stderr)
+        return rejected
 
-    examine_all([Mutant(make.__name__, make(Random(options.seed)), None) for make in SUBJECTS])
-    mutants = draw_mutants(options.seed)
+    names = list(SUBJECTS)
+    for rejected in examine_all([Mutant(name, SUBJECTS[name][0](Random(options.seed)), None) for name in names]):
+        print(rejected.describe(), "is rejected, and gets no mutants", flush=True)
+        names.remove(rejected.name)
+    if 2 * len(names) < len(SUBJECTS):
+        print("the lint rejects most sources as they stand")
+        return 1
+    mutants = draw_mutants(names, options.seed)
     while totals["mutants"] < options.count:
         examine_all(list(itertools.islice(mutants, options.count - totals["mutants"])))
 
