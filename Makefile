@@ -3,6 +3,8 @@
 #   make          build everything; the program is build/bin/tenon
 #   make test     build, and run the tests
 #   make demo     build the program, and run the demo
+#   make install  install the program and the library under PREFIX
+#   make package  make a .deb and a tarball in build/package
 #   make lint     check the C++, the scripts and the kernels
 #   make fuzz     run each fuzzer for FUZZ_SECONDS under the sanitizers
 #   make format   format the C++ and the Python
@@ -14,8 +16,12 @@ BUILD ?= build
 JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
 SETUP ?= scripts/setup.sh
+PREFIX ?= /usr/local
 FUZZ_BUILD ?= $(BUILD)/sanitized
 FUZZ_SECONDS ?= 600
+
+# Lets other copies of the sources, such as that of the FetchContent test, reuse these objects.
+export CCACHE_BASEDIR ?= $(CURDIR)
 
 NVRTC_VERSION := 13.0.88
 NVRTC_WHEEL := $(abspath $(BUILD))/nvrtc-$(NVRTC_VERSION)
@@ -28,7 +34,7 @@ CXX_FILES = $(shell git ls-files '*.cpp' '*.h' '*.cu')
 PYTHON_FILES = $(shell git ls-files '*.py')
 SHELL_FILES = $(shell git ls-files '*.sh' .ci/run)
 
-.PHONY: all test demo lint fuzz format configure tenon lint-tools
+.PHONY: all test demo install package product lint fuzz format configure tenon lint-tools
 .NOTPARALLEL:
 
 all: configure
@@ -37,7 +43,18 @@ all: configure
 tenon: configure
 	cmake --build $(BUILD) --parallel $(JOBS) --target tenon
 
+product: configure
+	cmake --build $(BUILD) --parallel $(JOBS) --target tenon tenon_shared
+
+install: product
+	cmake --install $(BUILD) --prefix $(PREFIX)
+
+package: product
+	@$(SETUP) package
+	cpack --config $(BUILD)/CPackConfig.cmake
+
 test: all
+	@$(SETUP) package
 	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure
 
 demo: tenon

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the Debian packages that are missing for one job.
-# usage: scripts/setup.sh build|fuzz|lint|venv
+# usage: scripts/setup.sh build|fuzz|lint|package|venv
 set -euo pipefail
 
 case "${1:-}" in
@@ -10,9 +10,10 @@ case "${1:-}" in
     ;;
   fuzz) packages=(libclang-rt-22-dev) ;;
   lint) packages=(clang-format-22 clang-tidy-22 git shellcheck) ;;
+  package) packages=(dpkg-dev file g++ git pkgconf) ;;
   venv) packages=(python3-venv ca-certificates) ;;
   *)
-    echo "usage: $0 build|fuzz|lint|venv" >&2
+    echo "usage: $0 build|fuzz|lint|package|venv" >&2
     exit 2
     ;;
 esac

@@ -1,0 +1,25 @@
+# Somebody else's project. It fetches Tenon from ENGINE_TENON_URL if that is set, and else finds an installed one.
+cmake_minimum_required(VERSION 3.25)
+project(Engine LANGUAGES C CXX)
+
+if(ENGINE_TENON_URL)
+  include(FetchContent)
+  FetchContent_Declare(Tenon GIT_REPOSITORY ${ENGINE_TENON_URL} GIT_TAG main)
+  FetchContent_MakeAvailable(Tenon)
+else()
+  find_package(Tenon 0.1 REQUIRED)
+  add_custom_target(version ALL COMMAND Tenon::cli --version)
+endif()
+
+set(CMAKE_C_STANDARD 99)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_INSTALL_RPATH $ORIGIN/../lib)
+add_compile_options(-Wall -Wextra -Wpedantic -Werror)
+add_executable(product product.c)
+add_executable(plan plan.cpp)
+target_link_libraries(product PRIVATE Tenon::tenon)
+target_link_libraries(plan PRIVATE Tenon::tenon)
+
+install(TARGETS product plan)
+install(IMPORTED_RUNTIME_ARTIFACTS Tenon::tenon LIBRARY DESTINATION lib)

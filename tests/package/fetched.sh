@@ -1,0 +1,31 @@
+#!/usr/bin/env bash
+# Builds another project, with GCC in debug mode, that fetches Tenon from a git URL. It then runs with all of Tenon's
+# sources and its build gone. The repository is a copy of the tracked files as they are now.
+# usage: fetched.sh CMAKE_ARGUMENT...
+set -euo pipefail
+trap 'echo "$0:$LINENO: failed: $BASH_COMMAND" >&2' ERR
+
+here=$(dirname "$(realpath "$0")")
+source=$(dirname "$(dirname "$here")")
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+cd "$work"
+export TENON_CACHE_DIR=$work/cache
+unset TENON_LIBRARY_DIR
+
+mkdir origin
+git -C "$source" ls-files -z | tar --create -C "$source" --null --ignore-failed-read -T - | tar --extract -C origin
+git -C origin init --quiet --initial-branch main
+git -C origin add --all
+git -C origin -c user.name=test -c user.email= -c commit.gpgsign=false commit --quiet --no-verify --message test
+
+# With the same relative paths as in the checkout, ccache has most of the objects.
+export CCACHE_BASEDIR=$work/build/_deps/tenon-src
+CC=gcc CXX=g++ cmake -S "$here/engine" -B build -G Ninja -DCMAKE_BUILD_TYPE=Debug \
+  -DENGINE_TENON_URL="file://$work/origin" -DTENON_BUILD_DIR="$CCACHE_BASEDIR/build" "$@"
+cmake --build build
+test "$(build/product)" = "321 654"
+
+cmake --install build --prefix "$work/engine"
+rm -rf origin build
+test "$(engine/bin/product)" = "321 654"
