@@ -101,7 +101,8 @@ std::error_code CacheFolder::write(const std::string& name, std::string_view con
     unlink(partial.c_str());
     return error;
   }
-  if ((unmeasured_ += bytes) > slack_ || mostFiles_ != SIZE_MAX) trim(name);
+  unmeasured_ += bytes;
+  if (unmeasured_ > slack_ || mostFiles_ != SIZE_MAX) trim(name);
   return {};
 }
 
@@ -136,8 +137,11 @@ void CacheFolder::trim(const std::string& kept) const {
   size_t count = 0;
   for (const File& file : files) {
     const bool isAbandoned = file.name.starts_with(kPartial) && file.used < longAgo;
-    if (isAbandoned || (total += file.bytes) > mostBytes_ - slack_ || ++count > mostFiles_)
-      unlink(pathOf(file.name).c_str());
+    if (!isAbandoned) {
+      total += file.bytes;
+      ++count;
+    }
+    if (isAbandoned || total > mostBytes_ - slack_ || count > mostFiles_) unlink(pathOf(file.name).c_str());
   }
 }
 

@@ -17,7 +17,7 @@ LINES = {
     "launch grid(N) block(32) // if": "launch=keyword grid=keyword N=variable block=keyword 32=constant //=comment",
     "for k in 0..warp step 0x1p-4": "for=keyword k=variable in=keyword 0=constant warp=variable step=keyword "
     "0x1p-4=constant",
-    "var sum = sum(bits.step) - 2e-3;": "var=storage sum=variable sum=support bits=variable step=variable 2e-3=constant",
+    "var sum = sum(b.step) - 2e-3;": "var=storage sum=variable sum=support b=variable step=variable 2e-3=constant",
     'use "for.tn"; forward(index)': 'use=keyword "for.tn"=string forward=entity index=variable',
 }
 
