@@ -107,7 +107,7 @@ class Batch {
     if (!packed_.emplace(operand.format, shape).second) return;
     Options options;
     options.op = "pack";
-    options.types = {concat("w=", operand.format->base()->name), concat("packed=", operand.format->name)};
+    options.types = {concat("P=", operand.format->name)};
     Job& job = packings_.try_emplace(operand.format, options, sources_, contractArch(capability_)).first->second;
     job.resize(shape);
     if (!add(job)) {
