@@ -259,8 +259,9 @@ class Round {
   // Replacing a symbol loses its interval, so unless `isEager` only one goes that has little to lose.
   bool solveEquations(bool isEager) {
     bool gains = false;
-    for (size_t i = 0, count = conditions_.size(); i < count; ++i) {
-      const std::optional<Sum> sum = sumOf(conditions_[i], Equal);
+    // A replacement adds conditions.
+    for (const Term condition : llvm::to_vector(conditions_)) {
+      const std::optional<Sum> sum = sumOf(condition, Equal);
       if (!sum) continue;
       const auto width = [&](const auto& part) { return std::pair(widthOf(algebra_.rangeOf(part.first)), part.first); };
       const auto [symbol, factor] = *std::ranges::max_element(sum->parts, {}, width);

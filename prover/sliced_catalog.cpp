@@ -11,8 +11,7 @@ namespace {
 
 // Most terms of a kernel are read by none of its predicates.
 KernelContract withoutUnreadTerms(KernelContract contract) {
-  std::vector<Term*> roots;
-  for (Term& axis : contract.grid) roots.push_back(&axis);
+  llvm::SmallVector<Term*> roots(llvm::make_pointer_range(contract.grid));
   for (Clause& clause : contract.clauses) {
     roots.push_back(&clause.holds);
     for (auto& [name, term] : clause.values) roots.push_back(&term);

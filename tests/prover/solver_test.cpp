@@ -29,6 +29,7 @@ class Puzzle {
 
   bool hasSolution() const {
     std::vector<std::optional<int64_t>> point;
+    point.reserve(intervals_.size());
     for (const auto& [least, most] : intervals_) point.emplace_back(least);
     for (size_t carried = 0; carried < point.size();) {
       const auto values = evaluateAll(terms.nodes(), point);
@@ -51,7 +52,7 @@ class Puzzle {
 
   Term makeNumber() {
     const Term a = any();
-    switch (random_.between(0, 8)) {
+    switch (random_.between(0, 10)) {
       case 0:
       case 1: {
         const Term high = terms.make(Mul, radix(), a);
@@ -74,6 +75,12 @@ class Puzzle {
       case 7: {
         const Term test = makeCondition(0);
         return terms.make(Select, test, a, any());
+      }
+      case 8:
+        return terms.make(Mul, a, terms.constant(random_.between(-6, 6)));
+      case 9: {
+        const Term value = digit();
+        return terms.make(random_.pick({ShiftLeft, ShiftRight}), value, terms.make(Mod, a, terms.constant(3)));
       }
       default:
         return terms.make(Sub, a, any());
