@@ -2,6 +2,8 @@
 #include "prover/solver.h"
 
 #include <array>
+#include <malloc.h>
+#include <mutex>
 #include <utility>
 
 #include <llvm/ADT/DenseMap.h>
@@ -67,6 +69,16 @@ struct Canonical {
   std::vector<Term> roots;
   std::vector<std::pair<int64_t, Term>> symbols;  // each one's number in its pool, and its node here
 };
+
+// Each context of Z3 takes and frees many megabytes. Having them paged in anew costs more than most queries do.
+void keepFreedMemory() {
+  constexpr int kLargestFromHeap = 32 << 20;
+  static std::once_flag once;
+  std::call_once(once, [] {
+    mallopt(M_MMAP_THRESHOLD, kLargestFromHeap);
+    mallopt(M_TRIM_THRESHOLD, 4 * kLargestFromHeap);
+  });
+}
 
 class Session {
  public:
@@ -138,6 +150,7 @@ class Session {
 template <class Use>
 Answer search(const Canonical& query, size_t conditions, std::span<const Strategy> strategies, bool needsExact,
               Use use) {
+  keepFreedMemory();
   for (const Strategy& strategy : strategies) {
     if (needsExact && !strategy.isExact) continue;
     try {
