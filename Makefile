@@ -30,7 +30,7 @@ CUDA_ROOT := $(or $(shell scripts/find_cuda.sh),$(NVRTC_WHEEL_ROOT))
 
 VENV := $(BUILD)/venv
 CXX_SOURCES = $(shell git ls-files '*.cpp')
-CXX_FILES = $(shell git ls-files '*.cpp' '*.h' '*.cu')
+CXX_FILES = $(shell git ls-files '*.c' '*.cpp' '*.h' '*.hpp' '*.cu')
 PYTHON_FILES = $(shell git ls-files '*.py')
 SHELL_FILES = $(shell git ls-files '*.sh' .ci/run)
 
@@ -71,7 +71,6 @@ lint: tenon lint-tools
 	printf '%s\n' $(CXX_SOURCES) | xargs -P $(JOBS) -n 1 clang-tidy-22 --quiet -p $(BUILD)
 
 fuzz: | $(CUDA_ROOT)/include/nvrtc.h
-	@$(SETUP) fuzz
 	$(MAKE) configure BUILD=$(FUZZ_BUILD) CUDA_ROOT=$(CUDA_ROOT) CMAKE_FLAGS="$(CMAKE_FLAGS) -DTENON_FUZZ=ON"
 	cmake --build $(FUZZ_BUILD) --parallel $(JOBS) --target fuzz-source fuzz-data fuzz-data-seeds
 	tests/fuzz/run.sh $(FUZZ_BUILD) source $(FUZZ_SECONDS)

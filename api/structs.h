@@ -27,21 +27,21 @@ void checkSize(const Struct& given, const char* type) {
 
 // Fields that this version does not know must be zero, since it would ignore what they ask for.
 template <class Struct>
-const Struct& checked(const Struct& given, const char* type) {
+void checkReadable(const Struct& given, const char* type) {
   if (given.size == sizeof given) [[likely]]
-    return given;
+    return;
   checkSize(given, type);
   const auto* bytes = reinterpret_cast<const char*>(&given);
   if (std::any_of(bytes + sizeof given, bytes + given.size, [](char byte) { return byte != 0; }))
     invalid("a ", type, " sets a field that Tenon ", tenon_version(), " does not have");
-  return given;
 }
 
 // Null gives the defaults.
 template <class Options>
 Options readOptions(const Options* given, const char* type, uint64_t knownFlags) {
   if (given == nullptr) return {};
-  if (const uint64_t unknown = checked(*given, type).flags & ~knownFlags; unknown != 0)
+  checkReadable(*given, type);
+  if (const uint64_t unknown = given->flags & ~knownFlags; unknown != 0)
     invalid("a ", type, " has the flags ", unknown, ", which Tenon ", tenon_version(), " does not know");
   return *given;
 }

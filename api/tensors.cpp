@@ -151,11 +151,11 @@ class Reader {
 
 TensorList::TensorList(const tenon_tensor* first, size_t count) : first_(first), count_(count) {
   if (count > kMaxParameters) invalid("a request has at most ", kMaxParameters, " tensors, not ", count);
-  if (count > 0) checked(required(first, "tensors"), "tenon_tensor");
+  if (count > 0) checkReadable(required(first, "tensors"), "tenon_tensor");
   for (size_t i = 0; i < count; ++i) {
     const tenon_tensor& tensor = (*this)[i];
     if (tensor.size != first->size) invalid("tensor ", i, " has a size of ", tensor.size, ", not ", first->size);
-    checked(tensor, "tenon_tensor");
+    checkReadable(tensor, "tenon_tensor");
     if (tensor.ndim < 0 || tensor.ndim > kMaxAxes)
       invalid("tensor ", i, " has ", tensor.ndim, " axes; the limit is ", kMaxAxes);
     if (tensor.ndim > 0 && tensor.shape == nullptr) invalid("the shape of tensor ", i, " is null");

@@ -120,9 +120,10 @@ Jit::Compiled Jit::compile(const Variant& variant, bool mayBorrow) const {
     return compiled;
   }
 
-  std::unique_lock turn(loaded_.op().catalogMutex(), std::defer_lock);
+  std::unique_lock<std::mutex> turn;
+  if (mayBorrow) turn = {loaded_.op().catalogMutex(), std::try_to_lock};
   std::optional<Compiler> own;
-  Compiler& compiler = mayBorrow && turn.try_lock() ? loaded_.compiler() : own.emplace(loaded_.program());
+  Compiler& compiler = turn ? loaded_.compiler() : own.emplace(loaded_.program());
   if (gpu_ == nullptr) {
     start = Clock::now();
     logDebug("compiling " + variant.instance.spelling());
@@ -134,7 +135,7 @@ Jit::Compiled Jit::compile(const Variant& variant, bool mayBorrow) const {
   }
   compiled.binary = compileKernel(compiler, variant, arch_, compiled.times, std::move(turn));
   start = Clock::now();
-  if (usesCache) cache_->store(key, compiled.binary);
+  if (usesCache) std::ignore = cache_->store(key, compiled.binary);  // it logs a failure
   compiled.disk += Clock::now() - start;
   return compiled;
 }

@@ -1,19 +1,18 @@
 #!/usr/bin/env bash
 # Installs the Debian packages that are missing for one job.
-# usage: scripts/setup.sh build|fuzz|lint|package|venv
+# usage: scripts/setup.sh build|lint|package|venv
 set -euo pipefail
 
 case "${1:-}" in
   build)
     packages=(clang-22 lld-22 llvm-22-dev llvm-22-tools libmlir-22-dev mlir-22-tools cmake ninja-build ccache catch2
-      libspdlog-dev libyaml-cpp-dev libcli11-dev libz3-dev)
+      libspdlog-dev libyaml-cpp-dev libcli11-dev libz3-dev libclang-rt-22-dev)
     ;;
-  fuzz) packages=(libclang-rt-22-dev) ;;
   lint) packages=(clang-format-22 clang-tidy-22 git shellcheck) ;;
   package) packages=(dpkg-dev file g++ git pkgconf) ;;
   venv) packages=(python3-venv ca-certificates) ;;
   *)
-    echo "usage: $0 build|fuzz|lint|package|venv" >&2
+    echo "usage: $0 build|lint|package|venv" >&2
     exit 2
     ;;
 esac

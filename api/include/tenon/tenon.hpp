@@ -53,7 +53,7 @@ inline tenon_tensor scalar(const void* value, const char* type) {
 // A parameter that takes a request's tensors as a braced list, an array or a vector.
 class Tensors {
  public:
-  Tensors(const std::initializer_list<tenon_tensor>& list) : data(list.begin()), count(list.size()) {}
+  Tensors(const std::initializer_list<tenon_tensor>& list) : data(std::data(list)), count(list.size()) {}
   template <class Range>
   Tensors(const Range& range) : data(std::data(range)), count(std::size(range)) {}
 
