@@ -50,6 +50,12 @@ check() {
 
 cmake --install "$build" --prefix "$work/first" > /dev/null
 check first installed
+for example in engine own_kernel; do
+  CC=gcc CXX=g++ cmake -S "moved/installed/share/doc/tenon/examples/$example" -B "example-$example" -G Ninja \
+    -DCMAKE_PREFIX_PATH="$work/moved/installed" > /dev/null
+  cmake --build "example-$example"
+done
+example-own_kernel/tenon-example-own-kernel moved/installed/share/doc/tenon/examples/own_kernel/rms_norm.tn
 
 cpack --config "$build/CPackConfig.cmake" -B packages > /dev/null
 tar --extract --file packages/tenon-*.tar.gz
