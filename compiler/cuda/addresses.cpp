@@ -63,7 +63,8 @@ std::optional<Address> splitAddress(mlir::Operation* access, mlir::Value view, m
   Address address{ir::shapeOf(view).root, access->getParentOfType<mlir::scf::ForOp>()};
   auto shared = mlir::dyn_cast_if_present<ir::SharedOp>(address.root);
   auto load = mlir::dyn_cast<ir::LoadOp>(access);
-  const bool isStream = mlir::isa<ir::CopyAsyncOp>(access) || (load && mlir::isa<mlir::VectorType>(load.getType()));
+  address.isCopied = mlir::isa<ir::CopyAsyncOp>(access);
+  const bool isStream = address.isCopied || (load && mlir::isa<mlir::VectorType>(load.getType()));
   if (!address.loop || address.root == nullptr || (!shared && !isStream)) return std::nullopt;
   if (shared) address.bytes = static_cast<int64_t>(shared.getOffset().value_or(0));
   const int64_t size = ir::bytesOf(mlir::cast<ir::ViewType>(view.getType()).getElement());

@@ -24,6 +24,7 @@ struct Address {
   mlir::scf::ForOp loop;  // the innermost one around the access
   std::vector<Summand> fixed = {};
   std::vector<Summand> moving = {};
+  bool isCopied = false;
   int64_t bytes = 0;  // for a shared array, from the start of the arena
 };
 

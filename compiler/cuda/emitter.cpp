@@ -131,6 +131,9 @@ class Emitter {
           .Case([&](ir::BlockIndexOp index) {
             emitIndex(index, concat("block_", kFields[index.getAxis()]), blockIndex_[index.getAxis()]);
           })
+          .Case([&](ir::AlignmentOp alignment) {
+            emitVariable(alignment, "alignment", {pointers_.alignmentOf(alignment)});
+          })
           .Case([&](ir::StopIfOp stop) { body_.line("if (" + scalarOf(stop.getCondition()).text + ") break;"); })
           .Case([&](ir::ReleaseNextOp) { emitLaunchControl("launch_dependents"); })
           .Case([&](ir::AwaitPreviousOp) { emitLaunchControl("wait"); })
@@ -287,7 +290,7 @@ class Emitter {
     const int64_t bytes = op.getCount() * ir::bytesOf(op.getTarget().getType().getElement());
     const std::string ends = concat(pointers_.addressOf(op, op.getTarget(), op.getTargetIndex()).text, ", ",
                                     pointers_.addressOf(op, op.getSource(), op.getSourceIndex()).text);
-    if (op.getBulk() && features_.fencesBulkTargets) emitProxyFence();
+    if ((op.getBulk() && features_.fencesBulkTargets) || features_.copiesAfterLoads.contains(op)) emitProxyFence();
     body_.line(op.getBulk() ? concat(copies_, ".start(", ends, ", ", bytes, ");")
                             : concat("copy_async_", bytes, "(", ends, ");"));
   }

@@ -39,6 +39,29 @@ bool areSameInWarp(llvm::SmallVector<mlir::Value> pending) {
   return true;
 }
 
+// Whether a load of `array` may run before `place` with no barrier of the block between them. It looks back through
+// each enclosing body, and then through a loop's previous round.
+bool followsLoad(mlir::Operation* place, mlir::Operation* array) {
+  const auto isBarrier = [](mlir::Operation& op) { return mlir::isa<ir::BarrierOp>(op); };
+  const auto hasLoad = [&](mlir::Operation& op) {
+    const auto stopAtLoad = [&](ir::LoadOp load) {
+      return ir::shapeOf(load.getView()).root == array ? mlir::WalkResult::interrupt() : mlir::WalkResult::advance();
+    };
+    return op.walk(stopAtLoad).wasInterrupted();
+  };
+  for (; !mlir::isa<mlir::func::FuncOp>(place); place = place->getParentOp()) {
+    const auto end = place->getBlock()->rend();
+    const auto before = std::next(place->getReverseIterator());
+    const auto barrier = std::find_if(before, end, isBarrier);
+    if (std::any_of(before, barrier, hasLoad)) return true;
+    if (barrier != end) return false;
+    const auto last = place->getBlock()->rbegin();
+    if (mlir::isa<scf::ForOp>(place->getParentOp()) && std::any_of(last, std::find_if(last, end, isBarrier), hasLoad))
+      return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 std::optional<int64_t> warpsPerQuotient(mlir::Operation* op) {
@@ -63,6 +86,7 @@ Features::Features(mlir::func::FuncOp kernel) {
     if (auto copy = mlir::dyn_cast<ir::CopyAsyncOp>(op)) {
       (copy.getBulk() ? bulkTargets : written).insert(ir::shapeOf(copy.getTarget()).root);
       hasSmallCopies = hasSmallCopies || !copy.getBulk();
+      if (copy.getBulk() && followsLoad(op, ir::shapeOf(copy.getTarget()).root)) copiesAfterLoads.insert(op);
     }
   });
   hasBulkCopies = !bulkTargets.empty();

@@ -3,6 +3,8 @@
 
 #include <optional>
 
+#include <llvm/ADT/DenseSet.h>
+
 #include "dialect/dialect.h"
 
 namespace tenon::cuda {
@@ -19,6 +21,9 @@ struct Features {
   // These say whether stores or small copies write an array that wgmma reads, and one that bulk copies write.
   bool fencesTiles = false;
   bool fencesBulkTargets = false;
+  // Without a fence, these bulk copies could overtake a load of their target. A barrier of the block waits for loads,
+  // but one of the warp does not.
+  llvm::DenseSet<mlir::Operation*> copiesAfterLoads;
 };
 
 // How many warps share the quotient, if the op divides the thread's index by a multiple of 32.

@@ -59,6 +59,25 @@ Code Pointers::rowOf(ir::SubviewOp op) const {
   return advance(scalarOf(op.getView()), rowOffset(scalarOf(op.getIndex()), scalarOf(shape.strides.front()), isShared));
 }
 
+Code Pointers::alignmentOf(ir::AlignmentOp op) const {
+  const ir::ViewShape shape = ir::shapeOf(op.getView());
+  const auto wide = [&](mlir::Value value) { return convert(scalarOf(value), CType::Long); };
+  const Code size = literal(CType::Long, ir::bytesOf(mlir::cast<ir::ViewType>(op.getView().getType()).getElement()));
+  Code divisor = call(CType::Long, "(long long)", {scalarOf(op.getView())});
+  if (mlir::isa<ir::SharedOp>(shape.root))
+    divisor = call(CType::Long, "common_divisor", {divisor, literal(CType::Long, 16)});
+  std::vector<Code> extents;
+  for (const auto& [extent, stride] : llvm::zip(llvm::drop_end(shape.extents), shape.strides)) {
+    const Code hasRows = binary(CType::Bool, extents.emplace_back(wide(extent)), ">", literal(CType::Long, 1));
+    const Code step = binary(CType::Long, binary(CType::Long, wide(stride), "*", size), "*", hasRows);
+    divisor = call(CType::Long, "common_divisor", {divisor, step});
+  }
+  // Every number divides the addresses of no rows.
+  for (const Code& extent : extents)
+    divisor = binary(CType::Long, divisor, "*", binary(CType::Bool, extent, ">", literal(CType::Long, 0)));
+  return convert(divisor, elementTypeOf(op.getType()));
+}
+
 // In bytes: 32 bits of them in shared memory, else 64.
 Code Pointers::sumOf(const std::vector<Summand>& summands, bool isShared) const {
   const CType type = isShared ? CType::Unsigned : CType::Long;
@@ -77,7 +96,11 @@ Code Pointers::sumOf(const std::vector<Summand>& summands, bool isShared) const 
 
 std::string Pointers::baseOf(const Address& address) const {
   if (mlir::isa<ir::SharedOp>(address.root)) return "shared_base(" + sumOf(address.fixed, true).text + ")";
-  return "global_base(" + scalarOf(address.root->getResult(0)).text + ", " + sumOf(address.fixed, false).text + ")";
+  const std::string operand = scalarOf(address.root->getResult(0)).text;
+  const Code offset = sumOf(address.fixed, false);
+  // A pointer that is pinned to a register loses its address space, and with it a load's read-only path.
+  if (!address.isCopied) return advance({"(const char*)" + operand, CType::Pointer, Precedence::Unary}, offset).text;
+  return "global_base(" + operand + ", " + offset.text + ")";
 }
 
 void Pointers::declareBases(mlir::scf::ForOp loop) {

@@ -23,6 +23,7 @@ class Pointers {
 
   static Code startOf(ir::SharedOp array);
   Code rowOf(ir::SubviewOp op) const;
+  Code alignmentOf(ir::AlignmentOp op) const;
   // Writes, before a loop, the parts of its addresses that it leaves alone.
   void declareBases(mlir::scf::ForOp loop);
   Code addressOf(mlir::Operation* access, mlir::Value view, mlir::Value index) const;

@@ -147,8 +147,9 @@ class Prelude {
              {"unsigned base = unsigned(__cvta_generic_to_shared(arena)) + offset;", R"(asm("" : "+r"(base));)",
               "return base;"});
     function("const char*", "global_base", "const void* view, long long offset",
-             {"const char* base = (const char*)view + offset;", R"(asm("" : "+l"(base));)",
-              "__builtin_assume(__isGlobal(base));", "return base;"});
+             {"const char* base = (const char*)view + offset;", R"(asm("" : "+l"(base));)", "return base;"});
+    function("long long", "common_divisor", "long long a, long long b",
+             {"while (b != 0) { const long long rest = a % b; a = b; b = rest; }", "return a;"});
     function("char*", "shared_at", "unsigned address", {"return (char*)__cvta_shared_to_generic(address);"});
   }
 

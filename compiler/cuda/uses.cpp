@@ -50,6 +50,13 @@ void Uses::keep(mlir::Operation* op) {
   } else if (!mlir::isa<ir::OperandOp, ir::SharedOp>(op)) {
     for (const mlir::Value operand : op->getOperands()) use(operand, op);
   }
+  if (auto alignment = mlir::dyn_cast<ir::AlignmentOp>(op)) {
+    const ir::ViewShape shape = ir::shapeOf(alignment.getView());
+    for (const auto& [extent, stride] : llvm::zip(llvm::drop_end(shape.extents), shape.strides)) {
+      use(extent, op);
+      use(stride, op);
+    }
+  }
   if (auto subview = mlir::dyn_cast<ir::SubviewOp>(op)) {
     const ir::ViewShape shape = ir::shapeOf(subview.getView());
     if (shape.root == nullptr) failUsage("a view that is chosen at run time has no CUDA form");

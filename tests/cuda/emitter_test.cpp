@@ -138,7 +138,7 @@ TEST_CASE("a reduction reads like its source") {
                                    GENERATE(80, 120));
   CHECK_THAT(text, Contains("__launch_bounds__(64) tenon_test(\n    int n,\n    int stride_w_0,\n"
                             "    const f16* __restrict__ w,\n    float* y) {"));
-  CHECK_THAT(text, Contains("w_base = global_base(w, (long long)block_x * (long long)stride_w_0 * 2);"));
+  CHECK_THAT(text, Contains("w_base = (const char*)w + (long long)block_x * (long long)stride_w_0 * 2;"));
   CHECK_THAT(text, Contains("const int end = n + 1;") && Contains("for (int i = thread * 8; i < end; i += 8) {"));
   CHECK_THAT(text, Contains("// a.tn:9\n    const uint4 p = *(const uint4*)(w_base + (long long)i * 2);") &&
                        Contains("acc = acc + "));
