@@ -1,6 +1,7 @@
 // Finds the barriers between two moments, and counts groups of copies.
 #include "prover/ordering.h"
 
+#include "prover/term_walk.h"
 #include "prover/twin.h"
 
 namespace tenon::prover {
@@ -27,23 +28,43 @@ bool standsBefore(mlir::Operation* a, mlir::Operation* b) {
   return a->getBlock() == b->getBlock() && a->isBeforeInBlock(b);
 }
 
+bool differsByThread(const SymbolInfo& info) {
+  using Kind = SymbolInfo::Kind;
+  return info.kind != Kind::Shape && info.kind != Kind::Block && info.kind != Kind::Round;
+}
+
+// Whether the term reads such a symbol other than through the number of the warp, or of a group of warps.
+bool differsByLane(KernelModel& model, Term root) {
+  Logic& logic = model.logic();
+  llvm::DenseSet<Term> seen;
+  const auto isDone = [&](Term term) {
+    const TermNode node = logic.terms[term];
+    return seen.contains(term) || (node.op == TermOp::Div && node.a == model.symbols().thread() &&
+                                   logic.terms.constantOf(node.b).value_or(1) % 32 == 0);
+  };
+  bool differs = false;
+  walkTerms(logic.terms, root, isDone, [&](Term term, const TermNode& node) {
+    seen.insert(term);
+    differs = differs || (node.op == TermOp::Symbol && differsByThread(logic.infoOf(term)));
+  });
+  return differs;
+}
+
 }  // namespace
 
 Ordering::Ordering(KernelModel& model) : model_(model), logic_(model.logic()) {
-  using Kind = SymbolInfo::Kind;
-  const auto differsByThread = [](const SymbolInfo& info) {
-    return info.kind != Kind::Shape && info.kind != Kind::Block && info.kind != Kind::Round;
-  };
   model.kernel().walk([&](mlir::Operation* op) {
     if (!mlir::isa<ir::BarrierOp, ir::WarpBarrierOp, ir::CommitCopiesOp, ir::WaitCopiesOp>(op)) return;
     const Chain chain = ancestryOf(op);
     synchronizing_.insert(chain.begin(), chain.end());
     if (mlir::isa<ir::BarrierOp, ir::WarpBarrierOp>(op)) {
       isExact_ = isExact_ && (chain.size() <= 2 || loopsAround(op).empty());
-    } else if (logic_.reads(model.guardOf(op), differsByThread)) {
+    } else if (differsByLane(model, model.guardOf(op))) {
       canCountCommits_ = canCountCommits_ && mlir::isa<ir::WaitCopiesOp>(op);
     } else if (auto wait = mlir::dyn_cast<ir::WaitCopiesOp>(op)) {
       waits_.push_back(wait);
+    } else if (logic_.reads(model.guardOf(op), differsByThread)) {
+      doWarpsCommitAlike_ = false;
     }
   });
   mlir::Block& body = model.kernel().getBody().front();
@@ -189,7 +210,7 @@ Term Ordering::commitsIn(mlir::Block::iterator begin, mlir::Block::iterator end)
   return count;
 }
 
-// The same in all threads, so it is also the number of the group that a copy here joins.
+// The same in all lanes of a warp, so it is also the number of the group that a copy here joins.
 Term Ordering::commitsBefore(mlir::Operation* op) {
   Term count = logic_.no();
   const Chain chain = chainOf(op);
@@ -203,12 +224,25 @@ Term Ordering::commitsBefore(mlir::Operation* op) {
   return count;
 }
 
+// That a wait of the copy's own thread would cover it. A wait for everything right after a commit needs no count.
+Term Ordering::isCovered(const Moment& copy, const Moment& waited) {
+  const int64_t pending = mlir::cast<ir::WaitCopiesOp>(waited.op).getPending();
+  if (pending == 0 && mlir::isa_and_present<ir::CommitCopiesOp>(segmentOf(waited.op).second))
+    return precedesSegment(copy, waited);
+  if (!canCountCommits_) return logic_.no();
+  const Term completed = logic_.minus(commitsBefore(waited.op), logic_.number(pending));
+  return logic_.less(copy.as(commitsBefore(copy.op)), waited.as(completed));
+}
+
 // Of each wait it tries the latest runs before `later`: in the same round of their innermost common loop or the one
 // before, and in the last round of every other loop.
 Term Ordering::isComplete(const Moment& copy, const Moment& later) {
   Term result = logic_.no();
-  if (!canCountCommits_) return result;
+  const Term warp = logic_.terms.make(TermOp::Div, model_.symbols().thread(), logic_.number(32));
+  const Term isSameWarp = logic_.equal(copy.as(warp), later.as(warp));
   for (ir::WaitCopiesOp wait : waits_) {
+    // A wait speaks for another warp only if that one runs it too, after as many commits.
+    const bool isOfBlock = doWarpsCommitAlike_ && !logic_.reads(model_.guardOf(wait), differsByThread);
     std::vector<std::pair<scf::ForOp, Term>> rounds;
     scf::ForOp common;
     for (scf::ForOp loop : loopsAround(wait)) {
@@ -227,16 +261,12 @@ Term Ordering::isComplete(const Moment& copy, const Moment& later) {
       Term runs = model_.guardOf(wait);
       for (const scf::ForOp loop : loopsAround(wait))
         runs = logic_.all({runs, logic_.atMost(logic_.no(), model_.roundOf(loop))});
-      const Term completed = logic_.minus(commitsBefore(wait), logic_.number(wait.getPending()));
       // Both threads run the wait, so what stands between it and `later` for one stands there for the other.
-      const Term warp = logic_.terms.make(TermOp::Div, model_.symbols().thread(), logic_.number(32));
-      const Term isSeen =
-          logic_.any({isFenced(waited, later, Scope::Block),
-                      logic_.all({logic_.equal(copy.as(warp), later.as(warp)), isFenced(waited, later, Scope::Warp)}),
-                      logic_.all({isSameThread(copy, later), precedesSegment(waited, later)})});
-      result = logic_.any(
-          {result,
-           logic_.all({waited.as(runs), logic_.less(copy.as(commitsBefore(copy.op)), waited.as(completed)), isSeen})});
+      const Term isSeen = logic_.any({isFenced(waited, later, Scope::Block),
+                                      logic_.all({isSameWarp, isFenced(waited, later, Scope::Warp)}),
+                                      logic_.all({isSameThread(copy, later), precedesSegment(waited, later)})});
+      result = logic_.any({result, logic_.all({waited.as(runs), isOfBlock ? logic_.yes() : isSameWarp,
+                                               isCovered(copy, waited), isSeen})});
     }
   }
   return result;

@@ -49,14 +49,16 @@ class Ordering {
   Term fencesInside(const Chain& chain, size_t level, bool isAfter, Scope scope);
   Term fencesInBlock(const Chain& chain, size_t level, bool isAfter, Scope scope);
   Term isFenced(const Moment& first, const Moment& second, Scope scope);
+  Term isCovered(const Moment& copy, const Moment& waited);
   Term commitsIn(mlir::Block::iterator begin, mlir::Block::iterator end);
   Term commitsBefore(mlir::Operation* op);
 
   KernelModel& model_;
   Logic& logic_;
   llvm::DenseSet<mlir::Operation*> synchronizing_;  // and all ops around them
-  std::vector<ir::WaitCopiesOp> waits_;
+  std::vector<ir::WaitCopiesOp> waits_;             // that whole warps run
   bool canCountCommits_ = true;
+  bool doWarpsCommitAlike_ = true;
   bool isExact_ = true;
 };
 
