@@ -1,7 +1,7 @@
 # y += w · x. docs/ops.md has its types and its accuracy.
 version: 1
 op: mul_mat_add
-sources: [finish.tn]
+sources: [fused_decode.tn, finish.tn]
 operands: [w, x, y]
 batch: [x, y]
 broadcast: [w]
@@ -10,6 +10,7 @@ admits:
   - from: mul_mat.yaml
     where: T <= 1 << 28 || N <= 1 << 28
 routes:
+  - {kernel: mul_mat_add_decode, when: T <= 8}
   - from: mul_mat.yaml
     as: {y: products}
     after: [finish_add]

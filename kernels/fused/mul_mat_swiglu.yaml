@@ -1,7 +1,7 @@
 # y = silu(gate · x) × (up · x). docs/ops.md has its types and its accuracy.
 version: 1
 op: mul_mat_swiglu
-sources: [finish.tn]
+sources: [fused_decode.tn, finish.tn]
 operands: [gate, up, x, y]
 batch: [x, y]
 broadcast: [gate, up]
@@ -11,6 +11,7 @@ admits:
     as: [{w: gate}, {w: up}]
     where: T <= 1 << 28 || N <= 1 << 28
 routes:
+  - {kernel: mul_mat_swiglu_decode, when: T <= 8}
   - from: mul_mat.yaml
     as: [{w: gate, y: gates}, {w: up, y: ups}]
     after: [finish_swiglu]

@@ -1,11 +1,11 @@
 # y[t, n] = sum over k of w[n, k] * x[t, k]. docs/ops.md has its formats and its accuracy.
 version: 1
 op: mul_mat
-sources: [mma.tn, mat_vec.tn, general.tn]
+sources: [mma.tn, mat_vec.tn, general.tn, decode.tn, sixteen.tn, split.tn, tiled.tn, packed_general.tn, choices.tn]
 batch: [x, y]
 broadcast: [w]
 admits:
-  - types: {W: [formats]}
+  - types: {W: [formats, packed]}
     where: multiple_of(K, W.BLOCK)
 routes:
   # Small blocks spread a short matrix more evenly, but each reads all of x. That pays where both are narrow, and as long
@@ -24,3 +24,53 @@ routes:
   - {kernel: mul_mat_vec, when: K <= 1024, tune: {TOKENS: 8, WARPS: 1}}
   - {kernel: mul_mat_vec, tune: {TOKENS: 8, WARPS: 4}}
   - {kernel: mul_mat_general}
+
+  # Packed weights.
+  - {kernel: mul_mat_decode, when: T <= 2 && K > 16 * SPAN, tune: {TOKENS: 2, WARPS: 20}}
+  - {kernel: mul_mat_decode, when: T <= 2, tune: {TOKENS: 2, WARPS: 16}}
+  - {kernel: mul_mat_decode, when: "T <= 4, suits_twelve_warps(N, K)", tune: {TOKENS: 4, WARPS: 12}}
+  - {kernel: mul_mat_decode, when: T <= 4, tune: {TOKENS: 4}}
+  - {kernel: mul_mat_decode, when: "T <= 8, suits_twelve_warps(N, K)", tune: {TOKENS: 8, WARPS: 12}}
+  - {kernel: mul_mat_decode, when: T <= 8, tune: {TOKENS: 8}}
+  - {before: [stage_fragments], kernel: mul_mat_sixteen, when: T <= 16}
+  - before: [stage_spans]
+    kernel: mul_mat_split
+    after: [sum_parts]
+    when: T <= 32, fills_better(ceil_div(N, 64), 3 * SPREAD, ceil_div(N, 64), 2 * SPREAD)
+    tune: {TOKENS: 32, RESIDENT: 3}
+  - before: [stage_spans]
+    kernel: mul_mat_split
+    after: [sum_parts]
+    when: T <= 32
+    tune: {TOKENS: 32, WARPS: 4, RESIDENT: 2}
+  - before: [stage_spans]
+    kernel: mul_mat_split
+    after: [sum_parts]
+    when: fills_better(ceil_div(T, 64) * ceil_div(N, 192), SPREAD, ceil_div(T, 64) * ceil_div(N, 64), 2 * SPREAD)
+    tune: {TOKENS: 64, WARPS: 12}
+  - before: [stage_spans]
+    kernel: mul_mat_split
+    after: [sum_parts]
+    when: T <= 64 || ceil_div(T, 64) * ceil_div(N, 64) <= 2 * SPREAD
+    tune: {TOKENS: 64, WARPS: 4}
+  # The times are microseconds for a wave of blocks at K = 5120.
+  - before: [stage_tokens]
+    kernel: mul_mat_tiled
+    when: >-
+      no_slower(N, T, 256, 128, 60, 176, 128, 44), no_slower(N, T, 256, 128, 60, 128, 192, 51),
+      no_slower(N, T, 256, 128, 60, 128, 128, 36)
+    tune: {TOKENS: 256}
+  - before: [stage_tokens]
+    kernel: mul_mat_tiled
+    when: no_slower(N, T, 176, 128, 44, 128, 192, 51), no_slower(N, T, 176, 128, 44, 128, 128, 36)
+    tune: {TOKENS: 176}
+  - before: [stage_tokens]
+    kernel: mul_mat_tiled
+    when: no_slower(N, T, 128, 192, 51, 128, 128, 36)
+    tune: {TOKENS: 128, WARPS: 12}
+  - {before: [stage_tokens], kernel: mul_mat_tiled, tune: {TOKENS: 128, WARPS: 8}}
+  # For GPUs without wgmma. Those with less shared memory have no room for mul_mat_sixteen.
+  - {before: [stage_fragments], kernel: mul_mat_sixteen, when: T <= 48}
+  - {kernel: mul_mat_decode, when: T <= 32, tune: {TOKENS: 8}}
+  - {before: [stage_tokens], kernel: mul_mat_tiled, tune: {HOPPER: 0}}
+  - {kernel: mul_mat_packed_general}
