@@ -28,7 +28,7 @@ bool TypedOp::tryRoute(const TensorList& tensors, bool isForLaunch, Routed& rout
 
   const Schedule& schedule = *routed.choice.candidate->schedule;
   routed.numbers.resize_for_overwrite(schedule.size());
-  schedule.compute(routed.frame, routed.numbers);
+  routed.choice.contract->readLastResults(routed.frame, routed.numbers);
   routed.key.candidate = routed.choice.candidate;
   routed.key.isBatched = routed.frame.slices() > 1;
   routed.key.specialized.clear();

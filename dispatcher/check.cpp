@@ -121,16 +121,30 @@ bool Check::holdsComputed(Frame& frame, std::span<int64_t> results) const {
   int64_t* next = words + firstWord_;
   if (!literals_.empty()) next = std::ranges::copy(literals_, next).out;
   auto bound = computed_.begin();
+  // The compiler must otherwise load these again after each store to a word.
+  const auto lastBound = computed_.end();
+  const auto end = code_.end();
   for (auto each = code_.begin();; ++each) {
-    for (; bound != computed_.end() && words + bound->word < next; ++bound) {
+    for (; bound != lastBound && words + bound->word < next; ++bound) {
       if (!bound->admits(words[bound->word])) return false;
     }
-    if (each == code_.end()) break;
+    if (each == end) break;
     if (!apply(each->op, words[each->a], words[each->b], words[each->c], *next++)) [[unlikely]]
       return holdsDespiteUndefined(words, results);
   }
   for (size_t i = 0; i < results.size(); ++i) results[i] = words[resultWords_[i]];
   return true;
+}
+
+void Check::readLastResults(Frame& frame, std::span<int64_t> results) const {
+  if (isTooLarge_) [[unlikely]] {
+    std::vector<int64_t> all(results_.size());
+    holdsSlowly(frame, all);
+    std::ranges::copy(std::span(all).last(results.size()), results.begin());
+    return;
+  }
+  const std::span<const int> words = std::span(resultWords_).last(results.size());
+  for (size_t i = 0; i < results.size(); ++i) results[i] = frame.words()[words[i]];
 }
 
 // Whether an undefined term matters depends on the `&&`, `||`, `?:` and `fits` above it.

@@ -23,6 +23,8 @@ class Check {
     }
     return (computed_.empty() && results.empty()) || holdsComputed(frame, results);
   }
+  // The last of the results, where the frame's last use was a `holds` of this check that passed.
+  void readLastResults(Frame& frame, std::span<int64_t> results) const;
   std::vector<Failure> explain(Frame& frame) const;
   // For a request that is only partly known.
   std::vector<Failure> explain(const Values& known) const;

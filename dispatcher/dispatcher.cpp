@@ -163,9 +163,12 @@ const Check& Dispatcher::contractOf(Entry& entry) {
   const std::scoped_lock turn(op_.catalogMutex());
   if (!entry.contract) {
     const Plan plan = planOf(op_, entry.candidate);
-    const std::array results{plan.grid[0], plan.grid[1], plan.grid[2], plan.workspaceBytes, plan.launches};
     entry.candidate.schedule = std::make_shared<const Schedule>(op_, entry.candidate, plan, rules_, arch_);
-    entry.contract.emplace(plan, op_, Values{{"arch", arch_}}, std::span(results).first(entry.isOneKernel ? 3 : 5));
+    std::vector<Term> results(plan.grid.begin(), plan.grid.end());
+    if (!entry.isOneKernel) results.insert(results.end(), {plan.workspaceBytes, plan.launches});
+    // They cost next to nothing here, since the contract bounds most of them.
+    std::ranges::copy(entry.candidate.schedule->terms(), std::back_inserter(results));
+    entry.contract.emplace(plan, op_, Values{{"arch", arch_}}, results);
   }
   entry.hasContract = true;
   return *entry.contract;
@@ -177,6 +180,7 @@ const Check& Dispatcher::contractOf(Entry& entry) {
     contractOf(entry);
   }
   const Check& contract = *entry.contract;
+  choice.contract = &contract;
   if (entry.isOneKernel) {
     if (!contract.holds(frame, choice.grid)) return false;
     choice.launches = std::min({choice.grid[0], choice.grid[1], choice.grid[2], frame.slices(), int64_t{1}});

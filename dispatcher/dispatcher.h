@@ -14,6 +14,7 @@ struct Choice {
   std::array<int64_t, 3> grid{};         // of the main kernel, for one slice of a batch
   int64_t workspaceBytes = 0;            // for all slices; INT64_MAX stands for any more
   int64_t launches = 0;                  // the steps that have work to do
+  const Check* contract = nullptr;       // its last results are the numbers of the candidate's schedule
 
   explicit operator bool() const { return candidate != nullptr; }
   bool launchesNothing() const { return launches == 0; }
@@ -47,7 +48,7 @@ class Dispatcher {
 
   // Neither allocates nor locks once the contracts that it needs are known.
   Choice route(Request request);
-  // Leaves the request in `frame`.
+  // Leaves the request in `frame`, and the results of the choice's contract.
   Choice route(Request request, Frame& frame);
   // Every candidate whose contract holds, wanted or not. With `onError`, one whose source has an error is passed over.
   using OnError = std::function<void(const Candidate&, const Error&)>;

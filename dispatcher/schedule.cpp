@@ -39,12 +39,8 @@ int Schedule::numberOf(Term term) {
 
 void Schedule::compute(Request request, std::span<int64_t> numbers) const {
   Frame frame;
-  if (!frame.load(request, rules_)) failUsage("this request breaks a rule of views, so it cannot be launched");
-  compute(frame, numbers);
-}
-
-void Schedule::compute(Frame& frame, std::span<int64_t> numbers) const {
-  if (!check_->holds(frame, numbers)) failUsage("this request's launches have no grid");
+  if (!frame.load(request, rules_) || !check_->holds(frame, numbers))
+    failUsage("this request breaks a rule of views, so it cannot be launched");
 }
 
 Schedule::Source Schedule::sourceOf(size_t step, const std::string& spelling) const {

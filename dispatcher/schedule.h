@@ -21,8 +21,8 @@ class Schedule {
   size_t size() const { return results_.size(); }
   // Fills `size()` numbers, for one slice of the request. Allocates nothing.
   void compute(Request request, std::span<int64_t> numbers) const;
-  // The same for the frame in which the dispatcher chose the candidate.
-  void compute(Frame& frame, std::span<int64_t> numbers) const;
+  // Their terms, in the plan.
+  std::span<const Term> terms() const { return results_; }
   // Which of the numbers its kernels are specialized on.
   std::span<const int> specialized() const { return specialized_; }
 

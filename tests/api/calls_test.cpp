@@ -140,6 +140,26 @@ TEST_CASE("a plan prepares all smaller values of its varying dimensions") {
              Contains("an extent of 2 * N"));
 }
 
+TEST_CASE("a contract that outgrows the dispatcher's frame still gives its launch the right numbers") {
+  Context context(testedOptions());
+  // One contract cannot be that long, so it is spread over motifs.
+  std::string motifs;
+  std::string calls;
+  for (int i = 0; i < 8; ++i) {
+    motifs += concat("motif part", i, "(n: int) where n != 5");
+    for (int factor = 2; factor < 120; ++factor) motifs += concat(", n * ", 1000 * i + factor, " != 1");
+    motifs += " {}\n";
+    calls += concat("part", i, "(N); ");
+  }
+  context.load("long.tn", concat(motifs, "kernel count(out y: view<f32>[N]) launch grid(N) block(1) { ", calls,
+                                 "y[block.x] = cast<f32>(N - block.x); }")
+                              .c_str());
+  const Operand y(context, "f32", {3});
+  context.run("count", {y.all()});
+  CHECK(decodeTensor(y.fetch()) == std::vector{3.0, 2.0, 1.0});
+  CHECK(context.refusal("count", {unplaced("f32", {5})}));
+}
+
 TEST_CASE("a load replaces an op except in existing plans, and one that fails changes nothing") {
   std::optional<Context> context(testedOptions());
   const Operand y(*context, "f32", {1});
