@@ -1,4 +1,4 @@
-// Builds the text of messages.
+// Builds the text of messages and of generated code, whatever global locale an embedding program has set.
 #pragma once
 
 #include <functional>
@@ -11,6 +11,7 @@ namespace tenon {
 template <class... Parts>
 std::string concat(const Parts&... parts) {
   std::ostringstream text;
+  text.imbue(std::locale::classic());
   (text << ... << parts);
   return text.str();
 }
@@ -18,6 +19,7 @@ std::string concat(const Parts&... parts) {
 template <class Items, class Project = std::identity>
 std::string join(const Items& items, std::string_view separator = ", ", Project project = {}) {
   std::ostringstream text;
+  text.imbue(std::locale::classic());
   std::string_view gap;
   for (const auto& item : items) {
     text << gap << std::invoke(project, item);

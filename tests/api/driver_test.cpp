@@ -1,4 +1,5 @@
 // What the library asks of the driver, and what it leaves behind, as the mock driver sees it.
+#include <locale>
 #include <set>
 #include <thread>
 
@@ -200,6 +201,24 @@ TEST_CASE("a cache that cannot be written costs a warning") {
   options.log_data = &warnings;
   withRowSums(options).run("row_sums", RowSums(1).tensors);
   CHECK_THAT(warnings, Contains("cannot add a kernel to"));
+}
+
+TEST_CASE("the engine's global locale changes neither kernels nor their names") {
+  struct Grouping : std::numpunct<char> {
+    char do_decimal_point() const override { return ','; }
+    char do_thousands_sep() const override { return '.'; }
+    std::string do_grouping() const override { return "\1"; }
+  };
+  const TemporaryFolder folder;
+  const auto compile = [&] {
+    const Context context(cachingIn(folder));
+    context.plan("mul_mat", {unplaced("q4_0", {4096, 4096}), unplaced("f16", {1, 4096}), unplaced("f32", {1, 4096})});
+    return context.counters().compilations;
+  };
+  const std::locale earlier = std::locale::global(std::locale(std::locale::classic(), new Grouping));
+  CHECK_NOTHROW(compile());
+  std::locale::global(earlier);
+  CHECK(compile() == 0);
 }
 
 // NVRTC is looked for once in a process, so CTest runs this one alone.
