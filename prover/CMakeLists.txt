@@ -3,7 +3,7 @@ find_library(TENON_Z3 z3 REQUIRED)
 # Only the tools link these: Z3 stays out of the runtime.
 tenon_library(tenon_solver SOURCES algebra.cpp cache.cpp digest.cpp encoding.cpp reduction.cpp solver.cpp
               USES tenon_contracts tenon_store ${TENON_Z3})
-tenon_library(tenon_routing SOURCES diff.cpp requests.cpp routes.cpp routing.cpp sampler.cpp
+tenon_library(tenon_routing SOURCES diff.cpp requests.cpp routes.cpp routing.cpp sampler.cpp tangles.cpp
               USES tenon_dispatcher tenon_solver)
 
 tenon_mlir_library(

@@ -5,11 +5,11 @@
 #include <utility>
 
 #include "contracts/range.h"
+#include "prover/tangles.h"
 
 namespace tenon {
 namespace {
 
-constexpr int kDefaultArch = 90;
 // Between the operands of a request that is only explained. Small odd numbers divide it too.
 constexpr int64_t kOperandDistance = int64_t{3 * 3 * 5 * 7 * 11 * 13} << 42;
 
@@ -227,7 +227,40 @@ std::vector<Term> Requests::import(const Contract& contract, std::span<const Ter
 Answer Requests::check(std::vector<Term> conditions) {
   if (std::ranges::count(conditions, terms().constant(0)) > 0) return Answer::Impossible;
   conditions.push_back(valid_);
-  return tenon::check(terms(), conditions);
+  if (!isTangled(terms(), conditions)) return tenon::check(terms(), conditions);
+  if (contradictLinearly(terms(), conditions)) return Answer::Impossible;
+  return findAny(std::move(conditions)) ? Answer::Possible : Answer::Unknown;
+}
+
+bool Requests::allHold(std::span<const Term> conditions, const Point& point) const {
+  const auto values = evaluate(point);
+  return std::ranges::all_of(conditions, [&](Term each) { return values[each] == 1; });
+}
+
+Point Requests::denseAt(std::span<const int64_t> sizes, int arch) const {
+  Point point = complete({});
+  point[std::ranges::find(pool_.symbols, "arch") - pool_.symbols.begin()] = arch;
+  for (size_t i = 0; i < sizes.size(); ++i) point[pool_.terms[dimensions_[i]].value] = sizes[i];
+  for (const View& view : views_) {
+    if (view.strides.empty()) continue;
+    const Term last = view.rowUnits;
+    point[pool_.terms[view.strides.back()].value] = evaluateAll(pool_.terms.nodes().first(last + 1), point)[last];
+  }
+  return withDenseOuterAxes(std::move(point));
+}
+
+Point Requests::ordinary() const { return denseAt(std::vector<int64_t>(dimensions_.size(), 256), kDefaultArch); }
+
+std::optional<Point> Requests::findLinearly(std::span<const Term> conditions, std::span<const Term> wishes,
+                                            std::span<const Term> smallest, const Point& near) {
+  const std::vector<Term> linear = linearizeAt(*this, near, conditions);
+  const std::vector<Term> linearWishes = linearizeAt(*this, near, wishes);
+  const std::optional<Model> model = findModel(terms(), linear, linearWishes, smallest);
+  if (!model) return std::nullopt;
+  for (const Point& point : {withDenseOuterAxes(complete(*model)), complete(*model)}) {
+    if (allHold(conditions, point)) return point;
+  }
+  return std::nullopt;
 }
 
 Point Requests::complete(const Model& model) const {
@@ -238,6 +271,10 @@ Point Requests::complete(const Model& model) const {
 
 std::optional<Point> Requests::findAny(std::vector<Term> conditions) {
   conditions.push_back(valid_);
+  if (isTangled(terms(), conditions)) {
+    const std::optional<Point> guessed = guessRequest(*this, conditions, Wanted::Any);
+    return guessed ? guessed : findLinearly(conditions, {}, dimensions_, ordinary());
+  }
   const std::optional<Model> model = findModel(terms(), conditions);
   return model ? std::optional(complete(*model)) : std::nullopt;
 }
@@ -257,13 +294,18 @@ std::optional<Point> Requests::findSmallest(std::vector<Term> conditions, std::v
     wishes.push_back(terms().make(TermOp::LessEqual, view.rowUnits, view.strides.back()));
     smallest.push_back(view.strides.back());
   }
+  if (isTangled(terms(), conditions)) {
+    const std::optional<Point> guessed = guessRequest(*this, conditions, Wanted::Smallest);
+    const std::optional<Point> solved = findLinearly(conditions, wishes, smallest, guessed.value_or(ordinary()));
+    return solved ? solved : guessed;
+  }
+  if (isTangled(terms(), wishes)) wishes = linearizeAt(*this, ordinary(), wishes);
   const std::optional<Model> model = findModel(terms(), conditions, wishes, smallest);
   if (!model) return std::nullopt;
 
   // Dense outer strides are products of symbols, so they are tried on the numbers instead of wished for.
   const Point dense = withDenseOuterAxes(complete(*model));
-  const auto values = evaluate(dense);
-  return std::ranges::all_of(conditions, [&](Term each) { return values[each] == 1; }) ? dense : complete(*model);
+  return allHold(conditions, dense) ? dense : complete(*model);
 }
 
 Point Requests::withDenseOuterAxes(Point point) const {

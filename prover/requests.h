@@ -8,6 +8,9 @@
 
 namespace tenon {
 
+// Examples are for this architecture if they can be.
+inline constexpr int kDefaultArch = 90;
+
 // Each choice of types that a kernel of the op lists or that one of `entries` names, as `Op::completeTypes` gives
 // it.
 std::vector<TypeNames> listTypeChoices(const Op& op, std::span<const Condition> entries);
@@ -49,6 +52,9 @@ class Requests {
   // Only the second-last axis has a stride of its own, as on the command line.
   Point withDenseOuterAxes(Point point) const;
 
+  // With these dimensions, dense and aligned views, and scalars of 0.
+  Point denseAt(std::span<const int64_t> sizes, int arch) const;
+
   // Copies in the terms `roots` of a contract. `constants` binds its tuning values.
   std::vector<Term> import(const Contract& contract, std::span<const Term> roots, const Values& constants = {});
 
@@ -69,6 +75,7 @@ class Requests {
     return evaluateAll(pool_.terms.nodes(), point);
   }
   bool holds(Term condition, const Point& point) const { return evaluate(point)[condition] == 1; }
+  bool allHold(std::span<const Term> conditions, const Point& point) const;
   int archOf(const Point& point) const { return static_cast<int>(valueOf("arch", point)); }
   // In the order of the parameters of `op`, which has the same interface.
   std::vector<Argument> argumentsOf(const Op& op, const Point& point) const;
@@ -93,6 +100,10 @@ class Requests {
   Term variable(const std::string& spelling);
   Term aligned(const View& view, Term bytes);
   int64_t valueOf(const std::string& spelling, const Point& point) const;
+  // Asks the solver about the linear part, with the rest as it is at `near`, and checks its answer on the whole.
+  std::optional<Point> findLinearly(std::span<const Term> conditions, std::span<const Term> wishes,
+                                    std::span<const Term> smallest, const Point& near);
+  Point ordinary() const;
   Point complete(const Model& model) const;
 
   const Op& op_;

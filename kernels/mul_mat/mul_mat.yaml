@@ -70,7 +70,7 @@ routes:
     tune: {TOKENS: 128, WARPS: 12}
   - {before: [stage_tokens], kernel: mul_mat_tiled, tune: {TOKENS: 128, WARPS: 8}}
   # For GPUs without wgmma. Those with less shared memory have no room for mul_mat_sixteen.
-  - {before: [stage_fragments], kernel: mul_mat_sixteen, when: T <= 48}
-  - {kernel: mul_mat_decode, when: T <= 32, tune: {TOKENS: 8}}
-  - {before: [stage_tokens], kernel: mul_mat_tiled, tune: {HOPPER: 0}}
+  - {before: [stage_fragments], kernel: mul_mat_sixteen, when: T <= 48 && arch != 90}
+  - {kernel: mul_mat_decode, when: T <= 32 && arch != 90, tune: {TOKENS: 8}}
+  - {before: [stage_tokens], kernel: mul_mat_tiled, when: arch != 90, tune: {HOPPER: 0}}
   - {kernel: mul_mat_packed_general}

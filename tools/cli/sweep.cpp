@@ -22,7 +22,7 @@ struct Sizes {
 constexpr Sizes kSimulatorSizes{1 << 19, 1 << 24};
 constexpr Sizes kGpuSizes{1 << 26, 1 << 29};
 // The case that is aimed at a route may be its only one.
-constexpr double kMostAimedWork = 1 << 29;
+constexpr double kMostAimedWork = 0x1p31;
 constexpr int kDrawsPerCase = 20;
 constexpr int kCasesPerBatch = 8;
 constexpr size_t kMostFailures = 5;

@@ -1,0 +1,91 @@
+// Leaves the nonlinear comparisons out for the solver, and evaluates them on numbers.
+#include "prover/tangles.h"
+
+#include <random>
+
+namespace tenon {
+namespace {
+
+constexpr int kMostProducts = 8;
+constexpr int kGuesses = 16384;
+constexpr auto kSizes = std::to_array<int64_t>(
+    {0, 1, 2, 3, 4, 8, 16, 32, 48, 64, 128, 192, 256, 384, 512, 1024, 3072, 4096, 5120, 7168, 12288, 16384});
+
+bool isProduct(const Terms& terms, const TermNode& node) {
+  const bool divides = node.op == TermOp::Div || node.op == TermOp::CeilDiv || node.op == TermOp::Mod;
+  return (divides || (node.op == TermOp::Mul && !terms.constantOf(node.a))) && !terms.constantOf(node.b);
+}
+
+template <class Replace>
+std::vector<Term> linearize(Terms& terms, std::span<const Term> roots, Replace replace) {
+  const std::vector<bool> needed = terms.neededBy(roots);
+  std::vector<std::optional<Term>> copies(needed.size());  // none for a nonlinear number
+  for (Term term = 0; term < std::ssize(needed); ++term) {
+    if (!needed[term]) continue;
+    const TermNode node = terms[term];
+    std::array<Term, 3> operands{node.a, node.b, node.c};
+    bool isLinear = !isProduct(terms, node);
+    for (Term& operand : std::span(operands).first(arityOf(node.op))) {
+      isLinear = isLinear && copies[operand].has_value();
+      operand = copies[operand].value_or(0);
+    }
+    if (isLinear) {
+      copies[term] = arityOf(node.op) == 0 ? term : terms.make(node.op, operands[0], operands[1], operands[2]);
+    } else if (node.op >= TermOp::Less && node.op != TermOp::Select) {
+      copies[term] = replace(term);
+    }
+  }
+  std::vector<Term> results;
+  for (const Term root : roots) results.push_back(copies[root].value_or(root));
+  return results;
+}
+
+}  // namespace
+
+bool isTangled(const Terms& terms, std::span<const Term> roots) {
+  const std::vector<bool> needed = terms.neededBy(roots);
+  int products = 0;
+  for (Term term = 0; term < std::ssize(needed); ++term) products += needed[term] && isProduct(terms, terms[term]);
+  return products > kMostProducts;
+}
+
+bool contradictLinearly(Terms terms, std::span<const Term> conditions) {
+  // No symbol has a number as large as the count of terms.
+  const int64_t unused = std::ssize(terms.nodes());
+  const std::vector<Term> linear = linearize(terms, conditions, [&](Term comparison) {
+    return terms.make(TermOp::Less, terms.symbol(unused + comparison), terms.constant(0));
+  });
+  return check(terms, linear) == Answer::Impossible;
+}
+
+std::vector<Term> linearizeAt(Requests& requests, const Point& point, std::span<const Term> roots) {
+  const std::vector<std::optional<int64_t>> values = requests.evaluate(point);
+  Terms& terms = requests.terms();
+  return linearize(terms, roots, [&](Term comparison) { return terms.constant(values[comparison].value_or(0)); });
+}
+
+std::optional<Point> guessRequest(const Requests& requests, std::span<const Term> conditions, Wanted wanted) {
+  std::minstd_rand random;  // NOLINT(cert-msc32-c,cert-msc51-cpp): an answer must not change from run to run
+  std::optional<Point> best;
+  double leastWork = INFINITY;
+  std::vector<int64_t> sizes(requests.dimensions().size());
+  int arch = 0;
+  for (int guess = 0; guess < kGuesses; ++guess) {
+    double work = 1;
+    for (int64_t& size : sizes) {
+      size = kSizes[random() % kSizes.size()];
+      // An empty request shows little, so it counts as a large one.
+      work *= static_cast<double>(size == 0 ? kMaxExtent : size);
+    }
+    if (work >= leastWork) continue;
+    if (!best) arch = guess % 2 == 0 ? kDefaultArch : kArchitectures[random() % kArchitectures.size()];
+    const Point point = requests.denseAt(sizes, arch);
+    if (!requests.allHold(conditions, point)) continue;
+    if (wanted == Wanted::Any) return point;
+    best = point;
+    leastWork = work;
+  }
+  return best;
+}
+
+}  // namespace tenon

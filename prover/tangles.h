@@ -1,0 +1,21 @@
+// Questions about requests whose conditions multiply or divide by so many variables that the solver would get lost.
+// The grids and the scratch of a dozen routes are enough for that.
+#pragma once
+
+#include "prover/requests.h"
+
+namespace tenon {
+
+bool isTangled(const Terms& terms, std::span<const Term> roots);
+
+// Whether the conditions contradict each other whatever their nonlinear comparisons give.
+bool contradictLinearly(Terms terms, std::span<const Term> conditions);
+
+// The roots, with each nonlinear comparison replaced by its value at the point.
+std::vector<Term> linearizeAt(Requests& requests, const Point& point, std::span<const Term> roots);
+
+// Tries dense requests of common sizes. It gives the first that meets the conditions, or the smallest that it comes by.
+enum class Wanted : uint8_t { Any, Smallest };
+std::optional<Point> guessRequest(const Requests& requests, std::span<const Term> conditions, Wanted wanted);
+
+}  // namespace tenon
