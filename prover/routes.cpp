@@ -2,7 +2,6 @@
 #include "prover/routes.h"
 
 #include <deque>
-#include <random>
 
 #include "prover/routing.h"
 
@@ -85,36 +84,10 @@ Finding describeDead(std::deque<TypedOp>& choices, const Route& route) {
   return {diagnostic};
 }
 
-// Whether one of some thousand round, aligned requests meets the condition. A `when` that counts waves of blocks
-// multiplies and divides unknowns, which defeats the solver however many requests take the route.
-bool isMetByTrial(Requests& requests, Term condition) {
-  constexpr int kTrials = 4096;
-  constexpr int64_t kStride = 1 << 20;
-  if (requests.terms().constantOf(condition) == 0) return false;
-  const Formula formula = requests.terms().extract(requests.both(requests.valid(), condition));
-  const Term isArch = requests.isArch(kArchitectures.front());
-  Point point = requests.adopt({});
-  const auto set = [&](Term symbol, int64_t value) { point[requests.terms()[symbol].value] = value; };
-  for (const Requests::View& view : requests.views()) {
-    for (const Term stride : view.strides) set(stride, kStride);
-  }
-  std::mt19937 random;  // NOLINT(bugprone-random-generator-seed): each run must give the same verdict
-  for (int trial = 0; trial < kTrials; ++trial) {
-    set(requests.terms()[isArch].a, trial % 4 != 0 ? 90 : kArchitectures[random() % kArchitectures.size()]);
-    for (const Term dimension : requests.dimensions()) {
-      const auto factor = static_cast<int64_t>(1 + random() % 16);
-      set(dimension, factor << (random() % 12));
-    }
-    if (evaluateAll(formula, point).back() == 1) return true;
-  }
-  return false;
-}
-
 std::optional<Finding> findDeath(std::deque<TypedOp>& choices, const Route& route) {
   bool isDecided = true;
   for (TypedOp& typed : choices) {
-    const Term takes = typed.routing.takes(route);
-    const Answer answer = isMetByTrial(typed.requests, takes) ? Answer::Possible : typed.requests.check({takes});
+    const Answer answer = typed.requests.check({typed.routing.takes(route)});
     if (answer == Answer::Possible) return std::nullopt;
     isDecided = isDecided && answer == Answer::Impossible;
   }

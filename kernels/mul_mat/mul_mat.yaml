@@ -8,8 +8,8 @@ admits:
   - types: {W: [formats, packed]}
     where: multiple_of(K, W.BLOCK)
 routes:
-  # Small blocks spread a short matrix more evenly, but each reads all of x. That pays where both are narrow, and as long
-  # as all blocks are resident at once: three on each of 132 multiprocessors.
+  # Small blocks spread a short matrix more evenly, but each reads all of x. That pays where both are narrow, while
+  # all blocks are resident at once: three on each of 132 multiprocessors.
   - kernel: mul_mat_mma
     types: {X: [halves]}
     when: T <= 8, N <= 3 * 132 * 16, K >= 2048, W.UNITS * sizeof(W.Unit) < W.BLOCK

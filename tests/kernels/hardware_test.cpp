@@ -77,6 +77,17 @@ TEST_CASE("a group may hold bulk and small copies, and may be left in flight", "
   CHECK(decodeTensor(outcome.outputs.at("y")) == expected);
 }
 
+TEST_CASE("a kernel can ask for a view's alignment as it runs", "[hardware]") {
+  Rig rig(fromText(R"(
+    kernel alignments(x: view<f32>[3, 6], out y: view<u32>[4]) launch grid(1) block(4) {
+      let row = x[min(thread, 2)];
+      y[thread] = cast<u32>(thread < 3 ? aligned(row, 16) : aligned(x, 8) && !aligned(x, 16));
+    })"));
+  const Outcome outcome = rig.run({});
+  REQUIRE_THAT(outcome.problem(), isEmpty());
+  CHECK(decodeTensor(outcome.outputs.at("y")) == std::vector<double>{1, 0, 1, 1});
+}
+
 TEST_CASE("lane 0 may commit and wait by itself", "[hardware]") {
   if (testedGpu() != nullptr && testedGpu()->arch() < 90) return;
   const Outcome outcome = Rig(fromFile("tests/cases/hardware/lane_zero.tn")).run({{{"R", 20}}});

@@ -53,9 +53,35 @@ TEST_CASE("each tuning of each kernel is right where it accepts a request") {
 
 TEST_CASE("each tuning of each kernel for packed weights is right where it accepts a request", "[packed]") {
   Rig rig(mulMatKernels());
-  const std::vector<Outcome> outcomes = rig.runEach(product("q4_K_packed", 38, 768, 5));
+  std::set<std::string> kernels;
+  // The second has more spans than a ring has stages, an odd N, and rows of y that no vector fits.
+  for (const Call& call : {product("q4_K_packed", 38, 768, 5),
+                           placed(product("q5_0_packed", 19, 16544, 3, "bf16", "f16"), {{"y", {21, 1}}})}) {
+    for (const Outcome& outcome : rig.runEach(call)) {
+      CHECK_THAT(mulMatProblem(outcome), isEmpty());
+      kernels.insert(outcome.instance.kernel);
+    }
+  }
+  for (const std::string kernel : {"mul_mat_decode", "mul_mat_sixteen", "mul_mat_tiled", "mul_mat_packed_general"})
+    CHECK(kernels.contains(kernel));
+}
+
+TEST_CASE("packed weights take each span of each token at its own scale", "[packed]") {
+  Rig rig(mulMatKernels());
+  const auto scale = [](int64_t t, int64_t k, double value) {
+    return std::ldexp(value, static_cast<int>(100 * (t % 3 - 1) - 9 * (k / 256)));
+  };
+  const std::vector<Outcome> outcomes = rig.runEach(withActivations(product("q6_K_packed", 18, 768, 6), scale));
   REQUIRE_FALSE(outcomes.empty());
   for (const Outcome& outcome : outcomes) CHECK_THAT(mulMatProblem(outcome), isEmpty());
+}
+
+TEST_CASE("a block may have several rows of tiles, of which the last lie past N", "[packed]") {
+  Rig rig(mulMatRoutes());
+  for (const int t : {2, 8, 16}) {
+    CAPTURE(t);
+    CHECK_THAT(mulMatProblem(rig.run(product("q4_0_packed", 4249, 800, t))), isEmpty());
+  }
 }
 
 TEST_CASE("each packed format is right at each kind of token count", "[packed]") {
