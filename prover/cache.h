@@ -23,8 +23,8 @@ class ProofCache {
 
   static CacheFolder folderUnder(const std::filesystem::path& root);
 
-  // Reads the folder's records that `prover` made, which must be a digest of all the code that proves.
-  void open(const std::filesystem::path& folder, const Digest& prover);
+  // Reads that folder's records that `prover` made, which must be a digest of all the code that proves.
+  void open(const std::filesystem::path& root, const Digest& prover);
   // Adds the new records to the folder, if one is open, and keeps that within its limits.
   void save();
 
@@ -42,14 +42,11 @@ class ProofCache {
     size_t operator()(const Digest& key) const;
   };
 
-  bool read(const std::filesystem::path& file);
-  std::optional<std::filesystem::path> write(const std::string& records) const;
-
   std::mutex mutex_;
   std::unordered_map<Digest, Entry, KeyHash> entries_;
-  std::filesystem::path folder_;
-  Digest prover_{};
-  std::vector<std::filesystem::path> files_;  // whose records are all here
+  std::filesystem::path root_;
+  std::string prefix_;              // of the names of this prover's files
+  std::vector<std::string> files_;  // whose records are all here
 };
 
 }  // namespace tenon

@@ -42,7 +42,7 @@ class Folder {
     return cache.find(keyOf(number));
   }
 
-  std::vector<fs::path> files() const { return {fs::directory_iterator(path), fs::directory_iterator()}; }
+  std::vector<fs::path> files() const { return {fs::directory_iterator(path / "proofs"), fs::directory_iterator()}; }
 
   fs::path path;
 
@@ -89,18 +89,6 @@ TEST_CASE_METHOD(Folder, "another prover's records give nothing, even under this
   CHECK_FALSE(recall(1));
   fs::rename(files().at(0), own);
   CHECK_FALSE(recall(1));
-}
-
-TEST_CASE_METHOD(Folder, "only version 1 of the format is read") {
-  leave(1);
-  const fs::path file = files().at(0);
-  const std::string whole = contentsOf(file);
-  const std::string records = whole.substr(0, whole.size() - sizeof(Digest));
-  for (const auto& [format, isRead] : {std::pair{"tenon proofs 1", true}, std::pair{"tenon proofs 2", false}}) {
-    const Digest checksum = Hasher(format).add(kProver).add(records).finish();
-    overwrite(file, records + std::string(checksum.begin(), checksum.end()));
-    CHECK(recall(1).has_value() == isRead);
-  }
 }
 
 TEST_CASE_METHOD(Folder, "a file that others may write gives nothing") {

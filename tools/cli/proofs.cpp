@@ -121,8 +121,7 @@ class Schedule {
 void openProofCache() {
   const Digest prover = Hasher("prover").add(proverIdentity()).add(LLVM_VERSION_STRING).add(solverVersion()).finish();
   const KernelCache::Options options = KernelCache::Options::fromEnvironment();
-  if (options.isOn && !options.root.empty())
-    ProofCache::ofProcess().open(ProofCache::folderUnder(options.root).path(), prover);
+  if (options.isOn && !options.root.empty()) ProofCache::ofProcess().open(options.root, prover);
 }
 
 std::vector<Proof> proveAll(const std::vector<ProofTask>& tasks) {
