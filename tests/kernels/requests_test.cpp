@@ -174,17 +174,17 @@ TEST_CASE("a tuning that needs more shared memory than the GPU has is not chosen
   Rig all(mulMatKernels(), nullptr);
   const Call call = product("q8_0" + anyLayout(), 64, 1024, 32);
   const auto tuningsOn = [&](int arch) {
-    std::set<Values> tunings;
+    std::set<std::pair<std::string, Values>> tunings;
     for (const Choice& choice : all.dispatcher(call.types, arch).listAccepting(all.sketch(call)))
-      tunings.insert(choice.candidate->instance.tuning);
+      tunings.emplace(choice.candidate->instance.kernel, choice.candidate->instance.tuning);
     return tunings;
   };
   // Of the architectures without Hopper's instructions, these have the most shared memory and the least.
-  const std::set<Values> small = tuningsOn(86);
+  const auto small = tuningsOn(86);
   REQUIRE_FALSE(small.empty());
-  for (const Values& tuning : tuningsOn(100)) {
-    if (small.contains(tuning)) continue;
-    Rig forced(mulMatKernels(), nullptr, tuning);
+  for (const auto& [kernel, tuning] : tuningsOn(100)) {
+    if (small.contains({kernel, tuning})) continue;
+    Rig forced(mulMatKernels(kernel), nullptr, tuning);
     Dispatcher& dispatcher = forced.dispatcher(call.types, 86);
     REQUIRE_FALSE(dispatcher.route(forced.sketch(call)));
     CHECK_THAT(Outcome{.refusal = dispatcher.explain(forced.sketch(call)).refusal()}.problem(),
