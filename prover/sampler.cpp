@@ -7,6 +7,7 @@
 namespace tenon {
 namespace {
 
+constexpr int64_t kLongestAimedExtent = 1 << 16;
 // One dimension in so many is 1, as the tokens of a decode step are, and one in so many is 0.
 constexpr int kOddsOfOne = 5;
 constexpr int kOddsOfEmpty = 40;
@@ -52,7 +53,11 @@ std::optional<Sample> Sampler::aimAt(const Route& route) {
   for (TypedOp& typed : choices_) {
     const Term takes = typed.routing.takes(route);
     if (typed.requests.check({takes, typed.requests.isArch(arch_)}) != Answer::Possible) continue;
-    if (std::optional<Sample> sample = solve(typed, takes, {})) return sample;
+    // A general kernel gets the huge requests and the misaligned ones, and only the latter can be run.
+    std::vector<Term> wishes;
+    for (const Term dimension : typed.requests.dimensions())
+      wishes.push_back(typed.requests.atMost(dimension, kLongestAimedExtent));
+    if (std::optional<Sample> sample = solve(typed, takes, std::move(wishes))) return sample;
   }
   return std::nullopt;
 }

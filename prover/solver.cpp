@@ -83,10 +83,7 @@ void keepFreedMemory() {
 class Session {
  public:
   Session(const Canonical& query, size_t conditions, const Strategy& strategy)
-      : encoding_(context_, query.nodes, strategy.isExact), solver_(context_, z3::solver::simple()) {
-    solver_.set("arith.solver", strategy.arithmetic);
-    solver_.set("relevancy", strategy.relevancy);
-    solver_.set("arith.branch_cut_ratio", strategy.branchesPerCut);
+      : strategy_(strategy), encoding_(context_, query.nodes, strategy.isExact), solver_(makeSolver()) {
     for (const z3::expr& axiom : encoding_.axioms()) solver_.add(axiom);
     for (size_t i = 0; i < conditions; ++i) solver_.add(encoding_.truthOf(query.roots[i]));
   }
@@ -107,9 +104,10 @@ class Session {
   bool tryToAdd(const z3::expr& condition) {
     solver_.push();
     solver_.add(condition);
-    if (model_->eval(condition, true).is_true() || check(kRefinementStepLimit) == Answer::Possible) return true;
-    solver_.pop();
-    return false;
+    const Answer answer = model_->eval(condition, true).is_true() ? Answer::Possible : check(kRefinementStepLimit);
+    if (answer == Answer::Impossible) solver_.pop();
+    if (answer == Answer::Unknown) restartWithoutLast();
+    return answer == Answer::Possible;
   }
 
   // Whether Z3 found a model, true or not.
@@ -139,6 +137,23 @@ class Session {
   }
 
  private:
+  z3::solver makeSolver() {
+    z3::solver solver(context_, z3::solver::simple());
+    solver.set("arith.solver", strategy_.arithmetic);
+    solver.set("relevancy", strategy_.relevancy);
+    solver.set("arith.branch_cut_ratio", strategy_.branchesPerCut);
+    return solver;
+  }
+
+  // A solver that its limit stopped halfway can crash in its next check.
+  void restartWithoutLast() {
+    z3::expr_vector kept = solver_.assertions();
+    kept.pop_back();
+    solver_ = makeSolver();
+    solver_.add(kept);
+  }
+
+  Strategy strategy_;
   z3::context context_;
   Encoding encoding_;
   z3::solver solver_;

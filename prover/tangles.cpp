@@ -65,7 +65,7 @@ std::vector<Term> linearizeAt(Requests& requests, const Point& point, std::span<
 }
 
 std::optional<Point> guessRequest(const Requests& requests, std::span<const Term> conditions, Wanted wanted) {
-  std::minstd_rand random;  // NOLINT(cert-msc32-c,cert-msc51-cpp): an answer must not change from run to run
+  std::minstd_rand random;  // NOLINT(bugprone-random-generator-seed): an answer must not change from run to run
   std::optional<Point> best;
   double leastWork = INFINITY;
   std::vector<int64_t> sizes(requests.dimensions().size());
