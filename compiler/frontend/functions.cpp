@@ -276,8 +276,8 @@ void Elaborator::kernel(const ast::Function& entry, const Instance& instance, bo
   const auto sizes = llvm::map_to_vector(launch, [&](const Value& size) { return builder_.materialize(size); });
   const auto launchOp = builder_.create<ir::LaunchOp>(sizes[0], sizes[1], sizes[2], sizes[3]);
   if (entry.resident) {
-    const int64_t blocks = evalConstant(*entry.resident, "the number of resident blocks", 1, 32);
-    launchOp->setAttr(ir::kResidentAttr, builder_.ops().getI64IntegerAttr(blocks));
+    const int64_t blocks = evalConstant(*entry.resident, "the number of resident blocks", 0, 32);
+    if (blocks > 0) launchOp->setAttr(ir::kResidentAttr, builder_.ops().getI64IntegerAttr(blocks));
   }
 
   if (withBody && entry.isKernel) {
