@@ -69,31 +69,53 @@ Failure layoutFailure(std::string text, const OperandRule& rule, const Argument&
   });
 }
 
-// As `loadView`, for a tiled format. The request's stride is not read: stride and alignment are the first plane's.
+// As `loadView`, for a tiled format. Of the request's strides it reads only that between the matrices of a stack: the
+// rows' stride and alignment are the first plane's.
 [[gnu::noinline]] int64_t loadTiled(const Argument& view, const OperandRule& rule, Verdict& verdict, int64_t* slots) {
-  const int64_t n = slots[kExtentSlot] = view.extents[0];
-  const int64_t k = slots[kExtentSlot + 1] = view.extents[1];
-  slots[kAlignmentSlot] = slots[kStrideSlot] = 0;
-  slots[kStrideSlot + 1] = 1;
-  const bool hasRows = requireExtent(n, rule, 0, verdict);
-  if (!requireExtent(k, rule, 1, verdict) || !hasRows) return 0;
+  const int outer = rule.rank - 2;
+  bool inRange = true;
+  for (int axis = 0; axis < rule.rank; ++axis) {
+    slots[kExtentSlot + axis] = view.extents[axis];
+    slots[kStrideSlot + axis] = axis < outer ? view.strides[axis] : 1;
+    inRange &= requireExtent(view.extents[axis], rule, axis, verdict);
+  }
+  slots[kAlignmentSlot] = 0;
+  inRange &= verdict.require(slots[kStrideSlot] >= 0, rule, [&view](const std::string& name) {
+    return outOfRange({Variable::Kind::Stride, name, 0}, view.strides[0], INT64_MAX);
+  });
+  if (!inRange) return 0;
 
+  const int64_t matrices = outer > 0 ? view.extents[0] : 1;
+  const int64_t n = view.extents[outer];
+  const int64_t k = view.extents[outer + 1];
   const Tiling& first = rule.storage.planes.front();
   const int64_t rows = first.rowsOf(n);
-  slots[kStrideSlot] = first.rowUnitsOf(k);
-  const auto bits = static_cast<uint64_t>(view.value | (rows > 1 ? slots[kStrideSlot] * first.unitBytes : 0));
-  if (rows > 0) slots[kAlignmentSlot] = static_cast<int64_t>(bits & -bits & INT64_MAX);
+  const int64_t rowUnits = slots[kStrideSlot + outer] = first.rowUnitsOf(k);
   const std::optional<int64_t> size = rule.storage.sizeOf(n, k);
-  verdict.require(size.has_value(), rule, [n, k](const std::string& name) {
-    return Failure{{"a span of " + name + " whose size in bytes fits 63 bits", {}},
-                   {{"extent(" + name + ", 0)", n}, {"extent(" + name + ", 1)", k}}};
+  if (matrices == 0 || rows == 0) return 0;
+  int64_t pitch = 0;
+  int64_t span = 0;
+  const bool overflows = !size || __builtin_mul_overflow(matrices > 1 ? view.strides[0] : 0, first.unitBytes, &pitch) ||
+                         __builtin_mul_overflow(matrices - 1, pitch, &span) ||
+                         __builtin_add_overflow(span, *size, &span);
+  const auto bits = static_cast<uint64_t>(view.value | pitch | (rows > 1 ? rowUnits * first.unitBytes : 0));
+  slots[kAlignmentSlot] = static_cast<int64_t>(bits & -bits & INT64_MAX);
+  if (k == 0) return 0;
+  verdict.require(!overflows, rule, [&](const std::string& name) {
+    Failure failure = layoutFailure("a span of " + name + " whose size in bytes fits 63 bits", rule, view);
+    failure.values.erase(failure.values.end() - 2);  // the stride that is not read
+    return failure;
   });
   const int64_t excess = view.value & (kMatrixAlignment - 1);
-  verdict.require(excess == 0 || size == 0, rule, [excess](const std::string& name) {
+  verdict.require(excess == 0, rule, [excess](const std::string& name) {
     return Failure{{concat("a base of ", name, " on a multiple of ", kMatrixAlignment, " bytes"), {}},
                    {{concat("address(", name, ") % ", kMatrixAlignment), excess}}};
   });
-  return size.value_or(0);
+  verdict.require(pitch % kMatrixAlignment == 0, rule, [&view](const std::string& name) {
+    return Failure{{concat("each matrix of ", name, " on a multiple of ", kMatrixAlignment, " bytes"), {}},
+                   {{concat("stride(", name, ", 0)"), view.strides[0]}}};
+  });
+  return overflows ? 0 : span;
 }
 
 // Fills the view's slots, and gives its span in bytes: 0 if it is empty or breaks a rule. It is inlined so that a
@@ -279,11 +301,11 @@ bool Frame::load(Request request, std::span<const OperandRule> rules, std::vecto
     spans[i] = 0;
     isBatched |= request[i].isBatched();
     if (rules[i].rank == 0) continue;
-    if (rules[i].rank != 2) {
-      spans[i] = loadView(request[i], rules[i], rules[i].rank, verdict, slots);
+    if (rules[i].storage.isTiled() && rules[i].rank > 1) {
+      spans[i] = loadTiled(request[i], rules[i], verdict, slots);
     } else {
-      spans[i] = rules[i].storage.isTiled() ? loadTiled(request[i], rules[i], verdict, slots)
-                                            : loadView(request[i], rules[i], 2, verdict, slots);
+      spans[i] = rules[i].rank == 2 ? loadView(request[i], rules[i], 2, verdict, slots)
+                                    : loadView(request[i], rules[i], rules[i].rank, verdict, slots);
     }
   }
   if (isBatched && verdict.isGood) [[unlikely]] {
@@ -303,7 +325,8 @@ void Frame::completeAlignments() {
       const uint64_t bytes = static_cast<uint64_t>(slots[kStrideSlot + axis]) * rules_[i].storage.unitBytes;
       const Storage& storage = rules_[i].storage;
       const int64_t extent = slots[kExtentSlot + axis];
-      if ((storage.isTiled() ? storage.planes.front().rowsOf(extent) : extent) > 1) common = std::gcd(common, bytes);
+      const bool countsTiles = storage.isTiled() && axis + 2 == rules_[i].rank;
+      if ((countsTiles ? storage.planes.front().rowsOf(extent) : extent) > 1) common = std::gcd(common, bytes);
     }
     for (int axis = 0; axis < kBatchAxes; ++axis) {
       const uint64_t bytes = static_cast<uint64_t>(request_[i].batchStrides[axis]) * rules_[i].storage.unitBytes;

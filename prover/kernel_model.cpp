@@ -275,8 +275,8 @@ void KernelModel::leave(mlir::Operation& op) {
     logic_.infoOf(alignment).axioms.push_back(logic_.divides(elementSizeOf(operand), alignment));
     const int64_t size = elementSizeOf(operand);
     for (int64_t bytes = 2 * size; operand->hasAttr(ir::kPlaneAttr) && bytes <= kMatrixAlignment; bytes *= 2) {
-      const Term inStep = logic_.any({logic_.atMost(termOf(operand.getExtents().front()), logic_.number(1)),
-                                      logic_.divides(bytes / size, termOf(operand.getStrides().front()))});
+      const Term inStep = logic_.any({logic_.atMost(termOf(operand.getExtents().drop_back().back()), logic_.number(1)),
+                                      logic_.divides(bytes / size, termOf(operand.getStrides().back()))});
       const Term axiom = logic_.implies(inStep, logic_.divides(bytes, alignment));
       logic_.infoOf(alignment).axioms.push_back(axiom);
     }

@@ -135,7 +135,7 @@ void Requests::addView(const Parameter& parameter, const PredicateScope& scope, 
   const int64_t mostUnits = INT64_MAX / view.storage.unitBytes;
   view.offset = pool_.symbol(spellOffset(view.name));
   requireRange(view.offset, 0, mostUnits);
-  if (view.storage.isTiled() && last == 1) {
+  if (view.storage.isTiled() && last >= 1) {
     addTiled(std::move(view));
     return;
   }
@@ -151,18 +151,27 @@ void Requests::addView(const Parameter& parameter, const PredicateScope& scope, 
   views_.push_back(std::move(view));
 }
 
-// It is taken as its first plane: dense, so with no stride among the symbols.
+// It is taken as its first plane: dense, so only a stack has a stride among the symbols.
 void Requests::addTiled(View view) {
   const Tiling& first = view.storage.planes.front();
-  const auto tiles = [&](int axis, int side) {
-    return terms().make(TermOp::CeilDiv, view.extents[axis], terms().constant(side));
+  const size_t outer = view.extents.size() - 2;
+  const auto tiles = [&](size_t axis, int side) {
+    return terms().make(TermOp::CeilDiv, view.extents[outer + axis], terms().constant(side));
   };
   view.tileRows = tiles(0, first.rows);
   view.hasRows = atLeast(view.tileRows, 1);
   view.rowUnits = times(tiles(1, first.values), first.units);
-  derived_[spell(Variable::Kind::Stride, view.name, 0)] = view.rowUnits;
-  const Term isEmpty = either(atMost(view.extents[0], 0), atMost(view.extents[1], 0));
-  require(either(isEmpty, divides(terms().constant(kMatrixAlignment / first.unitBytes), view.offset)));
+  derived_[spell(Variable::Kind::Stride, view.name, outer)] = view.rowUnits;
+  const Term step = terms().constant(kMatrixAlignment / first.unitBytes);
+  Term isAligned = divides(step, view.offset);
+  if (outer > 0) {
+    const Term pitch = view.strides.emplace_back(pool_.symbol(spell(Variable::Kind::Stride, view.name, 0)));
+    requireRange(pitch, 0, INT64_MAX);
+    view.hasRows = both(view.hasRows, atLeast(view.extents[0], 1));
+    const Term isInStep = both(divides(step, pitch), atMost(pitch, INT64_MAX / first.unitBytes));
+    isAligned = both(isAligned, either(atMost(view.extents[0], 1), isInStep));
+  }
+  require(either(either(negate(view.hasRows), atMost(view.extents.back(), 0)), isAligned));
   views_.push_back(std::move(view));
 }
 
@@ -365,7 +374,7 @@ Counterexample Requests::exampleOf(const Point& point) const {
       return apply(TermOp::Mul, blocks, view.storage.blockValues, 0, count) ? count : INT64_MAX;
     };
     if (values[view.offset] != 0) example.offsets[view.name] = inValues(view.offset);
-    if (!view.strides.empty() && values[view.strides.back()] != values[view.rowUnits])
+    if (!view.storage.isTiled() && !view.strides.empty() && values[view.strides.back()] != values[view.rowUnits])
       example.strides[view.name] = inValues(view.strides.back());
   }
   return example;
@@ -383,7 +392,8 @@ std::string Requests::describe(const Point& point) const {
     Wide dense = values[view.rowUnits].value_or(0);
     for (size_t axis = view.strides.size(); axis-- > 0;) {
       const int64_t stride = *values[view.strides[axis]];
-      if (stride != dense) parts.push_back(concat(spell(Variable::Kind::Stride, view.name, axis), " = ", stride));
+      if (stride != (view.storage.isTiled() ? 0 : dense))
+        parts.push_back(concat(spell(Variable::Kind::Stride, view.name, axis), " = ", stride));
       dense = Wide{stride} * values[view.extents[axis]].value_or(0);
     }
     if (values[view.offset] != 0) parts.push_back(concat(spellOffset(view.name), " = ", *values[view.offset]));

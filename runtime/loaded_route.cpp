@@ -88,8 +88,9 @@ class LoadedRoute::Launch {
       uint64_t& word = words.emplace_back(numbers_[source.number]);
       if (source.isScratch) word += options_.workspace;
       if (source.plane > 0) {
-        const Argument& view = request_[source.operand];
-        word += rules_[source.operand].storage.offsetOf(source.plane, view.extents[0], view.extents[1]).value_or(0);
+        const OperandRule& rule = rules_[source.operand];
+        const int64_t* matrix = &request_[source.operand].extents[rule.rank - 2];
+        word += rule.storage.offsetOf(source.plane, matrix[0], matrix[1]).value_or(0);
       }
       if (slice == 0 || source.operand < 0) continue;
       const auto [divisors, bytes] = steppingOf(source);

@@ -61,8 +61,8 @@ const Type* Elaborator::parameterType(const Expr& type) {
   }
   if (!result->is(Kind::Scalar) && !result->is(Kind::Format))
     fail(Rule::Type, type.location, "a view cannot hold ", result);
-  if (result->storage.isTiled() && type.operands.size() != 3)
-    fail(Rule::Type, type.location, result, " is tiled, so its view has two axes");
+  if (result->storage.isTiled() && type.operands.size() != 3 && type.operands.size() != 4)
+    fail(Rule::Type, type.location, result, " is tiled, so its view has two axes, or three for a stack of matrices");
   return types().view(result, static_cast<int>(type.operands.size() - 1));
 }
 
@@ -202,6 +202,7 @@ Value Elaborator::operand(const Parameter& parameter, bool isAlone) {
   const char* written = isOut ? "out" : "inout";
   const char* access = view.isWritable ? written : "in";
   if (view.type->isTiledView()) {
+    if (view.type->count == 3) view.parts.push_back(variable({Variable::Kind::Stride, parameter.name, 0}));
     builder_.tiledOperand(view, access, parameter.name);
     return view;
   }

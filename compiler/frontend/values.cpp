@@ -10,11 +10,13 @@ using Kind = Type::Kind;
 namespace {
 
 // The types of a value's `parts`.
-std::vector<const Type*> partsOf(const Type* type, const Types& types) {
+std::vector<const Type*> partsOf(const Type* type, Types& types) {
   std::vector<const Type*> parts;
   if (type->is(Kind::Array)) parts.assign(type->count, type->inner);
   if (type->is(Kind::View)) parts.assign(2 * type->count - 1, types.integer());
-  for (const auto& field : type->isTiledView() ? type->inner->fields : type->fields) parts.push_back(field.second);
+  for (const auto& field : type->fields) parts.push_back(field.second);
+  if (!type->isTiledView()) return parts;
+  for (const auto& plane : type->inner->fields) parts.push_back(types.view(plane.second->inner, type->count));
   return parts;
 }
 

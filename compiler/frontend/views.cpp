@@ -23,13 +23,19 @@ void checkAccess(const Builder& builder, const Value& row, const Type* packet) {
 }  // namespace
 
 Value Builder::subview(const Value& view, const Value& index) {
-  if (view.type->isTiledView())
+  if (view.type->isTiledView() && view.type->count == 2)
     failType(concat(view.type->inner, " is tiled, so its view has no rows to index; index one of its planes"));
   Value result = view;
   result.type = types_.view(view.type->inner, view.type->count - 1);
   result.parts.erase(result.parts.begin() + view.type->count);
   result.parts.erase(result.parts.begin());
-  result.ir = create<ir::SubviewOp>(typeOf(result.type), view.ir, materialize(index));
+  if (view.type->isTiledView()) {
+    const auto planes = std::span(result.parts).last(view.type->inner->fields.size());
+    for (Value& plane : planes) plane = subview(plane, index);
+    result.ir = planes.front().ir;
+  } else {
+    result.ir = create<ir::SubviewOp>(typeOf(result.type), view.ir, materialize(index));
+  }
   return result;
 }
 
@@ -67,23 +73,34 @@ Value Builder::plane(const Value& view, int index) {
 void Builder::tiledOperand(Value& view, const char* access, const std::string& name) {
   const llvm::SaveAndRestore fits(unchecked, true);  // by the limits on extents and tiles
   const Type* format = view.type->inner;
+  const int outer = view.type->count - 2;
+  if (outer > 0 && view.isWritable) failType(concat("a stack of matrices of ", format, " is read-only"));
   std::vector<Value> planes;
   for (const auto& [index, tiling, field] : llvm::enumerate(format->storage.planes, format->fields)) {
     const auto tiles = [&](int axis, int side) {
       if (side == kMaxExtent) return binary("min", view.extent(axis), integer(1));
       return side == 1 ? view.extent(axis) : binary("ceil_div", view.extent(axis), integer(side));
     };
-    const Value rows = tiles(0, tiling.rows);
-    const Value units = binary("*", tiles(1, tiling.values), integer(tiling.units));
+    const Value rows = tiles(outer, tiling.rows);
+    const Value units = binary("*", tiles(outer + 1, tiling.values), integer(tiling.units));
     const std::string own = index == 0 ? name : name + "." + tiling.name;
-    this->name(units, own + "_stride0");
-    const llvm::SmallVector<mlir::Value> extents{materialize(rows), materialize(units)};
-    auto op = create<ir::OperandOp>(typeOf(field.second), access, own, extents, llvm::ArrayRef(extents).drop_front());
+    this->name(units, concat(own, "_stride", outer));
+    Value plane{.type = types_.view(field.second->inner, view.type->count), .parts = {rows, units, units}};
+    if (outer > 0) {
+      // In this form, the passes see that the matrices are as aligned as the first.
+      const Value steps = binary("/", view.stride(0), integer(kMatrixAlignment / format->storage.unitBytes));
+      const Value pitch = binary("*", steps, integer(kMatrixAlignment / tiling.unitBytes));
+      plane.parts = {view.extent(0), rows, units, pitch, units};
+    }
+    const auto numbers = llvm::map_to_vector(plane.parts, [&](const Value& part) { return materialize(part); });
+    auto op = create<ir::OperandOp>(typeOf(plane.type), access, own, llvm::ArrayRef(numbers).take_front(outer + 2),
+                                    llvm::ArrayRef(numbers).drop_front(outer + 2));
     op->setAttr(ir::kPlaneAttr, ops_.getI64IntegerAttr(static_cast<int64_t>(index)));
-    planes.push_back({.type = field.second, .ir = op, .parts = {rows, units, units}});
+    plane.ir = op;
+    planes.push_back(std::move(plane));
   }
   view.ir = planes.front().ir;
-  view.parts.push_back(planes.front().stride(0));
+  view.parts.push_back(planes.front().stride(outer));
   llvm::append_range(view.parts, planes);
 }
 

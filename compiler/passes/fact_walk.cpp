@@ -57,7 +57,7 @@ int64_t FactWalk::alignmentOf(mlir::Value view) {
   if (auto operand = mlir::dyn_cast<ir::OperandOp>(root)) {
     int64_t least = size;
     if (operand->hasAttr(ir::kPlaneAttr)) {
-      const int64_t stride = facts_.range(symbols_[operand.getStrides().front()]).divisor();
+      const int64_t stride = facts_.range(symbols_[operand.getStrides().back()]).divisor();
       least = std::gcd<int64_t, int64_t>(kMatrixAlignment, stride % kMatrixAlignment * size);
     }
     return std::max(least, facts_.range(symbols_.alignmentOf(operand)).divisor());

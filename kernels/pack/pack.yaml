@@ -2,6 +2,7 @@
 version: 1
 op: pack
 sources: [pack.tn]
+batch: [w, tiles]
 admits:
   - where: multiple_of(K, P.BLOCK)
 routes:

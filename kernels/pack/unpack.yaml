@@ -2,6 +2,7 @@
 version: 1
 op: unpack
 sources: [unpack.tn]
+batch: [tiles, w]
 admits:
   - where: multiple_of(K, P.BLOCK)
 routes:

@@ -21,7 +21,7 @@ Argument Operand::argument(uint64_t base) const {
   const size_t batchAxes = batchShape().size();
   int64_t stride = units(placement.stride.value_or(shape.back()));
   for (size_t axis = shape.size(); axis-- > 0;) {
-    if (storage.isTiled() && axis + 1 == batchAxes) stride = tiledPitch() / storage.unitBytes;
+    if (storage.isTiled() && axis + 3 == shape.size()) stride = tiledPitch() / storage.unitBytes;
     const bool isBatch = axis < batchAxes;
     const size_t at = axis + (isBatch ? kBatchAxes : 0) - batchAxes;
     (isBatch ? view.batchExtents[at] : view.extents[at]) = shape[axis];

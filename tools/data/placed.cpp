@@ -36,7 +36,13 @@ Layout layoutOf(const Format& format, const Shape& shape, const Placement& place
     if (placement.stride) failUsage(describe(format, shape), " takes no stride: it is tiled");
     if (placement.offset < 0) failUsage("the offset of ", describe(format, shape), " is negative: ", placement.offset);
     const int64_t base = multiplyAdd(placement.offset, 1, kGuardBytes);
-    return {{0, 0}, base, multiplyAdd(multiplyAdd(tiledSize(format, shape), 1, base), 1, kGuardBytes)};
+    const int64_t size = multiplyAdd(multiplyAdd(tiledSize(format, shape), 1, base), 1, kGuardBytes);
+    std::vector<int64_t> strides(shape.size());
+    for (int64_t axis = std::ssize(shape) - 3; axis >= 0; --axis) {
+      strides[axis] = axis + 3 == std::ssize(shape) ? tiledSize(format, {1, shape[axis + 1], shape[axis + 2]})
+                                                    : multiplyAdd(strides[axis + 1], shape[axis + 1], 0);
+    }
+    return {std::move(strides), base, size};
   }
   const bool empty = byteSize(format, shape) == 0;
   if (placement.stride && shape.size() < 2) {
@@ -58,14 +64,21 @@ Layout layoutOf(const Format& format, const Shape& shape, const Placement& place
 template <class Visit>
 void PlacedTensor::forEachRow(Visit visit) const {
   const Storage& tiles = format_->tiles;
-  for (size_t i = 0; i < tiles.planes.size(); ++i) {
-    const Tiling& plane = tiles.planes[i];
-    const int64_t start = tiles.offsetOf(i, shape_[0], shape_[1]).value_or(0);
-    const int64_t size = plane.rowsOf(shape_[0]) * plane.rowUnitsOf(shape_[1]) * plane.unitBytes;
-    if (size > 0) visit(layout_.baseOffset + start, start, size);
-  }
   const int64_t count = valueCount(shape_);
-  if (count == 0 || tiles.isTiled()) return;
+  if (count == 0) return;
+  if (tiles.isTiled()) {
+    const int64_t n = shape_.end()[-2];
+    const int64_t k = shape_.back();
+    const int64_t pitch = tiledSize(*format_, {1, n, k});
+    for (int64_t matrix = 0; matrix < count / n / k; ++matrix) {
+      for (size_t i = 0; i < tiles.planes.size(); ++i) {
+        const Tiling& plane = tiles.planes[i];
+        const int64_t start = (matrix * pitch) + tiles.offsetOf(i, n, k).value_or(0);
+        visit(layout_.baseOffset + start, start, plane.rowsOf(n) * plane.rowUnitsOf(k) * plane.unitBytes);
+      }
+    }
+    return;
+  }
   const int64_t rows = count / rowLength(shape_);
   const int64_t size = format_->bytesOf(rowLength(shape_));
   const int64_t stride = shape_.size() < 2 ? 0 : layout_.strides[shape_.size() - 2];
@@ -89,7 +102,7 @@ PlacedTensor::PlacedTensor(const HostTensor& tensor, const Placement& placement)
 }
 
 void PlacedTensor::copyOut(std::span<std::byte> bytes) const {
-  if (format_->tiles.planes.size() > 1) std::ranges::fill(bytes, std::byte{0});
+  if (format_->tiles.isTiled()) std::ranges::fill(bytes, std::byte{0});
   forEachRow([&](int64_t placed, int64_t dense, int64_t size) {
     std::memcpy(bytes.data() + dense, storage_.get() + placed, size);
   });

@@ -155,7 +155,7 @@ struct Swizzled {
 // Calls `visit(offset in the blocks, offset in the planes, size)` for each piece, from several threads. Of a piece
 // that the whole tensor shares, it visits every copy, or else only the first.
 template <class Visit>
-void forEachPiece(const Format& format, const Shape& shape, bool withCopies, Visit visit) {
+void forEachPieceOfMatrix(const Format& format, const Shape& shape, bool withCopies, Visit visit) {
   const int64_t groups = shape[1] / format.blockValues;
   int64_t inBlock = 0;
   for (size_t index = 0; index < format.tiles.planes.size() && groups > 0; ++index) {
@@ -177,6 +177,20 @@ void forEachPiece(const Format& format, const Shape& shape, bool withCopies, Vis
         visit((((n * groups) + group) * format.blockBytes) + inBlock, start + inPlane(n, group), size);
     });
     inBlock += size;
+  }
+}
+
+// The same for each matrix of a tensor.
+template <class Visit>
+void forEachPiece(const Format& format, const Shape& shape, bool withCopies, Visit visit) {
+  if (valueCount(shape) == 0) return;
+  const Shape matrix(shape.end() - 2, shape.end());
+  const int64_t size = byteSize(format, matrix);
+  const int64_t pitch = tiledSize(format, {1, matrix[0], matrix[1]});
+  for (int64_t i = 0; i < valueCount(shape) / valueCount(matrix); ++i) {
+    forEachPieceOfMatrix(format, matrix, withCopies, [&](int64_t inBlocks, int64_t inPlanes, int64_t bytes) {
+      visit((i * size) + inBlocks, (i * pitch) + inPlanes, bytes);
+    });
   }
 }
 

@@ -51,7 +51,7 @@ HostTensor pickValues(const Format& format, const Shape& shape, uint64_t seed, P
 
 }  // namespace
 
-HostTensor randomTensor(const Format& format, const Shape& shape, uint64_t seed) {
+HostTensor randomTensor(const Format& format, const Shape& shape, uint64_t seed, double deviation) {
   if (format.isOpaque()) {
     const Shape size{byteSize(format, shape)};
     const HostTensor bytes = pickValues(formatOf(Element::U8), size, seed, [](uint16_t bits) { return bits & 0xff; });
@@ -60,7 +60,8 @@ HostTensor randomTensor(const Format& format, const Shape& shape, uint64_t seed)
   if (format.element && !isFloat(*format.element)) {
     return pickValues(format, shape, seed, [](uint16_t bits) { return (bits * 65 >> 16) - 4; });
   }
-  return pickValues(format, shape, seed, [samples = normalSamples().data()](uint16_t bits) { return samples[bits]; });
+  return pickValues(format, shape, seed,
+                    [samples = normalSamples().data(), deviation](uint16_t bits) { return samples[bits] * deviation; });
 }
 
 }  // namespace tenon

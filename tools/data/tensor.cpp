@@ -5,6 +5,7 @@
 #include <array>
 #include <new>
 #include <unistd.h>
+#include <utility>
 
 #include <llvm/Support/Parallel.h>
 
@@ -38,13 +39,18 @@ int64_t valueCount(const Shape& shape) {
 }
 
 int64_t tiledSize(const Format& format, const Shape& shape) {
-  if (shape.size() != 2) failUsage(describe(format, shape), " cannot be stored: a tiled format has two axes");
+  if (shape.size() < 2) failUsage(describe(format, shape), " cannot be stored: a tiled format has two axes or more");
   valueCount(shape);
   expectWholeBlocks(format, shape);
-  const std::optional<int64_t> size =
-      std::ranges::max(shape) > kMaxExtent ? std::nullopt : format.tiles.sizeOf(shape[0], shape[1]);
-  if (!size) failUsage(describe(format, shape), " is too large for a tiled format");
-  return *size;
+  const std::optional<int64_t> one =
+      std::ranges::max(shape) > kMaxExtent ? std::nullopt : format.tiles.sizeOf(shape.end()[-2], shape.back());
+  int64_t size = one.value_or(0);
+  const int64_t padding = shape.size() > 2 ? kPlaneAlignment - 1 : 0;
+  if (!one || __builtin_add_overflow(size, padding, &size) ||
+      __builtin_mul_overflow(size & ~padding, valueCount({shape.begin(), shape.end() - 2}), &size)) {
+    failUsage(describe(format, shape), " is too large for a tiled format");
+  }
+  return size;
 }
 
 int64_t storedBytes(const Format& format, const Shape& shape) {
@@ -117,13 +123,16 @@ std::vector<double> decodeTensor(const HostTensor& tensor) {
 
 HostTensor takeRows(const HostTensor& matrix, std::span<const int64_t> rows) {
   const Format& format = *matrix.format;
-  const auto isInside = [&](int64_t row) { return row >= 0 && row < matrix.shape[0]; };
-  if (format.isOpaque() || matrix.shape.size() != 2 || !std::ranges::all_of(rows, isInside))
+  const auto isInside = [&](int64_t row) { return row >= 0 && row < matrix.shape.end()[-2]; };
+  if (format.isOpaque() || matrix.shape.size() < 2 || !std::ranges::all_of(rows, isInside))
     failUsage("cannot take these rows of ", describe(format, matrix.shape));
-  const int64_t size = format.bytesOf(matrix.shape[1]);
-  return makeTensor(format, {std::ssize(rows), matrix.shape[1]}, [&](std::span<std::byte> bytes) {
-    llvm::parallelFor(0, rows.size(), [&](size_t i) {
-      std::ranges::copy(matrix.bytes.subspan(rows[i] * size, size), bytes.subspan(i * size).begin());
+  const int64_t size = format.bytesOf(matrix.shape.back());
+  Shape shape = matrix.shape;
+  const int64_t height = std::exchange(shape.end()[-2], std::ssize(rows));
+  return makeTensor(format, shape, [&](std::span<std::byte> bytes) {
+    llvm::parallelFor(0, valueCount({shape.begin(), shape.end() - 1}), [&](size_t i) {
+      const size_t from = (i / rows.size() * height) + rows[i % rows.size()];
+      std::ranges::copy(matrix.bytes.subspan(from * size, size), bytes.subspan(i * size).begin());
     });
   });
 }
@@ -131,7 +140,8 @@ HostTensor takeRows(const HostTensor& matrix, std::span<const int64_t> rows) {
 HostTensor matrixOf(const HostTensor& tensor, int64_t index) {
   const Shape shape(tensor.shape.end() - 2, tensor.shape.end());
   const int64_t size = byteSize(*tensor.format, shape);
-  return {tensor.format, shape, tensor.bytes.subspan(index * size, size), tensor.owner};
+  const int64_t pitch = byteSize(*tensor.format, {1, shape[0], shape[1]});
+  return {tensor.format, shape, tensor.bytes.subspan(index * pitch, size), tensor.owner};
 }
 
 HostTensor convert(const HostTensor& tensor, const Format& format) {

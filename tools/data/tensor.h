@@ -33,7 +33,8 @@ inline int64_t rowLength(const Shape& shape) { return shape.empty() ? 1 : shape.
 // Both fail on a negative extent and on a result beyond 63 bits; byteSize also on rows that are not whole blocks.
 int64_t valueCount(const Shape& shape);
 int64_t byteSize(const Format& format, const Shape& shape);
-// The size of a tiled format's planes, with their padding. Fails likewise, and unless the shape has two axes.
+// The size of a tiled format's planes, with their padding. Fails likewise, and on fewer than two axes. With more, each
+// matrix is padded to a multiple of kPlaneAlignment.
 int64_t tiledSize(const Format& format, const Shape& shape);
 // The size of the tensor as a model stores it: for a layout, that of its base.
 int64_t storedBytes(const Format& format, const Shape& shape);
@@ -52,7 +53,7 @@ HostTensor generateTensor(const Format& format, const Shape& shape,
 HostTensor encodeTensor(const Format& format, const Shape& shape, std::span<const double> values);
 std::vector<double> decodeTensor(const HostTensor& tensor);
 
-// The matrix of these rows of a matrix, which may repeat. The format must not be opaque.
+// These rows, which may repeat, of a matrix or of each one in a stack. The format must not be opaque.
 HostTensor takeRows(const HostTensor& matrix, std::span<const int64_t> rows);
 
 // One matrix of a tensor with leading axes, counted row-major over those. It shares the bytes.
@@ -63,7 +64,7 @@ HostTensor convert(const HostTensor& tensor, const Format& format);
 
 // Values drawn from 65,536 standard normal samples, rounded or quantized; for integers, uniform ones from -4 (or 0)
 // to 60. A value depends only on the seed and its row-major index, on every machine: give each operand its own seed.
-// An opaque format gets random bytes.
-HostTensor randomTensor(const Format& format, const Shape& shape, uint64_t seed);
+// An opaque format gets random bytes. The normal samples are multiplied by `deviation`.
+HostTensor randomTensor(const Format& format, const Shape& shape, uint64_t seed, double deviation = 1);
 
 }  // namespace tenon

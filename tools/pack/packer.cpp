@@ -30,10 +30,15 @@ HostTensor Packer::pack(const HostTensor& stored, const Format& packed, bool onG
     auto start = reinterpret_cast<uint64_t>(host[i].storage().data());
     if (onGpu) start = device.emplace_back(host[i].storage().size()).address();
     request[i].value = static_cast<int64_t>(start) + host[i].layout().baseOffset;
-    std::ranges::copy(stored.shape, request[i].extents.begin());
+    const int unit = loaded().program().storageOf(types.at(parameters[i].name)).value_or(Storage{}).unitBytes;
+    const std::vector<int64_t>& strides = host[i].layout().strides;
+    std::copy(stored.shape.end() - 2, stored.shape.end(), request[i].extents.begin());
+    request[i].strides[0] = strides.end()[-2] / unit;
+    if (strides.size() == 2) continue;
+    // The leading axes are dense, so they make one batch axis.
+    request[i].batchExtents.back() = valueCount({stored.shape.begin(), stored.shape.end() - 2});
+    request[i].batchStrides.back() = strides.end()[-3] / unit;
   }
-  const Storage storage = loaded().program().storageOf(types.at(parameters[0].name)).value_or(Storage{});
-  request[0].strides[0] = host[0].layout().strides[0] / storage.unitBytes;
   const Choice choice = dispatcher.route(request);
   if (!choice) {
     failUsage("cannot pack ", describe(*stored.format, stored.shape), ": it breaks ",
