@@ -1,6 +1,8 @@
 // Finds the barriers between two moments, and counts groups of copies.
 #include "prover/ordering.h"
 
+#include <llvm/ADT/SetVector.h>
+
 #include "prover/term_walk.h"
 #include "prover/twin.h"
 
@@ -28,9 +30,19 @@ bool standsBefore(mlir::Operation* a, mlir::Operation* b) {
   return a->getBlock() == b->getBlock() && a->isBeforeInBlock(b);
 }
 
-bool differsByThread(const SymbolInfo& info) {
+// An element that all of a block's threads load from one place does not.
+bool differsByThread(KernelModel& model, Term root) {
   using Kind = SymbolInfo::Kind;
-  return info.kind != Kind::Shape && info.kind != Kind::Block && info.kind != Kind::Round;
+  llvm::SetVector<Term> symbols;
+  symbols.insert_range(model.logic().symbolsOf(root));
+  for (size_t i = 0; i < symbols.size(); ++i) {
+    const Kind kind = model.logic().infoOf(symbols[i]).kind;
+    if (kind == Kind::Shape || kind == Kind::Block || kind == Kind::Round) continue;
+    const std::optional<std::vector<Term>> causes = kind == Kind::Input ? causesOf(model, symbols[i]) : std::nullopt;
+    if (!causes) return true;
+    for (const Term cause : *causes) symbols.insert_range(model.logic().symbolsOf(cause));
+  }
+  return false;
 }
 
 // Whether the term reads such a symbol other than through the number of the warp, or of a group of warps.
@@ -45,7 +57,7 @@ bool differsByLane(KernelModel& model, Term root) {
   bool differs = false;
   walkTerms(logic.terms, root, isDone, [&](Term term, const TermNode& node) {
     seen.insert(term);
-    differs = differs || (node.op == TermOp::Symbol && differsByThread(logic.infoOf(term)));
+    differs = differs || (node.op == TermOp::Symbol && differsByThread(model, term));
   });
   return differs;
 }
@@ -63,7 +75,7 @@ Ordering::Ordering(KernelModel& model) : model_(model), logic_(model.logic()) {
       canCountCommits_ = canCountCommits_ && mlir::isa<ir::WaitCopiesOp>(op);
     } else if (auto wait = mlir::dyn_cast<ir::WaitCopiesOp>(op)) {
       waits_.push_back(wait);
-    } else if (logic_.reads(model.guardOf(op), differsByThread)) {
+    } else if (differsByThread(model, model.guardOf(op))) {
       doWarpsCommitAlike_ = false;
     }
   });
@@ -242,7 +254,7 @@ Term Ordering::isComplete(const Moment& copy, const Moment& later) {
   const Term isSameWarp = logic_.equal(copy.as(warp), later.as(warp));
   for (ir::WaitCopiesOp wait : waits_) {
     // A wait speaks for another warp only if that one runs it too, after as many commits.
-    const bool isOfBlock = doWarpsCommitAlike_ && !logic_.reads(model_.guardOf(wait), differsByThread);
+    const bool isOfBlock = doWarpsCommitAlike_ && !differsByThread(model_, model_.guardOf(wait));
     std::vector<std::pair<scf::ForOp, Term>> rounds;
     scf::ForOp common;
     for (scf::ForOp loop : loopsAround(wait)) {

@@ -17,7 +17,7 @@ namespace {
 using enum TermOp;
 
 constexpr int kMostRounds = 24;
-constexpr int kMostCases = 16;
+constexpr int kMostCases = 64;
 // Wider intervals seldom decide anything, and their bounds would tell apart queries that are otherwise equal.
 constexpr Wide kWidestUseful = 1 << 16;
 

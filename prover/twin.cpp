@@ -133,15 +133,19 @@ Substitution makeTwin(KernelModel& model, bool isInSameBlock) {
   return twin;
 }
 
+std::optional<std::vector<Term>> causesOf(KernelModel& model, Term symbol) {
+  const SymbolInfo& info = model.logic().infoOf(symbol);
+  if (info.kind == Kind::Round || !info.origin) return std::nullopt;
+  // A symbol that stands for another round is no function of this round's terms.
+  const bool isOwn =
+      Symbols::isTracked(info.origin) ? model.symbols()[info.origin] == symbol : model.isAlignment(symbol);
+  return isOwn ? Causes(model).of(info.origin) : std::nullopt;
+}
+
 void linkOpaqueValues(KernelModel& model, Substitution& other) {
   Logic& logic = model.logic();
   other.onCopy = [&model, &logic](Substitution& self, Term original, Term copy) {
-    const SymbolInfo& info = logic.infoOf(original);
-    if (info.kind == Kind::Round || !info.origin) return;
-    // A symbol that stands for another round is no function of this round's terms.
-    const bool isOwn =
-        Symbols::isTracked(info.origin) ? model.symbols()[info.origin] == original : model.isAlignment(original);
-    const std::optional<std::vector<Term>> causes = isOwn ? Causes(model).of(info.origin) : std::nullopt;
+    const std::optional<std::vector<Term>> causes = causesOf(model, original);
     if (!causes) return;
     Term same = logic.yes();
     for (const Term cause : *causes) same = logic.all({same, logic.equal(cause, self(cause))});

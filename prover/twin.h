@@ -12,6 +12,9 @@ Substitution makeTwin(KernelModel& model, bool isInSameBlock);
 // Gives any substitution for another thread that same rule for opaque values.
 void linkOpaqueValues(KernelModel& model, Substitution& other);
 
+// Terms that decide an opaque symbol: threads that agree on them agree on it. None if there are no such terms.
+std::optional<std::vector<Term>> causesOf(KernelModel& model, Term symbol);
+
 // Turns terms into those of the same thread with some loops in other rounds.
 Substitution inRounds(KernelModel& model, std::vector<std::pair<mlir::scf::ForOp, Term>> rounds);
 
