@@ -5,6 +5,8 @@
 
 #include <llvm/ADT/StringRef.h>
 
+#include "dispatcher/optional_axis.h"
+
 namespace tenon::api {
 namespace {
 
@@ -72,7 +74,12 @@ class Shrinking {
           invalid("'", name, "' cannot vary, since ", signature.parameters[i].name, " has an extent of ",
                   print(written[axis]), "; make a plan for each value");
         }
-        axes.most = *axes.extents.emplace_back(&shapes_[i][shapes_[i].size() - written.size() + axis]);
+        const size_t omitted = omittedAxis(signature.parameters[i], static_cast<int>(shapes_[i].size()));
+        if (axis == omitted)
+          invalid("'", name, "' cannot vary, since ", signature.parameters[i].name, " leaves it out");
+        const bool comesBefore = omitted < written.size() && axis < omitted;
+        const size_t at = comesBefore ? axis : shapes_[i].size() + axis - written.size();
+        axes.most = *axes.extents.emplace_back(&shapes_[i][at]);
       }
     }
     return axes;

@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "contracts/element.h"
+#include "dispatcher/optional_axis.h"
 
 namespace tenon::api {
 namespace {
@@ -83,10 +84,15 @@ class Reader {
 
   void readAxes(bool isEmpty, Argument& argument) const {
     const int ndim = tensor_.ndim;
-    if (ndim < rule_.rank) reject(concat("ndim(", name(), ") >= ", rule_.rank), concat("ndim(", name(), ")"), ndim);
+    const int omitted = ndim < rule_.rank ? omittedAxis(*rule_.parameter, ndim) : INT32_MAX;
+    if (omitted < ndim) {
+      argument.extents[omitted] = 1;
+    } else if (ndim < rule_.rank) {
+      reject(concat("ndim(", name(), ") >= ", rule_.rank), concat("ndim(", name(), ")"), ndim);
+    }
     int64_t dense = 1;
     for (int axis = ndim; axis-- > 0;) {
-      const int own = axis - (ndim - rule_.rank);  // negative for a batch axis
+      const int own = omitted < ndim && axis < omitted ? axis : axis - (ndim - rule_.rank);  // negative in a batch
       const int64_t extent = tensor_.shape[axis];
       if (extent < 0 || extent > kMaxExtent)
         reject(concat("range(", spell("extent", axis), ", 0, ", kMaxExtent, ")"), spell("extent", axis), extent);

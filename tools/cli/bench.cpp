@@ -12,11 +12,11 @@
 namespace tenon::cli {
 namespace {
 
-// The inputs of shape [N, K], or else `w`, or else the largest input.
+// The inputs of shape [N, K] or [E, N, K], or else `w`, or else the largest input.
 std::vector<size_t> findWeights(const std::vector<Operand>& operands) {
   const auto rank = [](const Operand& each) {
     if (each.format == nullptr || each.isWritten()) return int64_t{-1};
-    if (each.writtenShape() == "[N, K]") return INT64_MAX;
+    if (each.writtenShape() == "[N, K]" || each.writtenShape() == "[E, N, K]") return INT64_MAX;
     return each.name() == "w" ? INT64_MAX - 1 : byteSize(*each.format, each.shape);
   };
   const auto found = std::ranges::max_element(operands, {}, rank);
@@ -51,8 +51,9 @@ Exit bench(const Options& options, Report& report) {
   int64_t bytes = 0;
   for (const size_t index : weights) {
     parts.push_back(&buffers.onHost(index));
-    bytes += storedBytes(*job.operands()[index].format, job.operands()[index].shape);
+    bytes += buffers.bytesRead(job.operands()[index]);
   }
+  if (bytes == 0) failUsage("the ids name no expert, so there is nothing to time");
   const Rotation rotation(parts, bytes);
   const double floor = Floor(report.sources(), target).microseconds(rotation);
   report.line(std::fixed, std::setprecision(2), std::setw(9), floor, " us  the floor: reading ", bytes, " bytes");

@@ -6,6 +6,7 @@
 #include <llvm/Support/xxhash.h>
 
 #include "tools/cli/inputs.h"
+#include "tools/data/experts.h"
 #include "tools/data/planar.h"
 #include "tools/pack/packer.h"
 
@@ -15,6 +16,7 @@ namespace {
 constexpr std::byte kPoison{0xff};
 
 HostTensor valuesOf(const Operand& operand, const Format& format, uint64_t seed) {
+  if (operand.experts && !operand.file && !operand.fill) return chooseExperts(operand.shape, *operand.experts, seed);
   if (operand.planes) return fromPlanes(format, operand.shape, operand.planes->bytes);
   if (operand.fill) {
     const auto produce = [&](int64_t, std::span<double> values) { std::ranges::fill(values, *operand.fill); };
@@ -25,30 +27,8 @@ HostTensor valuesOf(const Operand& operand, const Format& format, uint64_t seed)
   return operand.file ? convertInput(operand.name(), *operand.file, format) : randomTensor(format, operand.shape, own);
 }
 
-// A batch of tiled matrices, as bytes.
-PlacedTensor placeSlices(const Operand& operand, const HostTensor& stored, bool onGpu) {
-  const int64_t slices = valueCount(operand.batchShape());
-  const int64_t pitch = operand.tiledPitch();
-  const HostTensor all = makeTensor(formatOf(Element::U8), {slices, pitch}, [&](std::span<std::byte> bytes) {
-    std::ranges::fill(bytes, kPoison);
-    for (int64_t slice = 0; slice < slices; ++slice) {
-      const HostTensor matrix = matrixOf(stored, slice);
-      const PlacedTensor placed(operand.packer != nullptr ? operand.packer->pack(matrix, *operand.format, onGpu)
-                                                          : matrix);
-      std::ranges::copy(placed.gatherPlanes().bytes, bytes.begin() + slice * pitch);
-    }
-  });
-  return PlacedTensor(all, {.offset = operand.placement.offset});
-}
-
 PlacedTensor place(const Operand& operand, uint64_t seed, bool onGpu, std::optional<HostTensor>& stored) {
   const Format& format = *operand.format;
-  if (operand.storage.isTiled() && !operand.batchShape().empty()) {
-    if (operand.isWritten() || operand.planes || (format.isOpaque() && operand.packer == nullptr))
-      failUsage(operand.name(), " is tiled, so it can have batch axes only as an input that is made from its values");
-    stored = valuesOf(operand, operand.packer != nullptr ? *format.base() : format, seed);
-    return placeSlices(operand, *stored, onGpu);
-  }
   if (operand.parameter->access == Access::Out) return {format, operand.shape, operand.placement};
   if (operand.packer == nullptr) return PlacedTensor(valuesOf(operand, format, seed), operand.placement);
   stored = valuesOf(operand, *format.base(), seed);
@@ -71,6 +51,13 @@ Buffers::Buffers(const std::vector<Operand>& operands, uint64_t seed, bool onGpu
     }
     argument.value = static_cast<int64_t>(start) + host.layout().baseOffset;
   }
+}
+
+int64_t Buffers::bytesRead(const Operand& weights) const {
+  const auto ids = std::ranges::find_if(operands_, [](const Operand& each) { return each.experts.has_value(); });
+  if (ids == operands_.end() || weights.shape.size() != 3) return storedBytes(*weights.format, weights.shape);
+  return countChosen(onHost(ids - operands_.begin()).gather(), weights.shape[0]) *
+         storedBytes(*weights.format, {weights.shape[1], weights.shape[2]});
 }
 
 uint64_t Buffers::workspace(const Choice& choice) {

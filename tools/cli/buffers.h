@@ -17,6 +17,8 @@ class Buffers {
 
   Request request() const { return request_; }
   const PlacedTensor& onHost(size_t operand) const { return *views_[operand].host; }
+  // How much of these weights a call reads, as a model stores them: of a stack, the experts that the ids name.
+  int64_t bytesRead(const Operand& weights) const;
 
   // The address of a poisoned workspace for the choice, which lasts until the next call; 0 if it needs none here.
   uint64_t workspace(const Choice& choice);

@@ -10,6 +10,7 @@
 
 #include "compiler/frontend/entry.h"
 #include "dispatcher/invariance.h"
+#include "dispatcher/optional_axis.h"
 #include "tools/cli/inputs.h"
 #include "tools/cli/target.h"
 #include "tools/pack/packer.h"
@@ -110,9 +111,11 @@ void Job::readInputs(const Options& options) {
   expectNames("--in", inputs, namesOf(op().interface(), isRead), "inputs of " + op().name());
   for (Operand& operand : operands_) {
     if (!inputs.contains(operand.name())) continue;
-    const HostTensor tensor = readInput(inputs.at(operand.name()));
-    const bool isBytes =
-        tensor.format->element == Element::U8 && tensor.shape.size() == 1 && operand.parameter->shape.size() == 2;
+    HostTensor tensor = readInput(inputs.at(operand.name()));
+    const int rank = static_cast<int>(tensor.shape.size());
+    const bool isBytes = tensor.format->element == Element::U8 && rank == 1 && operand.parameter->shape.size() >= 2;
+    if (const int axis = omittedAxis(*operand.parameter, rank); axis < rank)
+      tensor.shape.insert(tensor.shape.begin() + axis, 1);
     (isBytes ? operand.planes : operand.file) = tensor;
     const int64_t batchAxes = std::ssize(tensor.shape) - std::ssize(operand.parameter->shape);
     if (isBytes || (batchAxes >= 0 && batchAxes <= std::ssize(batchNamesOf(operand)))) continue;
@@ -198,6 +201,9 @@ void Job::readValues(const Options& options) {
       if (!axis.empty() && values_.try_emplace(axis, actual).first->second != actual && set_.contains(axis))
         failUsage("--set says ", axis, " = ", set_.at(axis), ", but the file of ", name, " has ", actual);
     }
+  }
+  for (const Dimension& dimension : interface.dimensions) {
+    if (isOptionalDimension(dimension.name)) values_.try_emplace(dimension.name, 1);
   }
 }
 

@@ -77,6 +77,7 @@ void Job::shapeOperands() {
                 "'tenon compile' needs none");
     }
     checkStorage(operand);
+    if (operand.name() == "ids" && type == "i32" && interface.hasDimension("E")) operand.experts = values_.at("E");
     for (const std::string& axis : batchNamesOf(operand)) {
       if (values_.contains(axis) || !operand.shape.empty())
         operand.shape.push_back(values_.contains(axis) ? values_.at(axis) : 1);

@@ -24,13 +24,14 @@ struct Operand {
   int64_t scalar = 0;
   std::optional<HostTensor> planes = {};  // a file with the bytes of a tiled format, which says nothing of its shape
   Packer* packer = nullptr;               // if its values are made in the base of its format, and then packed
+  std::optional<int64_t> experts = {};    // if its values are ids of experts: how many there are
 
   const std::string& name() const { return parameter->name; }
   bool isWritten() const { return parameter->access != Access::In; }
   Shape batchShape() const { return {shape.begin(), shape.end() - std::ssize(parameter->shape)}; }
   // `[N, K]`
   std::string writtenShape() const;
-  // The bytes between the matrices of a batch in a tiled format.
+  // The bytes between the matrices of a batch or a stack in a tiled format.
   int64_t tiledPitch() const;
   // For a view that starts at `base`, a multiple of 256, before its offset.
   Argument argument(uint64_t base) const;

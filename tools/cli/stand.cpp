@@ -25,7 +25,6 @@ class Stand::Trial {
         tokens_(sampleTokens(t)),
         sample_(stand.weights_.distinctRows) {
     for (const size_t index : stand.subject_.weightOperands()) request_[index] = job_.operands()[index].argument(0);
-    aim(0);
     for (size_t i = 0; i < operands_.size() && stand.options_.check; ++i) {
       const Operand& operand = operands_[i];
       if (operand.format == nullptr) continue;
@@ -36,7 +35,16 @@ class Stand::Trial {
     }
   }
 
-  Request request() const { return request_; }
+  Request request() {
+    aim(0);
+    return request_;
+  }
+
+  int64_t bytesRead() const {
+    int64_t bytes = 0;
+    for (const size_t index : stand_.subject_.weightOperands()) bytes += buffers_.bytesRead(job_.operands()[index]);
+    return bytes;
+  }
 
   // Fills in the row, and gives what is wrong with the result.
   std::string run(const Choice& choice, std::optional<double> bestUs, Measurement& row) {
@@ -118,7 +126,7 @@ class Stand::Trial {
 };
 
 Stand::Stand(const Options& options, const Target& target, Subject& subject, const MatrixShape& shape, Floor& floor)
-    : options_(options), target_(target), subject_(subject), weights_(subject.takeWeights(shape)) {
+    : options_(options), target_(target), subject_(subject), floor_(floor), weights_(subject.takeWeights(shape)) {
   const Format* base = subject.format().base();
   common_ = {.gpu = target.gpu()->name(),
              .peer = std::string(base != nullptr ? kOwnPackedPeer : kOwnPeer),
@@ -126,11 +134,16 @@ Stand::Stand(const Options& options, const Target& target, Subject& subject, con
              .n = shape.first,
              .k = shape.second,
              .weightBytes = weights_.storedBytes};
-  if (weights_.placed.empty()) return;
+}
+
+void Stand::rotate(int64_t bytes) {
+  if (rotation_ && rotation_->bytes() == bytes) return;
+  if (bytes == 0) failUsage("the ids name no expert, so there is nothing to time");
+  common_.weightBytes = bytes;
   std::vector<const PlacedTensor*> parts;
   parts.reserve(weights_.placed.size());
   for (const PlacedTensor& part : weights_.placed) parts.push_back(&part);
-  common_.floorUs = floor.microseconds(rotation_.emplace(parts, weights_.storedBytes));
+  common_.floorUs = floor_.microseconds(rotation_.emplace(parts, bytes));
 }
 
 void Stand::measure(int64_t t, const Record& record, const std::vector<std::string>& only) {
@@ -154,6 +167,7 @@ void Stand::measure(int64_t t, const Record& record, const std::vector<std::stri
   }
 
   Trial trial(*this, t);
+  rotate(trial.bytesRead());
   const auto onError = [&](const Candidate& candidate, const Error& error) {
     record(rowOf(&candidate, Status::Failed), concat(describe(error.diagnostic().location), ": ", error.what()));
   };

@@ -22,9 +22,13 @@ class Stand {
  private:
   class Trial;
 
+  // Makes the copies and times the floor, for calls that read that much. Of experts, more tokens read more.
+  void rotate(int64_t bytes);
+
   const Options& options_;
   const Target& target_;
   Subject& subject_;
+  Floor& floor_;
   Subject::Weights weights_;
   std::optional<Rotation> rotation_;
   Measurement common_;

@@ -15,7 +15,7 @@ std::vector<size_t> findWeightOperands(const Op& op) {
   std::vector<size_t> indices;
   for (const auto& [index, parameter] : llvm::enumerate(op.interface().parameters)) {
     const std::string shape = join(parameter.shape, ", ", [](const Expr& each) { return print(each); });
-    if (parameter.access == Access::In && shape == "N, K") indices.push_back(index);
+    if (parameter.access == Access::In && (shape == "N, K" || shape == "E, N, K")) indices.push_back(index);
   }
   if (indices.empty() || !op.interface().hasDimension("T"))
     failUsage("this needs an op with weights of shape [N, K] and a dimension T, which ", op.name(), " is not");
@@ -74,8 +74,9 @@ Subject::Weights Subject::makeWeights(const MatrixShape& shape, uint64_t seed) {
   for (const size_t index : weightOperands_) {
     const Operand& operand = job_.operands()[index];
     const Format& format = operand.packer != nullptr ? *operand.format->base() : *operand.format;
-    const HostTensor& rows = weights.distinctRows[operand.name()] =
-        randomTensor(format, {std::min(n, kDistinctRows), k}, ~seed - index);
+    Shape distinct = operand.shape;
+    distinct.end()[-2] = std::min(n, kDistinctRows);
+    const HostTensor& rows = weights.distinctRows[operand.name()] = randomTensor(format, distinct, ~seed - index);
     const HostTensor stored = takeRows(rows, repeatRows(n));
     weights.placed.emplace_back(
         operand.packer != nullptr ? operand.packer->pack(stored, *operand.format, /*onGpu=*/true) : stored,

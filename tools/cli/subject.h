@@ -15,7 +15,7 @@ struct Matrices {
   std::vector<MatrixShape> shapes = {};
 };
 
-// The inputs of shape [N, K], by index. Fails unless there is one, and the op has a dimension T.
+// The inputs of shape [N, K] or [E, N, K], by index. Fails unless there is one, and the op has a dimension T.
 std::vector<size_t> findWeightOperands(const Op& op);
 
 // The choice of the routes, and with `isSearch` each other candidate that accepts the request, once. It is empty if the

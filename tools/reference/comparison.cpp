@@ -88,14 +88,14 @@ void Tally::merge(const Tally& other) {
   }
 }
 
-Comparison Tally::finish(std::string_view name, const Shape& shape) const {
+Comparison Tally::finish(std::string_view name, const Shape& shape, int64_t independent) const {
   const double norm = std::sqrt(referenceSquares_);
   Comparison result = {.tolerance = tolerance_,
                        .outputs = outputs_,
                        .failedOutputs = failedOutputs_,
                        .relativeError = ratio(std::sqrt(errorSquares_), norm),
                        .relativeLimit = tolerance_.norm + (norm == 0 ? 0 : std::sqrt(roundingSquares_) / norm),
-                       .normApplies = outputs_ >= kLeastOutputsForNorm,
+                       .normApplies = std::min(outputs_, independent) >= kLeastOutputsForNorm,
                        .worst = worst_};
   result.passed = failedOutputs_ == 0 && (!result.normApplies || result.relativeError <= result.relativeLimit);
   if (outputs_ > 0) {

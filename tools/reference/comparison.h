@@ -49,7 +49,8 @@ class Tally {
   void add(int64_t index, double value, double reference, double scale);
   void merge(const Tally& other);
 
-  Comparison finish(std::string_view name, const Shape& shape) const;
+  // Outputs that follow from fewer `independent` values count as only that many for the norm.
+  Comparison finish(std::string_view name, const Shape& shape, int64_t independent = INT64_MAX) const;
 
  private:
   double roundingAt(double magnitude) const;

@@ -14,9 +14,6 @@
 namespace tenon {
 namespace {
 
-constexpr Tolerance kTolerance = {.norm = 4e-3, .output = 2e-2};
-constexpr Tolerance kF32Tolerance = {.norm = 1e-5, .output = 1e-4};
-
 constexpr int64_t kTileTokens = 32;
 constexpr int64_t kTileRows = 64;
 
@@ -129,7 +126,7 @@ Comparison checkProducts(const std::vector<HostTensor>& weights, const HostTenso
   }
   x.format->requireDecoder();
 
-  const Tolerance tolerance = allF32 ? kF32Tolerance : kTolerance;
+  const Tolerance tolerance = allF32 ? kF32ProductTolerance : kProductTolerance;
   Tally total(*output, tolerance);
   const auto [outer, inner, tokens, rows] = axesOf(y);
   const int64_t tokenTiles = (tokens + kTileTokens - 1) / kTileTokens;

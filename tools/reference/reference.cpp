@@ -2,6 +2,7 @@
 #include "tools/reference/reference.h"
 
 #include "contracts/diagnostic.h"
+#include "tools/reference/experts.h"
 #include "tools/reference/mul_mat.h"
 
 namespace tenon {
@@ -32,11 +33,26 @@ Comparison mulMatSwiglu(const NamedTensors& operands) {
                            operand(operands, "y"));
 }
 
+Comparison mulMatId(const NamedTensors& operands) {
+  return checkMulMatId(operand(operands, "w"), operand(operands, "x"), operand(operands, "ids"),
+                       operand(operands, "y"));
+}
+
+Comparison sparseMoe(const NamedTensors& operands) {
+  const auto experts = [&](const std::string& prefix) {
+    return Experts{operand(operands, prefix + "router"), operand(operands, prefix + "gate"),
+                   operand(operands, prefix + "up"), operand(operands, prefix + "down")};
+  };
+  return checkSparseMoe(experts(""), experts("shared_"), operand(operands, "x"), operand(operands, "ids"),
+                        operand(operands, nameBefore("y")), operand(operands, "y"));
+}
+
 }  // namespace
 
 Reference findReference(std::string_view op) {
   static const std::map<std::string_view, Reference> kReferences = {
-      {"mul_mat", mulMat}, {"mul_mat_add", mulMatAdd}, {"mul_mat_bias", mulMatBias}, {"mul_mat_swiglu", mulMatSwiglu}};
+      {"mul_mat", mulMat},      {"mul_mat_add", mulMatAdd},       {"mul_mat_bias", mulMatBias},
+      {"mul_mat_id", mulMatId}, {"mul_mat_swiglu", mulMatSwiglu}, {"sparse_moe", sparseMoe}};
   const auto found = kReferences.find(op);
   return found == kReferences.end() ? nullptr : found->second;
 }

@@ -1,0 +1,16 @@
+# y[t, u, n] = sum over k of w[ids[t, u], n, k] * x[t, k]. docs/experts.md has its operands and its kernels.
+version: 1
+op: mul_mat_id
+sources: [id_general.tn, id_decode.tn, id_grouped.tn]
+admits:
+  - types: {W: [formats, packed]}
+    where: multiple_of(K, W.BLOCK), slot_rows(U_OR_1, U)
+routes:
+  - {kernel: mul_mat_id_general}
+
+  # Packed weights.
+  - {kernel: mul_mat_id_decode, when: T == 1, tune: {WARPS: 16}}
+  - {kernel: mul_mat_id_decode, when: T * U <= E, tune: {WARPS: 8, AHEAD: 1}}
+  - {before: [count_and_stage, list_and_clear], kernel: mul_mat_id_grouped, when: T * U > 56 * E, tune: {MEMBERS: 128}}
+  - {before: [count_and_stage, list_and_clear], kernel: mul_mat_id_grouped, tune: {MEMBERS: 48}}
+  - {kernel: mul_mat_id_packed_general}

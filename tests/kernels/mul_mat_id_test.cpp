@@ -1,0 +1,220 @@
+// mul_mat_id on the tested device: each kernel, and the requests that break other libraries.
+#include <cmath>
+#include <set>
+
+#include "tests/kernels/support.h"
+#include "tools/data/experts.h"
+#include "tools/reference/experts.h"
+
+namespace tenon {
+namespace {
+
+struct Sizes {
+  int64_t e = 4;
+  int64_t n = 19;
+  int64_t k = 256;
+  int64_t t = 3;
+  int64_t u = 2;
+  bool hasRowPerSlot = false;
+};
+
+// Without ids.
+Call sketchOf(const std::string& w, const Sizes& sizes, const std::string& x = "f32", const std::string& y = "f32") {
+  return {{{"E", sizes.e},
+           {"N", sizes.n},
+           {"K", sizes.k},
+           {"T", sizes.t},
+           {"U", sizes.u},
+           {"U_OR_1", sizes.hasRowPerSlot ? sizes.u : 1}},
+          {{"w", w}, {"x", x}, {"y", y}}};
+}
+
+Call slots(const std::string& w, const Sizes& sizes, const std::string& x = "f32", const std::string& y = "f32") {
+  Call call = sketchOf(w, sizes, x, y);
+  call.inputs["ids"] = chooseExperts({sizes.t, sizes.u}, sizes.e, 1);
+  return call;
+}
+
+Call withIds(Call call, const std::function<double(int64_t slot)>& id) {
+  const Shape shape = call.inputs.at("ids").shape;
+  std::vector<double> ids(valueCount(shape));
+  for (int64_t slot = 0; slot < std::ssize(ids); ++slot) ids[slot] = id(slot);
+  call.inputs["ids"] = encodeTensor(formatOf(Element::I32), shape, ids);
+  return call;
+}
+
+std::string problemOf(const Outcome& outcome) {
+  if (!outcome.problem().empty()) return outcome.instance.spelling() + ": " + outcome.problem();
+  const Comparison comparison =
+      checkMulMatId(outcome.inputs.at("w"), outcome.inputs.at("x"), outcome.inputs.at("ids"), outcome.outputs.at("y"));
+  return comparison.passed ? "" : outcome.instance.spelling() + ": " + comparison.message;
+}
+
+RouteTable everyTuning(Sources& sources) {
+  RouteTable table = builtinOp("mul_mat_id")(sources);
+  std::set<std::string> seen;
+  std::erase_if(table.routes, [&](const Route& route) { return !seen.insert(route.spelling()).second; });
+  for (Route& route : table.routes) route = {route.kernel, {route.when.location}, {}, route.steps};
+  return table;
+}
+
+// Gives the kernels that accepted the call.
+std::set<std::string> checkEach(Rig& rig, const Call& call) {
+  std::set<std::string> kernels;
+  for (const Outcome& outcome : rig.runEach(call)) {
+    CHECK_THAT(problemOf(outcome), isEmpty());
+    kernels.insert(outcome.instance.kernel);
+  }
+  return kernels;
+}
+
+const std::set<std::string> kPackedKernels{"mul_mat_id_decode", "mul_mat_id_grouped", "mul_mat_id_packed_general"};
+
+TEST_CASE("mul_mat_id is right for each format, stored or packed", "[experts][formats]") {
+  Rig rig(builtinOp("mul_mat_id"));
+  for (const std::string& w : packableFormats()) {
+    CAPTURE(w);
+    const int64_t k = 256 + findFormat(w)->blockValues / 4 * 4;
+    CHECK_THAT(problemOf(rig.run(slots(w, {.k = k}))), isEmpty());
+    CHECK_THAT(problemOf(rig.run(slots(w + "_packed", {.k = k, .t = 1}))), isEmpty());
+    const Outcome grouped = rig.run(slots(w + "_packed", {.e = 2, .k = k, .t = 9}));
+    CHECK_THAT(problemOf(grouped), isEmpty());
+    CHECK(grouped.instance.kernel == "mul_mat_id_grouped");
+  }
+}
+
+TEST_CASE("each kernel of mul_mat_id is right on ragged, strided operands, with a row for each slot", "[experts]") {
+  Rig rig(everyTuning);
+  const Sizes sizes{.e = 3, .n = 150, .k = 544, .t = 2, .u = 3, .hasRowPerSlot = true};
+  const std::map<std::string, Placement> placements{{"x", {552, 8}}, {"ids", {7, 1}}, {"y", {153, 1}}};
+  CHECK(checkEach(rig, placed(slots("q5_0_packed", sizes, "bf16", "f16"), placements)) == kPackedKernels);
+  CHECK(checkEach(rig, placed(slots("q5_0", sizes, "f16", "bf16"), placements)).size() == 1);
+}
+
+TEST_CASE("a block of mul_mat_id_decode is right with the most rows that it takes", "[experts]") {
+  Rig rig(everyTuning, testedGpu(), {{"WARPS", 16}});
+  // All but two slots name no expert, which keeps the simulation short.
+  const Call call = slots("q4_0_packed", {.e = 2, .n = 1043, .k = 32, .t = 17, .u = 4});
+  const Outcome outcome = rig.run(withIds(call, [](int64_t slot) { return slot % 34 == 33 ? slot / 34 : -1; }));
+  CHECK_THAT(problemOf(outcome), isEmpty());
+  CHECK(outcome.instance.kernel == "mul_mat_id_decode");
+}
+
+TEST_CASE("ids may repeat, be invalid, skip an expert or all name one", "[experts]") {
+  Rig rig(everyTuning);
+  constexpr std::array<double, 9> kMixed{-1, 0, 4, 3, 3, 3, INT32_MIN, INT32_MAX, 1};
+  for (const std::string w : {"q4_0", "q4_0_packed"}) {
+    CAPTURE(w);
+    const Call call = slots(w, {.e = 4, .n = 17, .k = 64, .t = 3, .u = 3});
+    CHECK_FALSE(checkEach(rig, withIds(call, [&](int64_t slot) { return kMixed.at(slot); })).empty());
+    checkEach(rig, withIds(call, [](int64_t) { return -1; }));
+  }
+  // One expert has several groups, of which the last is not full; or each has one slot.
+  Rig routed(builtinOp("mul_mat_id"));
+  const Call many = slots("q4_0_packed", {.e = 70, .n = 5, .k = 32, .t = 35, .u = 3});
+  CHECK_THAT(problemOf(routed.run(withIds(many, [](int64_t) { return 69; }))), isEmpty());
+  CHECK_THAT(problemOf(routed.run(withIds(many, [](int64_t slot) { return slot % 3 == 0 ? slot / 3 : 70; }))),
+             isEmpty());
+  CHECK_THAT(problemOf(routed.run(slots("q4_0_packed", {.e = 3, .n = 5, .k = 32, .t = 530, .u = 1}))), isEmpty());
+}
+
+TEST_CASE("NaN in one token's row reaches only its own valid slots, at any scale of the others", "[experts]") {
+  Rig rig(everyTuning);
+  Call call = withIds(slots("q8_0_packed", {.e = 2, .k = 64, .t = 4}), [](int64_t slot) { return slot % 3; });
+  std::vector<double> values = decodeTensor(randomTensor(formatOf(Element::F32), {4, 1, 64}, 3));
+  const std::array<double, 4> scales{0x1p100, NAN, 0x1p-100, 1};
+  for (size_t i = 0; i < values.size(); ++i) values[i] *= scales.at(i / 64);
+  call.inputs["x"] = encodeTensor(formatOf(Element::F32), {4, 1, 64}, values);
+  CHECK(checkEach(rig, call) == kPackedKernels);
+}
+
+TEST_CASE("mul_mat_id is right in bf16 at K = 90, 92, 1472 and 1480", "[experts]") {
+  Rig rig(builtinOp("mul_mat_id"));
+  for (const std::string w : {"bf16", "bf16_packed"}) {
+    for (const int64_t k : {90, 92, 1472, 1480}) {
+      CAPTURE(w, k);
+      for (const int64_t t : {1, 5}) CHECK_THAT(problemOf(rig.run(slots(w, {.e = 2, .k = k, .t = t}))), isEmpty());
+    }
+  }
+}
+
+TEST_CASE("an empty mul_mat_id launches nothing, and one without experts or values writes zeros", "[experts]") {
+  Rig rig(builtinOp("mul_mat_id"));
+  for (const std::string w : {"f32", "q4_K_packed"}) {
+    CAPTURE(w);
+    for (const Sizes& sizes : {Sizes{.n = 0}, Sizes{.t = 0}, Sizes{.u = 0}}) {
+      const Outcome outcome = rig.run(slots(w, sizes));
+      CHECK_THAT(outcome.problem(), isEmpty());
+      CHECK_FALSE(outcome.isLaunched);
+    }
+    for (const Sizes& sizes : {Sizes{.e = 0}, Sizes{.k = 0}}) {
+      const Outcome outcome = rig.run(slots(w, sizes));
+      REQUIRE_THAT(outcome.problem(), isEmpty());
+      CHECK(decodeTensor(outcome.outputs.at("y")) == std::vector(3 * 2 * 19, 0.0));
+    }
+  }
+}
+
+TEST_CASE("the reference of mul_mat_id finds a slot with another expert's product", "[experts]") {
+  const Outcome outcome = Rig(builtinOp("mul_mat_id")).run(withIds(slots("f32", {}), [](int64_t) { return 1; }));
+  for (const double id : {0, -1}) {
+    const Call other = withIds(slots("f32", {}), [&](int64_t slot) { return slot == 5 ? id : 1; });
+    const Comparison comparison =
+        checkMulMatId(outcome.inputs.at("w"), outcome.inputs.at("x"), other.inputs.at("ids"), outcome.outputs.at("y"));
+    CHECK(comparison.failedOutputs == 19);
+  }
+}
+
+TEST_CASE("huge requests to mul_mat_id stay within the grid's limits, with a workspace linear in T", "[experts]") {
+  Rig rig(builtinOp("mul_mat_id"));
+  for (const std::string w : {"q4_K", "q4_K_packed"}) {
+    const auto route = [&](int64_t t) {
+      const Call call = sketchOf(w, {.e = 256, .n = 7168, .k = 2048, .t = t, .u = 8});
+      const Choice choice = rig.dispatcher(call.types).route(rig.sketch(call));
+      REQUIRE(choice);
+      CHECK(std::max(choice.grid[1], choice.grid[2]) <= 65535);
+      return choice.workspaceBytes;
+    };
+    CAPTURE(w);
+    CHECK(route(56000) <= 7 * route(8192));
+    route(1 << 30);
+  }
+}
+
+TEST_CASE("mul_mat_id is right with more slots than a grid's axis has blocks", "[experts][large]") {
+  if (testedGpu() == nullptr) {
+    WARN("Skipped: too large for the simulator");
+    return;
+  }
+  Rig rig(builtinOp("mul_mat_id"));
+  for (const std::string w : {"q4_0", "q4_0_packed"}) {
+    for (const int64_t t : {8192, 70000})
+      CHECK_THAT(problemOf(rig.run(slots(w, {.e = 128, .n = 19, .k = 64, .t = t, .u = 8}))), isEmpty());
+  }
+}
+
+TEST_CASE("no index of mul_mat_id wraps when y has over 2^31 values", "[experts][large][huge]") {
+  if (testedGpu() == nullptr) {
+    WARN("Skipped: too large for the simulator");
+    return;
+  }
+  constexpr int64_t kTokens = 56000;
+  Outcome outcome = Rig(builtinOp("mul_mat_id"))
+                        .run(slots("q4_0_packed", {.e = 16, .n = 7168, .k = 32, .t = kTokens, .u = 8}, "f32", "f16"));
+  REQUIRE_THAT(outcome.problem(), isEmpty());
+  for (int64_t t = kTokens - 1; t >= 0; t -= 997) {
+    const auto tokenOf = [&](HostTensor tensor) {
+      const size_t size = tensor.bytes.size() / kTokens;
+      tensor.shape[0] = 1;
+      tensor.bytes = tensor.bytes.subspan(t * size, size);
+      return tensor;
+    };
+    const Comparison comparison = checkMulMatId(outcome.inputs.at("w"), tokenOf(outcome.inputs.at("x")),
+                                                tokenOf(outcome.inputs.at("ids")), tokenOf(outcome.outputs.at("y")));
+    INFO("token " << t << ": " << comparison.message);
+    CHECK(comparison.passed);
+  }
+}
+
+}  // namespace
+}  // namespace tenon

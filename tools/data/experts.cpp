@@ -1,0 +1,31 @@
+// Draws ids of experts, and counts them.
+#include "tools/data/experts.h"
+
+#include <random>
+#include <set>
+
+namespace tenon {
+
+HostTensor chooseExperts(const Shape& shape, int64_t experts, uint64_t seed) {
+  const int64_t choices = std::max<int64_t>(experts, 1);
+  std::mt19937_64 random(seed);
+  std::set<int32_t> named;
+  return makeTensor(formatOf(Element::I32), shape, [&](std::span<std::byte> bytes) {
+    const std::span ids(reinterpret_cast<int32_t*>(bytes.data()), bytes.size() / sizeof(int32_t));
+    for (int64_t i = 0; i < std::ssize(ids); ++i) {
+      if (i % rowLength(shape) % choices == 0) named.clear();
+      const size_t wanted = named.size() + 1;
+      while (named.size() < wanted) named.insert(ids[i] = static_cast<int32_t>(random() % choices));
+    }
+  });
+}
+
+int64_t countChosen(const HostTensor& ids, int64_t experts) {
+  std::set<double> named;
+  for (const double id : decodeTensor(ids)) {
+    if (id >= 0 && id < static_cast<double>(experts)) named.insert(id);
+  }
+  return std::ssize(named);
+}
+
+}  // namespace tenon

@@ -1,0 +1,15 @@
+// The ids that say which experts each token goes to.
+#pragma once
+
+#include "tools/data/tensor.h"
+
+namespace tenon {
+
+// An i32 tensor with a row for each token, as an even-handed router would give it: a row names no expert twice before
+// it has named them all. It depends only on the seed, on every machine.
+HostTensor chooseExperts(const Shape& shape, int64_t experts, uint64_t seed);
+
+// How many of the experts some id names.
+int64_t countChosen(const HostTensor& ids, int64_t experts);
+
+}  // namespace tenon
