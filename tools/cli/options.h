@@ -35,6 +35,10 @@ struct Options {
   std::string modelFile;
   std::string routesFile;
 
+  // Of `sweep`.
+  std::string witnessFile;
+  std::string againstFile;
+
   uint64_t seed = 0;
   int cases = 200;  // of `sweep`
   bool check = false;

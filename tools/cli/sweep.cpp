@@ -7,6 +7,8 @@
 #include "tools/cli/job.h"
 #include "tools/cli/reproduce.h"
 #include "tools/cli/trial.h"
+#include "tools/cli/witnesses.h"
+#include "tools/data/file.h"
 #include "tools/reference/reference.h"
 
 namespace tenon::cli {
@@ -23,16 +25,19 @@ constexpr Sizes kSimulatorSizes{1 << 19, 1 << 24};
 constexpr Sizes kGpuSizes{1 << 26, 1 << 29};
 // The case that is aimed at a route may be its only one.
 constexpr double kMostAimedWork = 0x1p31;
+// Room for a recorded case whose route now has more blocks, or a larger workspace.
+constexpr double kMostReplayedWork = 4 * kMostAimedWork;
 constexpr int kDrawsPerCase = 20;
 constexpr int kCasesPerBatch = 8;
 constexpr size_t kMostFailures = 5;
 
 class Sweep {
  public:
-  Sweep(const Options& options, const Target& target, Report& report)
+  Sweep(const Options& options, const Target& target, Report& report, Witnesses& record)
       : options_(options),
         target_(target),
         report_(report),
+        record_(record),
         job_(options, report.sources(), target.arch),
         sampler_(job_.op(), givenTypes(), target.arch, options.seed),
         hasReference_(!job_.isDirect() && findReference(job_.op().name()) != nullptr),
@@ -110,6 +115,7 @@ class Sweep {
       ++outside_;
     } else {
       ++ran_;
+      record_.cases.push_back(caseOf(job_.op().name(), request, trial));
       if (trial.outcome != Outcome::Refused) ++taken_[trial.route];
       if (trial.outcome != Outcome::Passed) reportFailure(trial.diagnostic, commandFor(request));
     }
@@ -160,6 +166,7 @@ class Sweep {
   const Options& options_;
   const Target& target_;
   Report& report_;
+  Witnesses& record_;
   Job job_;
   Sampler sampler_;
   bool hasReference_;
@@ -171,22 +178,78 @@ class Sweep {
   int skipped_ = 0;
 };
 
+// The cases of an earlier sweep are run as they stand, since a change of a contract would change what is drawn.
+bool replay(const Options& options, const Witnesses& earlier, const Target& target, Report& report, Witnesses& record,
+            llvm::json::Array& results) {
+  const Job job(options, report.sources(), target.arch);
+  const std::string& op = job.op().name();
+  int64_t ran = 0;
+  llvm::json::Array moved;
+  for (const WitnessedCase& before : earlier.cases) {
+    if (before.op != op) continue;
+    Options request = requestOf(before, options);
+    request.device = target.kind();
+    const Trial trial = withContext(concat(options.againstFile, ": case ", ++ran, " of ", op),
+                                    [&] { return runTrial(request, report.sources(), target, kMostReplayedWork); });
+    const WitnessedCase& now = record.cases.emplace_back(caseOf(op, request, trial));
+    if (now.witness == before.witness && !now.witness.empty()) continue;
+    const std::string command = commandFor(request);
+    report.line("moved: ", command);
+    report.line("  from ", describe(before), "\n  to   ", describe(now));
+    if (trial.outcome == Outcome::TooLarge) report.line("it is too large to run");
+    if (trial.outcome == Outcome::Failed || trial.outcome == Outcome::Refused) report.show(trial.diagnostic);
+    const auto side = [](const WitnessedCase& each) {
+      return llvm::json::Object{{"witness", jsonText(each.witness)}, {"kernels", jsonText(each.kernels)}};
+    };
+    moved.push_back(llvm::json::Object{{"reproduce", jsonText(command)}, {"from", side(before)}, {"to", side(now)}});
+  }
+  if (ran == 0) failUsage(options.againstFile, " has no case of ", op);
+  report.line(op, " on ", target.describe(), ": ", moved.size(), " of ", ran, " cases moved");
+  const bool isSame = moved.empty();
+  results.push_back(llvm::json::Object{{"op", jsonText(op)}, {"cases", ran}, {"moved", std::move(moved)}});
+  return isSame;
+}
+
+// Those of the earlier sweep, or else all that are built in.
+std::vector<std::string> listOps(const std::optional<Witnesses>& earlier, const Sources& sources) {
+  std::vector<std::string> ops;
+  if (earlier) {
+    for (const WitnessedCase& each : earlier->cases) {
+      if (std::ranges::count(ops, each.op) == 0) ops.push_back(each.op);
+    }
+    return ops;
+  }
+  for (const EmbeddedFile& file : sources.library()) {
+    if (file.path.ends_with(".yaml")) ops.push_back(std::filesystem::path(file.path).stem());
+  }
+  return ops;
+}
+
 }  // namespace
 
 Exit sweep(const Options& options, Report& report) {
   const Target target(options, /*mayUseGpu=*/true);
+  Witnesses record{.device = target.kind(), .arch = target.arch};
+  std::optional<Witnesses> earlier;
+  if (!options.againstFile.empty()) earlier = readWitnesses(options.againstFile, record);
+  if (!options.witnessFile.empty()) expectWitnessFile(options.witnessFile);
   std::vector<Options> ops{options};
   if (options.file.empty() && options.op.empty()) {
     ops.clear();
-    for (const EmbeddedFile& file : report.sources().library()) {
-      if (file.path.ends_with(".yaml")) ops.emplace_back(options).op = std::filesystem::path(file.path).stem();
-    }
+    for (const std::string& op : listOps(earlier, report.sources())) ops.emplace_back(options).op = op;
   }
   llvm::json::Array results;
   bool passed = true;
-  for (const Options& each : ops) passed &= Sweep(each, target, report).run(results);
+  for (const Options& each : ops) {
+    passed &= earlier ? replay(each, *earlier, target, report, record, results)
+                      : Sweep(each, target, report, record).run(results);
+  }
+  if (!options.witnessFile.empty()) {
+    writeWitnesses(options.witnessFile, record);
+    report.line("wrote ", record.cases.size(), " cases to ", options.witnessFile);
+  }
   report.json["device"] = target.kind();
-  report.json["seed"] = options.seed;
+  if (!earlier) report.json["seed"] = options.seed;
   report.json["ops"] = std::move(results);
   return passed ? report.finish("ok") : report.finish("failed", Exit::Finding);
 }

@@ -2,6 +2,8 @@
 #include "tools/cli/trial.h"
 
 #include "tools/cli/execution.h"
+#include "tools/cli/subject.h"
+#include "tools/data/witness.h"
 
 namespace tenon::cli {
 namespace {
@@ -35,11 +37,16 @@ bool isTooLarge(Job& job, const Choice& choice, double mostWork) {
   return work > mostWork;
 }
 
-std::optional<Diagnostic> findFailure(Job& job, const Options& request, const Target& target) {
+std::optional<Diagnostic> findFailure(Job& job, const Options& request, const Target& target, std::string& witness) {
   Execution execution(job, request, target);
   const Choice& choice = execution.choice();
   if (!choice) return diagnose(execution.explain().refusal().front());
   if (std::optional<Diagnostic> fault = execution.run()) return fault;
+  std::vector<HostTensor> outputs;
+  for (const Operand& operand : job.operands()) {
+    if (operand.isWritten()) outputs.push_back(execution.tensors().at(operand.name()));
+  }
+  witness = witnessOf(outputs);
   if (!request.check) return std::nullopt;
   const Comparison comparison = referenceFor(job)(execution.tensors());
   if (comparison.passed) return std::nullopt;
@@ -60,12 +67,18 @@ Trial runTrial(const Options& request, Sources& sources, const Target& target, d
     return trial;
   }
   const auto route = static_cast<size_t>(choice.candidate->route - job.op().table().routes.data());
+  Trial trial{.route = route, .kernels = nameOf(*choice.candidate).spelling()};
+  std::optional<Diagnostic> failure;
   try {
-    const std::optional<Diagnostic> failure = findFailure(job, request, target);
-    return failure ? Trial{Outcome::Failed, route, *failure} : Trial{Outcome::Passed, route};
+    failure = findFailure(job, request, target, trial.witness);
   } catch (const Error& error) {
-    return {Outcome::Failed, route, error.diagnostic()};
+    failure = error.diagnostic();
   }
+  if (failure) {
+    trial.outcome = Outcome::Failed;
+    trial.diagnostic = *failure;
+  }
+  return trial;
 }
 
 }  // namespace tenon::cli

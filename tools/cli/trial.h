@@ -12,6 +12,8 @@ struct Trial {
   Outcome outcome = Outcome::Passed;
   size_t route = 0;            // its index, if the request ran
   Diagnostic diagnostic = {};  // of a failure or a refusal
+  std::string kernels = {};    // with their tunings, if the request was routed
+  std::string witness = {};    // of its outputs, right or wrong, if it ran to its end
 };
 
 // `mostWork` bounds the product of the dimensions, the bytes of an operand, and the threads of the grid.
