@@ -12,7 +12,7 @@ namespace {
 std::unique_ptr<LoadedOp> load(Sources& sources, RouteTable table, bool isBatchInvariant) {
   return blaming(TENON_BAD_SOURCE, sources, [&] {
     auto loaded = std::make_unique<LoadedOp>(sources, table);
-    if (!isBatchInvariant || !loaded->op().interface().hasDimension("T")) return loaded;
+    if (!isBatchInvariant || !loaded->op().knowsDimension("T")) return loaded;
     return std::make_unique<LoadedOp>(sources, batchInvariant(std::move(table)));
   });
 }

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "contracts/element.h"
+#include "dispatcher/inherit.h"
 
 namespace tenon {
 namespace {
@@ -31,23 +32,31 @@ bool repeats(const Link& link, const std::vector<Link>& earlier) {
 
 class Linker {
  public:
-  explicit Linker(std::span<const std::string> operands) : operands_(operands) {}
+  Linker(std::span<const std::string> operands, const Merge& merge) : operands_(operands), merge_(merge) {}
 
-  void add(const Step& step, const Signature& kernel) {
-    Link link{&kernel};
+  void add(const Step& step, Link link) {
+    const Signature& kernel = *link.kernel;
     for (const Parameter& parameter : kernel.parameters) {
-      const std::string& name = step.names.contains(parameter.name) ? step.names.at(parameter.name) : parameter.name;
+      const std::string name = link.nameOf(parameter.name);
       if (std::ranges::count(link.arguments, name) > 0)
         fail(Rule::Type, step.kernel.location, "'", name, "' stands for two parameters of ", kernel.name);
       link.arguments.push_back(name);
     }
     if (repeats(link, chain_.links)) return;
-    for (size_t i = 0; i < link.arguments.size(); ++i) use(link.arguments[i], kernel.parameters[i], step.kernel);
+    for (size_t i = 0; i < link.arguments.size(); ++i) {
+      Parameter parameter = kernel.parameters[i];
+      if (kernel.findTypeParameter(parameter.type) != nullptr) parameter.type = link.nameOf(parameter.type);
+      if (isOperand(link.arguments[i])) parameter.shape = shapeInOp(parameter, link);
+      if (parameter.shape.size() > kMaxRank)
+        fail(Rule::Type, step.kernel.location, "'", link.arguments[i], "' would have over ", kMaxRank, " axes");
+      use(link.arguments[i], parameter, step.kernel);
+    }
     chain_.links.push_back(std::move(link));
   }
 
   Chain finish(const Route& route) {
-    while (chain_.links[chain_.main].kernel->name != route.kernel.text) ++chain_.main;
+    const auto isMain = [&](const Link& link) { return link.callee == nullptr && link.kernel->name == route.kernel.text; };
+    while (!isMain(chain_.links[chain_.main])) ++chain_.main;
     const Signature& main = *chain_.links[chain_.main].kernel;
     chain_.signature = {.name = main.name, .location = main.location, .tunings = main.tunings};
     for (const std::string& name : operands_) {
@@ -57,15 +66,40 @@ class Linker {
     }
     for (const Link& link : chain_.links) {
       for (const TypeParameter& parameter : link.kernel->typeParameters) {
-        if (!isSetByScratch(link, parameter.name)) addTypeParameter(parameter);
+        if (!isSetByScratch(link, parameter.name)) addTypeParameter(link, parameter);
       }
     }
     return std::move(chain_);
   }
 
  private:
+  bool isOperand(const std::string& name) const { return std::ranges::count(operands_, name) > 0; }
+
+  std::vector<Expr> shapeInOp(const Parameter& parameter, const Link& link) const {
+    std::vector<Expr> shape;
+    for (const Expr& written : parameter.shape) {
+      const Expr extent = renamed(written, link.names);
+      if (!merge_ || !extent.isName() || extent.text != merge_.name.text) {
+        shape.push_back(extent);
+      } else if (shape.empty() && parameter.shape.size() > 1) {
+        for (const std::string& axis : merge_.axes) shape.push_back({.location = extent.location, .text = axis});
+      } else {
+        shape.push_back(renamed(extent, {{extent.text, merge_.product()}}));
+      }
+    }
+    return shape;
+  }
+
+  bool isDimension(const std::string& name) const {
+    const auto declares = [&](const Link& link) {
+      return std::ranges::any_of(link.kernel->dimensions,
+                                 [&](const Dimension& each) { return link.nameOf(each.name) == name; });
+    };
+    return std::ranges::count(merge_.axes, name) > 0 || std::ranges::any_of(chain_.links, declares);
+  }
+
   void use(const std::string& name, const Parameter& parameter, const Located& step) {
-    const bool isScratch = std::ranges::count(operands_, name) == 0;
+    const bool isScratch = !isOperand(name);
     const auto [entry, isNew] = declared_.try_emplace(name, parameter);
     Parameter& first = entry->second;
     if (isNew && isScratch && (parameter.access != Access::Out || parameter.shape.empty())) {
@@ -87,9 +121,7 @@ class Linker {
     Signature& signature = chain_.signature;
     for (size_t axis = 0; axis < operand.shape.size(); ++axis) {
       const Expr& extent = operand.shape[axis];
-      const auto declares = [&](const Link& link) { return link.kernel->hasDimension(extent.text); };
-      if (!extent.isName() || signature.hasDimension(extent.text) || std::ranges::none_of(chain_.links, declares))
-        continue;
+      if (!extent.isName() || signature.hasDimension(extent.text) || !isDimension(extent.text)) continue;
       signature.dimensions.push_back(
           {extent.text, static_cast<int>(signature.parameters.size()), static_cast<int>(axis)});
     }
@@ -109,12 +141,14 @@ class Linker {
   }
 
   // The main kernel's list counts where there are several, as it is usually the shortest.
-  void addTypeParameter(const TypeParameter& parameter) {
-    if (chain_.signature.findTypeParameter(parameter.name) != nullptr) return;
+  void addTypeParameter(const Link& from, const TypeParameter& parameter) {
+    const std::string& name = from.nameOf(parameter.name);
+    if (chain_.signature.findTypeParameter(name) != nullptr) return;
     const Link& main = chain_.links[chain_.main];
-    const TypeParameter* own =
-        isSetByScratch(main, parameter.name) ? nullptr : main.kernel->findTypeParameter(parameter.name);
+    const bool isOfMain = main.nameOf(parameter.name) == name && !isSetByScratch(main, parameter.name);
+    const TypeParameter* own = isOfMain ? main.kernel->findTypeParameter(parameter.name) : nullptr;
     TypeParameter& added = chain_.signature.typeParameters.emplace_back(own != nullptr ? *own : parameter);
+    added.name = name;
     // A leader comes before its follower, and may have been taken from another step.
     const TypeParameter* leader = chain_.signature.findTypeParameter(added.leader);
     const auto listsIt = [&](const Link& link) {
@@ -126,6 +160,7 @@ class Linker {
   }
 
   std::span<const std::string> operands_;
+  const Merge& merge_;
   Chain chain_;
   std::map<std::string, Parameter> declared_;  // as its first step has it, with the access of all steps so far
 };
@@ -149,10 +184,10 @@ std::optional<std::vector<Values>> Chain::tuneSteps(const Values& mainTuning, co
   return tunings;
 }
 
-Chain chainOf(const Route& route, const std::map<std::string, Signature>& kernels,
-              std::span<const std::string> operands) {
-  Linker linker(operands);
-  for (const Step& step : route.listSteps()) linker.add(step, kernels.at(step.kernel.text));
+Chain chainOf(const Route& route, std::vector<Link> links, std::span<const std::string> operands, const Merge& merge) {
+  Linker linker(operands, merge);
+  const std::vector<Step> steps = route.listSteps();
+  for (size_t i = 0; i < steps.size(); ++i) linker.add(steps[i], std::move(links[i]));
   return linker.finish(route);
 }
 

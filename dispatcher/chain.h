@@ -5,10 +5,17 @@
 
 namespace tenon {
 
+class Op;
+
 struct Chain {
   struct Link {
     const Signature* kernel = nullptr;
     std::vector<std::string> arguments = {};  // an operand or scratch for each of its parameters
+    Renaming names = {};
+    const Op* callee = nullptr;  // if the step is a call, and `kernel` stands for that op
+
+    // What the route calls a parameter, a type parameter or a dimension of the kernel.
+    const std::string& nameOf(const std::string& own) const { return names.contains(own) ? names.at(own) : own; }
   };
 
   std::vector<Link> links = {};  // without a step that would only repeat an earlier one
@@ -23,8 +30,8 @@ struct Chain {
   std::optional<std::vector<Values>> tuneSteps(const Values& mainTuning, const Values& fixed) const;
 };
 
-// `kernels` has the signature of each step, and must outlive the chain. Throws a type error where the steps do not fit.
-Chain chainOf(const Route& route, const std::map<std::string, Signature>& kernels,
-              std::span<const std::string> operands);
+// `links` has each step without its arguments. Throws a type error where the steps do not fit.
+Chain chainOf(const Route& route, std::vector<Chain::Link> links, std::span<const std::string> operands,
+              const Merge& merge);
 
 }  // namespace tenon

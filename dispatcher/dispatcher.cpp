@@ -29,7 +29,7 @@ std::vector<Failure> matchTypes(const Chain::Link& link, TypeNames& types, Insta
     if (isGeneric) failure.values.emplace_back(parameter.type, wanted);
   }
   for (const TypeParameter& parameter : signature.typeParameters) {
-    const std::string& type = instance.types.try_emplace(parameter.name, types.at(parameter.name)).first->second;
+    const std::string& type = instance.types.try_emplace(parameter.name, types.at(link.nameOf(parameter.name))).first->second;
     const std::string* tied = signature.tiedType(parameter, instance.types);
     if (std::ranges::count(parameter.choices, type) == 0) {
       failures.push_back(wrongType(parameter.name, parameter.choices, type, parameter.location, signature.name));
@@ -59,7 +59,7 @@ struct TypedSteps {
       if (failures.empty()) failures = own;
     }
     if (chain.scratch.empty()) return;
-    for (const auto& [name, type] : steps[chain.main].types) types[name] = type;
+    for (const auto& [name, type] : steps[chain.main].types) types[chain.links[chain.main].nameOf(name)] = type;
   }
 
   TypeNames types;  // as the route's own `types` reads them
@@ -89,8 +89,10 @@ std::vector<Failure> Explanation::refusal() const {
   return all;
 }
 
-Dispatcher::Dispatcher(const Op& op, const TypeNames& types, int arch) : op_(op), arch_(arch) {
-  const std::scoped_lock turn(op.catalogMutex());
+Dispatcher::Dispatcher(const Op& op, const TypeNames& types, int arch, std::optional<CallSite> site) : op_(op), arch_(arch), site_(site) {
+  std::unique_lock turn(mutex(), std::defer_lock);
+  if (!site) turn.lock();
+  if (op.table().merge) mergeRules_ = checkOf(mergeRulesOf(op), {});
   for (const Parameter& parameter : op.interface().parameters) {
     const Storage storage = op.catalog().storageOf(types.at(parameter.name)).value_or(Storage{});
     rules_.push_back({&parameter, static_cast<int>(parameter.shape.size()), storage, op.batchingOf(parameter.name)});
@@ -109,7 +111,7 @@ Dispatcher::Dispatcher(const Op& op, const TypeNames& types, int arch) : op_(op)
       std::vector<Values> tunings = op.tuneSteps(route, tuning);
       for (size_t i = 0; i < tunings.size(); ++i) typed.steps[i].tuning = std::move(tunings[i]);
       Entry& entry = entries_.emplace_back();
-      entry.candidate = {&route, typed.steps[chain.main], typed.steps};
+      entry.candidate = {&route, typed.steps[chain.main], typed.steps, &chain};
       entry.typeFailures = typed.failures;
       if (typed.failures.empty()) entry.when = typeGateOf(route.when, typed.types);
       if (!typed.failures.empty() || !entry.when.typeFailures.empty()) break;
@@ -145,33 +147,95 @@ Dispatcher::Gate Dispatcher::typeGateOf(const Condition& condition, const TypeNa
   return gate;
 }
 
+Check Dispatcher::checkOf(const Contract& contract, Values constants) const {
+  constants["arch"] = arch_;
+  return site_ ? Check(site_->translate(contract), *site_->caller, constants) : Check(contract, op_, constants);
+}
+
 void Dispatcher::addCheck(Gate& gate, const Contract& contract, Values tuning) const {
-  tuning["arch"] = arch_;
-  if (!contract.clauses.empty()) gate.check.emplace(contract, op_, tuning);
+  if (!contract.clauses.empty()) gate.check = checkOf(contract, std::move(tuning));
 }
 
 const Check& Dispatcher::headerOf(Entry& entry) {
-  const std::scoped_lock turn(op_.catalogMutex());
-  if (!entry.header)
-    entry.header.emplace(planOf(op_, entry.candidate, /*withBodies=*/false), op_, Values{{"arch", arch_}});
+  const std::scoped_lock turn(mutex());
+  if (!entry.header) entry.header = checkOf(planOf(op_, entry.candidate, /*withBodies=*/false), {});
   entry.hasHeader = true;
   return *entry.header;
 }
 
 const Check& Dispatcher::contractOf(Entry& entry) {
   if (entry.hasContract) return *entry.contract;
-  const std::scoped_lock turn(op_.catalogMutex());
+  const std::scoped_lock turn(mutex());
   if (!entry.contract) {
     const Plan plan = planOf(op_, entry.candidate);
-    entry.candidate.schedule = std::make_shared<const Schedule>(op_, entry.candidate, plan, rules_, arch_);
-    std::vector<Term> results(plan.grid.begin(), plan.grid.end());
-    if (!entry.isOneKernel) results.insert(results.end(), {plan.workspaceBytes, plan.launches});
-    // They cost next to nothing here, since the contract bounds most of them.
-    std::ranges::copy(entry.candidate.schedule->terms(), std::back_inserter(results));
-    entry.contract.emplace(plan, op_, Values{{"arch", arch_}}, results);
+    if (entry.candidate.route->hasCalls()) addCallees(entry, plan);
+    if (site_ || !entry.callees.empty()) {
+      entry.contract = checkOf(plan, {});
+    } else {
+      setContract(entry, plan);
+    }
   }
   entry.hasContract = true;
   return *entry.contract;
+}
+
+void Dispatcher::setContract(Entry& entry, const Plan& plan) {
+  entry.candidate.schedule = std::make_shared<const Schedule>(op_, entry.candidate, plan, rules_, arch_);
+  std::vector<Term> results(plan.grid.begin(), plan.grid.end());
+  if (!entry.isOneKernel) results.insert(results.end(), {plan.workspaceBytes, plan.launches});
+  // They cost next to nothing here, since the contract bounds most of them.
+  std::ranges::copy(entry.candidate.schedule->terms(), std::back_inserter(results));
+  entry.contract.emplace(plan, op_, Values{{"arch", arch_}}, results);
+}
+
+void Dispatcher::addCallees(Entry& entry, const Plan& plan) {
+  entry.callees.clear();
+  entry.plan = std::make_unique<Plan>(plan);
+  const std::vector<Chain::Link>& links = entry.candidate.chain->links;
+  for (size_t step = 0; step < links.size(); ++step) {
+    const Op* callee = links[step].callee;
+    if (callee == nullptr) continue;
+    entry.callees.emplace_back(new Dispatcher(*callee, callee->completeTypes(entry.candidate.steps[step].types), arch_,
+                                              CallSite{&op_, entry.plan.get(), step}));
+  }
+}
+
+[[gnu::always_inline]] inline bool Dispatcher::admits(Frame& frame) const {
+  const auto passes = [&frame](const Gate* gate) __attribute__((always_inline)) { return gate->holds(frame); };
+  return admits_.empty() || std::ranges::any_of(openAdmits_, passes);
+}
+
+const Dispatcher::Entry* Dispatcher::choose(Frame& frame) {
+  if (!admits(frame)) return nullptr;
+  for (Entry* entry : openEntries_) {
+    if (!entry->when.holds(frame)) continue;
+    if (!entry->hasContract && !(entry->hasHeader ? *entry->header : headerOf(*entry)).holds(frame)) continue;
+    if (contractOf(*entry).holds(frame)) return entry;
+  }
+  return nullptr;
+}
+
+Dispatcher::Entry& Dispatcher::jointOf(Entry& entry, std::span<const Entry* const> chosen) {
+  const auto find = [&] {
+    Joint* joint = entry.joints;
+    while (joint != nullptr && !std::ranges::equal(joint->chosen, chosen)) joint = joint->next;
+    return joint;
+  };
+  if (Joint* known = find()) return known->entry;
+  const std::scoped_lock turn(mutex());
+  if (Joint* known = find()) return known->entry;
+  Joint& joint = *joints_.emplace_back(new Joint{{chosen.begin(), chosen.end()}, entry.joints});
+  std::vector<const Candidate*> candidates;
+  candidates.reserve(chosen.size());
+  for (const Entry* each : chosen) candidates.push_back(&each->candidate);
+  Expansion expansion = expandCalls(entry.candidate, *entry.plan, candidates);
+  joint.chain = std::move(expansion.chain);
+  joint.entry.candidate = {entry.candidate.route, entry.candidate.instance, std::move(expansion.steps), &joint.chain};
+  joint.entry.isOneKernel = false;
+  setContract(joint.entry, expansion.plan);
+  joint.entry.hasContract = true;
+  entry.joints = &joint;
+  return joint.entry;
 }
 
 [[gnu::always_inline]] inline bool Dispatcher::accepts(Entry& entry, Frame& frame, Choice& choice) {
@@ -186,8 +250,24 @@ const Check& Dispatcher::contractOf(Entry& entry) {
     choice.launches = std::min({choice.grid[0], choice.grid[1], choice.grid[2], frame.slices(), int64_t{1}});
     return true;
   }
+  return entry.callees.empty() ? acceptsSteps(entry, frame, choice) : acceptsCalls(entry, frame, choice);
+}
+
+bool Dispatcher::acceptsCalls(Entry& entry, Frame& frame, Choice& choice) {
+  if (!entry.contract->holds(frame)) return false;
+  std::array<const Entry*, kMaxSteps> chosen{};
+  for (size_t call = 0; call < entry.callees.size(); ++call) {
+    chosen[call] = entry.callees[call]->choose(frame);
+    if (chosen[call] == nullptr) return false;
+  }
+  const Entry& joint = jointOf(entry, std::span(chosen).first(entry.callees.size()));
+  choice = {.candidate = &joint.candidate, .contract = &*joint.contract};
+  return acceptsSteps(joint, frame, choice);
+}
+
+bool Dispatcher::acceptsSteps(const Entry& entry, Frame& frame, Choice& choice) {
   std::array<int64_t, 5> results{};
-  if (!contract.holds(frame, results)) return false;
+  if (!entry.contract->holds(frame, results)) return false;
   choice.grid = {results[0], results[1], results[2]};
   if (__builtin_mul_overflow(results[3], frame.slices(), &choice.workspaceBytes)) choice.workspaceBytes = INT64_MAX;
   choice.launches = frame.slices() > 0 ? results[4] : 0;
@@ -200,12 +280,10 @@ Choice Dispatcher::route(Request request) {
 }
 
 Choice Dispatcher::route(Request request, Frame& frame) {
-  const auto passes = [&frame](const Gate* gate)
-                          __attribute__((always_inline)) { return !gate->check || gate->check->holds(frame); };
-  if (!frame.load(request, rules_) || (!admits_.empty() && std::ranges::none_of(openAdmits_, passes))) return {};
+  if (!frame.load(request, rules_) || (mergeRules_ && !mergeRules_->holds(frame)) || !admits(frame)) return {};
   for (Entry* entry : openEntries_) {
     Choice choice{&entry->candidate};
-    if (passes(&entry->when) && accepts(*entry, frame, choice)) return choice;
+    if (entry->when.holds(frame) && accepts(*entry, frame, choice)) return choice;
   }
   return {};
 }
@@ -213,7 +291,7 @@ Choice Dispatcher::route(Request request, Frame& frame) {
 std::vector<Choice> Dispatcher::listAccepting(Request request, const OnError& onError) {
   std::vector<Choice> choices;
   Frame frame;
-  if (!frame.load(request, rules_)) return choices;
+  if (!frame.load(request, rules_) || (mergeRules_ && !mergeRules_->holds(frame))) return choices;
   for (Entry* entry : openEntries_) {
     Choice choice{&entry->candidate};
     try {
@@ -227,7 +305,7 @@ std::vector<Choice> Dispatcher::listAccepting(Request request, const OnError& on
 }
 
 std::vector<Candidate> Dispatcher::listCandidates() const {
-  const std::scoped_lock turn(op_.catalogMutex());
+  const std::scoped_lock turn(mutex());
   std::vector<Candidate> candidates;
   candidates.reserve(openEntries_.size());
   for (const Entry* entry : openEntries_) candidates.push_back(entry->candidate);
@@ -235,7 +313,23 @@ std::vector<Candidate> Dispatcher::listCandidates() const {
 }
 
 template <class Known>
-void Dispatcher::explainInto(Explanation& explanation, Known& known) {
+void Dispatcher::explainCalls(Entry& entry, Verdict& verdict, Known& known) {
+  std::vector<const Entry*> chosen;
+  for (const std::unique_ptr<Dispatcher>& callee : entry.callees) {
+    Explanation& explanation = verdict.calls.emplace_back();
+    if (chosen.emplace_back(callee->explainInto(explanation, known)) != nullptr) continue;
+    verdict.failures = explanation.refusal();
+    return;
+  }
+  const Entry& joint = jointOf(entry, chosen);
+  verdict.candidate = &joint.candidate;
+  verdict.failures = joint.contract->explain(known);
+}
+
+template <class Known>
+const Dispatcher::Entry* Dispatcher::explainInto(Explanation& explanation, Known& known) {
+  explanation.op = &op_;
+  if (mergeRules_) append(explanation.failures, mergeRules_->explain(known));
   const auto failuresOf = [&known](const Gate& gate) {
     return gate.check ? gate.check->explain(known) : gate.typeFailures;
   };
@@ -248,14 +342,16 @@ void Dispatcher::explainInto(Explanation& explanation, Known& known) {
   }
   if (!isAdmitted) {
     append(explanation.failures, unadmitted);
-    return;
+    return nullptr;
   }
   for (Entry& entry : entries_) {
-    Verdict verdict{&entry.candidate, false, entry.typeFailures.empty() ? failuresOf(entry.when) : entry.typeFailures};
+    Verdict verdict{&entry.candidate, false, entry.typeFailures.empty() ? failuresOf(entry.when) : entry.typeFailures, {}};
     verdict.isWanted = verdict.failures.empty();
     if (verdict.isWanted) verdict.failures = contractOf(entry).explain(known);
-    if (explanation.verdicts.emplace_back(std::move(verdict)).failures.empty()) return;
+    if (verdict.failures.empty() && !entry.callees.empty()) explainCalls(entry, verdict, known);
+    if (explanation.verdicts.emplace_back(std::move(verdict)).failures.empty()) return &entry;
   }
+  return nullptr;
 }
 
 Explanation Dispatcher::explain(Request request) {

@@ -5,6 +5,7 @@
 #include <deque>
 #include <optional>
 
+#include "dispatcher/calls.h"
 #include "dispatcher/schedule.h"
 
 namespace tenon {
@@ -20,13 +21,17 @@ struct Choice {
   bool launchesNothing() const { return launches == 0; }
 };
 
+struct Explanation;
+
 struct Verdict {
   const Candidate* candidate = nullptr;
   bool isWanted = false;  // by the route's types and its `when`; then the failures are those of the contract
   std::vector<Failure> failures = {};
+  std::vector<Explanation> calls;  // up to the first that is refused
 };
 
 struct Explanation {
+  const Op* op = nullptr;
   std::vector<Failure> failures = {};  // of the request itself: the rules of views, and `admits`
   std::vector<Verdict> verdicts = {};  // up to the first candidate without failures
 
@@ -40,7 +45,7 @@ struct Explanation {
 class Dispatcher {
  public:
   // `types` is as `Op::completeTypes` gives it.
-  Dispatcher(const Op& op, const TypeNames& types, int arch);
+  Dispatcher(const Op& op, const TypeNames& types, int arch) : Dispatcher(op, types, arch, std::nullopt) {}
 
   const Op& op() const { return op_; }
   int arch() const { return arch_; }
@@ -64,7 +69,10 @@ class Dispatcher {
   struct Gate {
     std::vector<Failure> typeFailures;
     std::optional<Check> check = {};  // none without predicates, or with the wrong types
+
+    [[gnu::always_inline]] bool holds(Frame& frame) const { return !check || check->holds(frame); }
   };
+  struct Joint;
   struct Entry {
     Candidate candidate;
     std::vector<Failure> typeFailures;  // of the kernel
@@ -74,21 +82,52 @@ class Dispatcher {
     bool isOneKernel = true;  // without scratch, so that its grid says it all
     std::atomic<bool> hasHeader = false;
     std::atomic<bool> hasContract = false;  // and the candidate's schedule
+
+    // Of a candidate with calls.
+    std::unique_ptr<Plan> plan = {};
+    std::vector<std::unique_ptr<Dispatcher>> callees = {};
+    std::atomic<Joint*> joints = nullptr;
+  };
+  // An entry with calls, once each of them has chosen an entry of its own.
+  struct Joint {
+    std::vector<const Entry*> chosen;
+    Joint* next = nullptr;
+    Chain chain = {};
+    Entry entry = {};
   };
 
+  // With a `site`, it routes that call by the caller's frame, and the caller's mutex is held.
+  Dispatcher(const Op& op, const TypeNames& types, int arch, std::optional<CallSite> site);
+
+  std::mutex& mutex() const { return (site_ ? *site_->caller : op_).catalogMutex(); }
+  Check checkOf(const Contract& contract, Values constants) const;
+  void setContract(Entry& entry, const Plan& plan);
+  void addCallees(Entry& entry, const Plan& plan);
+  bool admits(Frame& frame) const;
+  // The entry that a call takes; null if there is none.
+  const Entry* choose(Frame& frame);
+  Entry& jointOf(Entry& entry, std::span<const Entry* const> chosen);
+  static bool acceptsSteps(const Entry& entry, Frame& frame, Choice& choice);
+  bool acceptsCalls(Entry& entry, Frame& frame, Choice& choice);
   Gate typeGateOf(const Condition& condition, const TypeNames& types) const;
   void addCheck(Gate& gate, const Contract& contract, Values tuning) const;
   const Check& headerOf(Entry& entry);
   const Check& contractOf(Entry& entry);
   bool accepts(Entry& entry, Frame& frame, Choice& choice);
+  // Gives the entry that is taken, or null.
   template <class Known>
-  void explainInto(Explanation& explanation, Known& known);
+  const Entry* explainInto(Explanation& explanation, Known& known);
+  template <class Known>
+  void explainCalls(Entry& entry, Verdict& verdict, Known& known);
 
   const Op& op_;
   int arch_;
+  std::optional<CallSite> site_;
+  std::optional<Check> mergeRules_;
   std::vector<OperandRule> rules_;
   std::vector<Gate> admits_;
   std::deque<Entry> entries_;
+  std::vector<std::unique_ptr<Joint>> joints_;
   // The same without the wrong types, which is all that `route` visits.
   std::vector<const Gate*> openAdmits_;
   std::vector<Entry*> openEntries_;

@@ -11,12 +11,22 @@ void rename(std::string& name, const Renaming& renaming) {
 }
 
 void rename(Expr& expr, const Renaming& renaming) {
-  if (expr.isName()) rename(expr.text, renaming);
+  if (const auto found = expr.isName() ? renaming.find(expr.text) : renaming.end(); found != renaming.end()) {
+    const Location location = expr.location;
+    expr = parseExprs(found->second, location).front();
+    if (expr.isName()) expr.location = location;
+    return;
+  }
   for (size_t i = expr.kind == Expr::Kind::Call ? 1 : 0; i < expr.operands.size(); ++i)
     rename(expr.operands[i], renaming);
 }
 
 }  // namespace
+
+Expr renamed(Expr expr, const Renaming& renaming) {
+  rename(expr, renaming);
+  return expr;
+}
 
 void inherit(Condition& condition, const Condition& inherited, std::span<const Renaming> renamings) {
   for (const TypeFilter& written : inherited.types) {
@@ -43,7 +53,8 @@ Route inherit(const Route& route, Condition when, std::span<const Renaming> rena
   Route result{route.kernel, std::move(when), route.tuning, {}, /*isInherited=*/true, route.isInvariant};
   for (const Renaming& renaming : renamings) {
     for (Step step : route.listSteps()) {
-      for (auto& [parameter, name] : step.names) rename(name, renaming);
+      for (auto& [parameter, name] : step.names)
+        name = print(renamed(parseExprs(name, step.kernel.location).front(), renaming));
       step.names.insert(renaming.begin(), renaming.end());
       result.steps.push_back(std::move(step));
     }

@@ -11,4 +11,7 @@ void inherit(Condition& condition, const Condition& inherited, std::span<const R
 // The route's steps, once for each renaming. It is wanted where it was, and `when` holds too.
 Route inherit(const Route& route, Condition when, std::span<const Renaming> renamings);
 
+// `expr` in the route's names.
+Expr renamed(Expr expr, const Renaming& renaming);
+
 }  // namespace tenon

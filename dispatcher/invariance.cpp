@@ -37,6 +37,11 @@ RouteTable batchInvariant(RouteTable table) {
   if (table.invariantRoutes.empty()) table.invariantRoutes = asForLargestBatch(table.routes);
   for (Route& route : table.invariantRoutes) limitTokens(route.when, "<=");
   for (Route& route : table.routes) limitTokens(route.when, ">");
+  for (Route& route : table.invariantRoutes) {
+    for (Step& step : route.steps) {
+      if (step.callee) step.callee = std::make_shared<const RouteTable>(batchInvariant(*step.callee));
+    }
+  }
   table.routes.insert(table.routes.begin(), table.invariantRoutes.begin(), table.invariantRoutes.end());
   return table;
 }

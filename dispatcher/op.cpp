@@ -6,14 +6,39 @@
 
 namespace tenon {
 
+struct Op::Callee {
+  Callee(const RouteTable& table, Catalog& catalog) : op(table, catalog), signature(op.interface()) {
+    signature.name = op.name();
+    signature.specialized.clear();
+    signature.tunings.clear();
+    for (const Chain& chain : op.chains()) {
+      for (TypeParameter& parameter : signature.typeParameters) {
+        const TypeParameter* twin = chain.signature.findTypeParameter(parameter.name);
+        for (const std::string& type : twin != nullptr ? twin->choices : std::vector<std::string>()) {
+          if (std::ranges::count(parameter.choices, type) == 0) parameter.choices.push_back(type);
+        }
+      }
+      for (Parameter& parameter : signature.parameters)
+        parameter.isStable = parameter.isStable || chain.signature.findParameter(parameter.name)->isStable;
+    }
+  }
+
+  Op op;
+  Signature signature;  // the op as one kernel, with the types of all its routes
+};
+
+Op::~Op() = default;
+
 Op::Op(RouteTable table, Catalog& catalog, Values tuning)
     : table_(std::move(table)), catalog_(catalog), tuning_(std::move(tuning)) {
   linkRoutes();
+  for (const Chain& chain : chains_) addTypeParameters(chain);
   for (const Route& route : table_.routes) {
     checkSameInterface(signatureOf(route), route.kernel.location);
     checkTuning(route);
   }
   checkBatch();
+  checkMerge();
   for (Route& route : table_.routes) expandTypes(route.when);
   for (Condition& entry : table_.admits) expandTypes(entry);
 
@@ -43,9 +68,16 @@ const Signature& Op::load(const Located& kernel) {
   }
 }
 
+Chain::Link Op::linkOf(const Step& step) {
+  if (!step.callee) return {&load(step.kernel), {}, step.names};
+  std::unique_ptr<Callee>& callee = callees_[step.callee.get()];
+  if (!callee) callee = std::make_unique<Callee>(*step.callee, catalog_);
+  return {&callee->signature, {}, step.names, &callee->op};
+}
+
 void Op::linkRoutes() {
   for (const Route& route : table_.routes) {
-    for (const Step& step : route.listSteps()) load(step.kernel);
+    for (const Step& step : route.listSteps()) linkOf(step);
   }
   const auto namesOf = [](const Signature& signature) {
     std::vector<std::string> names;
@@ -66,19 +98,29 @@ void Op::linkRoutes() {
                                                      : catalog_.signatureOf(table_.model.text, tuning_));
   }
 
-  std::map<std::vector<std::pair<std::string, Renaming>>, size_t> known;
+  using Key = std::vector<std::tuple<std::string, Renaming, const RouteTable*>>;
+  std::map<Key, size_t> known;
   for (const Route& route : table_.routes) {
-    std::vector<std::pair<std::string, Renaming>> key{{route.kernel.text, {}}};
-    for (const Step& step : route.steps) key.emplace_back(step.kernel.text, step.names);
+    Key key{{route.kernel.text, {}, nullptr}};
+    for (const Step& step : route.steps) key.emplace_back(step.kernel.text, step.names, step.callee.get());
     const auto [entry, isNew] = known.try_emplace(key, chains_.size());
     chainIndices_.push_back(entry->second);
     if (!isNew) continue;
     const Signature& main = load(route.kernel);
     const bool isAlone = route.steps.empty() && table_.operands.empty();
+    std::vector<Chain::Link> links;
+    for (const Step& step : route.listSteps()) links.push_back(linkOf(step));
     chains_.push_back(isAlone ? Chain{.links = {{&main, namesOf(main)}}, .signature = main}
-                              : tenon::chainOf(route, signatures_, operands));
+                              : tenon::chainOf(route, std::move(links), operands, table_.merge));
   }
   if (single != table_.routes.end()) lead_ = chainIndices_[single - table_.routes.begin()];
+}
+
+void Op::addTypeParameters(const Chain& chain) {
+  for (const Chain::Link& link : chain.links) {
+    for (const TypeParameter& parameter : link.kernel->typeParameters)
+      firstTypes_.try_emplace(link.nameOf(parameter.name), parameter.choices.front());
+  }
 }
 
 void Op::checkTuning(const Route& route) const {
@@ -110,6 +152,20 @@ void Op::checkBatch() const {
       continue;
     fail(Rule::Type, table_.batch.front().location, "'", parameter.name, "' is written, so 'batch' must name it");
   }
+}
+
+bool Op::isMerged(const Parameter& operand) const {
+  const auto isAxis = [&](size_t axis) {
+    return operand.shape[axis].isName() && operand.shape[axis].text == table_.merge.axes[axis];
+  };
+  return table_.merge && operand.shape.size() > 2 && isAxis(0) && isAxis(1);
+}
+
+void Op::checkMerge() const {
+  if (!table_.merge || std::ranges::any_of(interface().parameters, [&](const Parameter& each) { return isMerged(each); }))
+    return;
+  fail(Rule::Type, table_.merge.name.location, "no operand of ", name(), " has '", table_.merge.name.text,
+       "' as the first of several axes");
 }
 
 Batching Op::batchingOf(const std::string& operand) const {
@@ -166,11 +222,6 @@ void Op::expandTypes(Condition& condition) {
 
 bool Op::hasTuning(const std::string& name) const {
   return std::ranges::any_of(signatures_, [&](const auto& entry) { return entry.second.hasTuning(name); });
-}
-
-bool Op::hasTypeParameter(const std::string& name) const {
-  return std::ranges::any_of(signatures_,
-                             [&](const auto& entry) { return entry.second.findTypeParameter(name) != nullptr; });
 }
 
 Values Op::fixedTuning(const Route& route) const {
@@ -232,10 +283,7 @@ TypeNames Op::completeTypes(const TypeNames& given, const TypeNames& preferred) 
     bindTypes(types);
   }
   // Those that scratch sets in every route.
-  for (const auto& [kernel, signature] : signatures_) {
-    for (const TypeParameter& parameter : signature.typeParameters)
-      types.try_emplace(parameter.name, parameter.choices.front());
-  }
+  types.insert(firstTypes_.begin(), firstTypes_.end());
   return types;
 }
 

@@ -17,6 +17,7 @@ class Op {
   // is never taken.
   Op(RouteTable table, Catalog& catalog, Values tuning = {});
   Op(const Op&) = delete;
+  ~Op();
 
   const std::string& name() const { return table_.op.text; }
   const RouteTable& table() const { return table_; }
@@ -32,11 +33,17 @@ class Op {
   const Signature& signatureOf(const Route& route) const { return chainOf(route).signature; }
   // One for each sequence of steps that some route has.
   const std::vector<Chain>& chains() const { return chains_; }
-  // Of the kernels of all steps.
+  // Of the kernels of all steps, without those of the ops that it calls.
   const std::map<std::string, Signature>& signatures() const { return signatures_; }
+  // Whether the name is a dimension, or stands for two that are merged.
+  bool knowsDimension(const std::string& name) const { return interface().hasDimension(name) || table_.merge.name.text == name; }
+  // Whether kernels see its first two axes as one.
+  bool isMerged(const Parameter& operand) const;
   Batching batchingOf(const std::string& operand) const;
   bool hasTuning(const std::string& name) const;
-  bool hasTypeParameter(const std::string& name) const;
+  bool hasTypeParameter(const std::string& name) const { return firstTypes_.contains(name); }
+  // Each type parameter, with the first type that a kernel lists for it.
+  const TypeNames& firstTypes() const { return firstTypes_; }
   // The tunings that a route's main kernel may take, the default first.
   std::vector<Values> tuningsOf(const Route& route) const;
   // Those of all its steps, for one of them.
@@ -50,10 +57,15 @@ class Op {
   std::optional<int> slotOf(const std::string& spelling) const;
 
  private:
+  struct Callee;
+
   const Signature& load(const Located& kernel);
+  Chain::Link linkOf(const Step& step);
   void linkRoutes();
+  void addTypeParameters(const Chain& chain);
   void checkTuning(const Route& route) const;
   void checkBatch() const;
+  void checkMerge() const;
   Values fixedTuning(const Route& route) const;
   void checkSameInterface(const Signature& other, const Location& location) const;
   void expandTypes(Condition& condition);
@@ -64,9 +76,11 @@ class Op {
   mutable std::mutex catalogMutex_;
   Values tuning_;
   std::map<std::string, Signature> signatures_;
+  std::map<const RouteTable*, std::unique_ptr<Callee>> callees_;
   std::vector<Chain> chains_;
   std::vector<size_t> chainIndices_;  // by route
   size_t lead_ = 0;
+  TypeNames firstTypes_;
   std::map<std::string, int> slots_;
 };
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "contracts/element.h"
+#include "dispatcher/inherit.h"
 
 namespace tenon {
 namespace {
@@ -26,32 +27,12 @@ void forEachVariable(const Parameter& parameter, Visit visit) {
   }
 }
 
-// Gives the copy of each term that the clauses or `roots` need. A symbol that `variables` lacks stays one.
-std::vector<Term> append(Contract& to, const Contract& from, const Variables& variables, std::vector<Term> roots = {}) {
-  for (const Clause& clause : from.clauses) {
-    roots.push_back(clause.holds);
-    for (const auto& [name, term] : clause.values) roots.push_back(term);
-  }
-  const std::vector<bool> needed = from.terms.neededBy(roots);
-  std::vector<Term> copies(needed.size());
-  for (Term term = 0; term < std::ssize(needed); ++term) {
-    if (!needed[term]) continue;
-    const TermNode& node = from.terms[term];
-    if (node.op == TermOp::Constant) {
-      copies[term] = to.terms.constant(node.value);
-    } else if (node.op == TermOp::Symbol) {
-      const std::string& spelling = from.symbols[node.value];
-      copies[term] = variables.contains(spelling) ? variables.at(spelling) : to.symbol(spelling);
-    } else {
-      copies[term] = to.terms.make(node.op, copies[node.a], copies[node.b], copies[node.c]);
-    }
-  }
-  for (Clause clause : from.clauses) {
-    clause.holds = copies[clause.holds];
-    for (auto& [name, term] : clause.values) term = copies[term];
-    to.clauses.push_back(std::move(clause));
-  }
-  return copies;
+// States predicates on behalf of `owner`, all at one place.
+Contract contractFrom(const std::string& text, const Location& location, const std::string& owner) {
+  Contract contract;
+  for (const Predicate& predicate : resolveContract(parseExprs(text, location), {})) contract.add(predicate, owner);
+  for (Clause& clause : contract.clauses) clause.predicate.location = location;
+  return contract;
 }
 
 // Binds the variables of all steps. It needs no kernel's contract.
@@ -64,10 +45,10 @@ class Binder {
       forEachVariable(operand, [&](Kind kind, size_t axis) { addSymbol(spell(kind, operand.name, axis)); });
     }
     for (const Dimension& dimension : op.interface().dimensions) addSymbol(dimension.name);
+    if (const Merge& merge = op.table().merge)
+      known_[merge.name.text] = make(TermOp::Mul, known_.at(merge.axes[0]), known_.at(merge.axes[1]));
     for (size_t i = 0; i < chain_.links.size(); ++i) bind(chain_.links[i], candidate.steps[i]);
-    if (chain_.scratch.empty()) return;
-    require({"a workspace whose size in bytes fits 63 bits", candidate.route->when.location, op.name()},
-            make(TermOp::LessEqual, plan.workspaceBytes, number(INT64_MAX)), {});
+    if (!chain_.scratch.empty()) requireWorkspace(plan, candidate.route->when.location, op.name());
   }
 
   // The op's own, those of scratch, and the dimensions that only steps have.
@@ -92,9 +73,12 @@ class Binder {
         const std::string& name = link.arguments[i];
         if (known_.contains(name) == wantsNew) continue;
         if (wantsNew) addScratch(name, parameter, instance, own);
+        const bool isMerged = merges(parameter, name);
         forEachVariable(parameter, [&](Kind kind, size_t axis) {
-          own[spell(kind, parameter.name, axis)] = known_.at(spell(kind, name, axis));
+          const bool hasAxis = kind == Kind::Extent || kind == Kind::Stride;
+          own[spell(kind, parameter.name, axis)] = known_.at(spell(kind, name, isMerged && hasAxis ? axis + 1 : axis));
         });
+        if (isMerged) mergeAxes(name, parameter.name, own);
         isBound[i] = true;
       }
       for (const Dimension& dimension : kernel.dimensions) {
@@ -103,19 +87,36 @@ class Binder {
     }
   }
 
-  // The kernel takes the extent for granted, so where the name has a value already the two must be equal.
-  void bindDimension(const Chain::Link& link, const Dimension& dimension, Variables& own) {
-    const std::string& view = link.arguments[dimension.parameter];
-    const std::string spelling = spell(Kind::Extent, view, dimension.axis);
-    const Term extent = known_.at(spelling);
-    const Term value = own[dimension.name] = known_.try_emplace(dimension.name, extent).first->second;
-    if (op_.slotOf(spelling) && op_.slotOf(spelling) == op_.slotOf(dimension.name)) return;
-    const Expr& written = link.kernel->parameters[dimension.parameter].shape[dimension.axis];
-    require({spelling + " == " + dimension.name, written.location, link.kernel->name},
-            make(TermOp::Equal, extent, value), {{spelling, extent}, {dimension.name, value}});
+  // The kernel's view `as` has one axis for the operand's first two.
+  void mergeAxes(const std::string& operand, const std::string& as, Variables& own) {
+    const Merge& merge = op_.table().merge;
+    own[spell(Kind::Extent, as)] = known_.at(merge.name.text);
+    own[spell(Kind::Stride, as)] = make(TermOp::Select, make(TermOp::LessEqual, known_.at(merge.axes[1]), number(1)),
+                                        known_.at(spell(Kind::Stride, operand, 0)), known_.at(spell(Kind::Stride, operand, 1)));
   }
 
-  Term extentOf(const Expr& written, const PredicateScope& scope, const Instance& instance, const Variables& own) {
+  // The kernel takes the extent for granted, so where the name has a value already the two must be equal.
+  void bindDimension(const Chain::Link& link, const Dimension& dimension, Variables& own) {
+    const Parameter& parameter = link.kernel->parameters[dimension.parameter];
+    const Expr& written = parameter.shape[dimension.axis];
+    const std::string& view = link.arguments[dimension.parameter];
+    const std::string spelling = spell(Kind::Extent, view, dimension.axis + (merges(parameter, view) ? 1 : 0));
+    const Term extent = own.at(spell(Kind::Extent, parameter.name, dimension.axis));
+    const Expr meaning = renamed(written, link.names);
+    const Term value = own[dimension.name] =
+        meaning.isName() ? known_.try_emplace(meaning.text, extent).first->second : extentOf(meaning, {}, {}, {}, "what a dimension stands for");
+    if (extent == value || (op_.slotOf(spelling) && op_.slotOf(spelling) == op_.slotOf(print(meaning)))) return;
+    require({spelling + " == " + print(meaning), written.location, link.kernel->name},
+            make(TermOp::Equal, extent, value), {{spelling, extent}, {print(meaning), value}});
+  }
+
+  bool merges(const Parameter& parameter, const std::string& argument) const {
+    const Parameter* operand = chain_.signature.findParameter(argument);
+    return operand != nullptr && operand->shape.size() > parameter.shape.size();
+  }
+
+  Term extentOf(const Expr& written, const PredicateScope& scope, const Instance& instance, const Variables& own,
+                const char* what) {
     const Predicate extent = resolveInteger(written, scope);
     std::vector<Term> arguments;
     for (const Variable& variable : extent.variables) {
@@ -127,7 +128,7 @@ class Binder {
       } else if (spelling == "arch") {
         arguments.push_back(plan_.symbol(spelling));
       } else {
-        fail(Rule::Type, variable.location, "this is the shape of scratch in a route of ", op_.name(),
+        fail(Rule::Type, variable.location, "this is ", what, " in a route of ", op_.name(),
              ", and no operand or earlier step gives '", spelling, "' a value");
       }
     }
@@ -143,7 +144,7 @@ class Binder {
     std::vector<Term> extents;
     for (const Expr& written : parameter.shape) {
       const std::string spelling = spell(Kind::Extent, name, extents.size());
-      const Term extent = known_[spelling] = extents.emplace_back(extentOf(written, scope, instance, own));
+      const Term extent = known_[spelling] = extents.emplace_back(extentOf(written, scope, instance, own, "the shape of scratch"));
       const Term inRange = make(TermOp::And, make(TermOp::LessEqual, number(0), extent),
                                 make(TermOp::LessEqual, extent, number(kMaxExtent)));
       require({concat("range(", spelling, ", 0, ", kMaxExtent, ")"), startOf(written), instance.kernel}, inRange,
@@ -191,7 +192,11 @@ Contract resolve(const Op& op, const Condition& condition, const Instance& scope
                  const std::function<bool(const Variable&)>& more) {
   Contract contract;
   if (condition.predicates.empty()) return contract;
-  for (const Predicate& predicate : resolveContract(condition.predicates, op.catalog().scopeOf(scope))) {
+  std::vector<Expr> predicates = condition.predicates;
+  if (const Merge& merge = op.table().merge) {
+    for (Expr& predicate : predicates) predicate = renamed(predicate, {{merge.name.text, merge.product()}});
+  }
+  for (const Predicate& predicate : resolveContract(predicates, op.catalog().scopeOf(scope))) {
     for (const Variable& variable : predicate.variables) {
       const std::string spelling = variable.spelling();
       const Parameter* parameter = op.interface().findParameter(spelling);
@@ -205,11 +210,65 @@ Contract resolve(const Op& op, const Condition& condition, const Instance& scope
   return contract;
 }
 
+// What a kernel's contract would say of these shapes.
+KernelContract shapesOf(const Op& op, const Signature& callee, const Instance& instance) {
+  KernelContract contract;
+  contract.grid.fill(contract.terms.constant(0));
+  const PredicateScope scope = op.catalog().scopeOf(instance);
+  for (const Parameter& parameter : callee.parameters) {
+    for (size_t axis = 0; axis < parameter.shape.size(); ++axis) {
+      const Expr& written = parameter.shape[axis];
+      const std::string text = concat(spell(Kind::Extent, parameter.name, axis), " == ", print(written));
+      Predicate predicate = resolveContract(parseExprs(text, written.location), scope).front();
+      predicate.location = startOf(written);
+      contract.add(predicate, callee.name);
+    }
+  }
+  return contract;
+}
+
 }  // namespace
 
+std::vector<Term> append(Contract& to, const Contract& from, const Variables& variables, std::vector<Term> roots) {
+  for (const Clause& clause : from.clauses) {
+    roots.push_back(clause.holds);
+    for (const auto& [name, term] : clause.values) roots.push_back(term);
+  }
+  const std::vector<bool> needed = from.terms.neededBy(roots);
+  std::vector<Term> copies(needed.size());
+  for (Term term = 0; term < std::ssize(needed); ++term) {
+    if (!needed[term]) continue;
+    const TermNode& node = from.terms[term];
+    if (node.op == TermOp::Constant) {
+      copies[term] = to.terms.constant(node.value);
+    } else if (node.op == TermOp::Symbol) {
+      const std::string& spelling = from.symbols[node.value];
+      copies[term] = variables.contains(spelling) ? variables.at(spelling) : to.symbol(spelling);
+    } else {
+      copies[term] = to.terms.make(node.op, copies[node.a], copies[node.b], copies[node.c]);
+    }
+  }
+  for (Clause clause : from.clauses) {
+    clause.holds = copies[clause.holds];
+    for (auto& [name, term] : clause.values) term = copies[term];
+    to.clauses.push_back(std::move(clause));
+  }
+  return copies;
+}
+
+void requireWorkspace(Plan& plan, const Location& location, const std::string& owner) {
+  const Term fits = plan.terms.make(TermOp::LessEqual, plan.workspaceBytes, plan.terms.constant(INT64_MAX));
+  if (plan.terms.constantOf(fits) != 1)
+    plan.clauses.push_back({{"a workspace whose size in bytes fits 63 bits", location, owner}, fits});
+}
+
 Instance Candidate::scope() const {
-  Instance all = instance;
-  for (const Instance& step : steps) all.types.insert(step.types.begin(), step.types.end());
+  Instance all{instance.kernel, {}, instance.tuning};
+  const auto add = [&](size_t step) {
+    for (const auto& [name, type] : steps[step].types) all.types.try_emplace(chain->links[step].nameOf(name), type);
+  };
+  add(chain->main);
+  for (size_t step = 0; step < steps.size(); ++step) add(step);
   return all;
 }
 
@@ -220,7 +279,8 @@ Plan planOf(const Op& op, const Candidate& candidate, bool withBodies) {
   plan.launches = terms.constant(0);
   for (size_t i = 0; i < plan.steps.size(); ++i) {
     const Instance& instance = candidate.steps[i];
-    const KernelContract own = withBodies ? op.catalog().contractOf(instance) : op.catalog().headerOf(instance);
+    const Chain::Link& link = op.chainOf(*candidate.route).links[i];
+    const KernelContract own = link.callee != nullptr ? shapesOf(op, *link.kernel, instance) : withBodies ? op.catalog().contractOf(instance) : op.catalog().headerOf(instance);
     Plan::Launch& launch = plan.steps[i];
     const std::vector<Term> copies = append(plan, own, launch.variables, {own.grid.begin(), own.grid.end()});
     Term isLaunched = terms.constant(1);
@@ -246,6 +306,20 @@ Contract wishOf(const Op& op, const Candidate& candidate) {
   plan.clauses.clear();
   append(plan, written, binder->variables());
   return {std::move(plan.terms), std::move(plan.symbols), std::move(plan.clauses)};
+}
+
+Contract mergeRulesOf(const Op& op) {
+  const Merge& merge = op.table().merge;
+  const auto& [outer, inner] = merge.axes;
+  std::string text = concat(merge.product(), " <= ", kMaxExtent);
+  for (const Parameter& operand : op.interface().parameters) {
+    if (!op.isMerged(operand)) continue;
+    const std::string& name = operand.name;
+    text += concat(", ", spell(Kind::Extent, name, 0), " == ", outer, ", ", spell(Kind::Extent, name, 1), " == ", inner,
+                   ", min(", outer, ", ", inner, ") <= 1 || ", spell(Kind::Extent, name, 2), " == 0 || ",
+                   spell(Kind::Stride, name, 0), " == ", inner, " * ", spell(Kind::Stride, name, 1));
+  }
+  return contractFrom(text, merge.name.location, op.name());
 }
 
 Contract contractOf(const Op& op, const Condition& entry, const Instance& scope) {

@@ -15,11 +15,12 @@ class Schedule;
 struct Candidate {
   const Route* route = nullptr;
   Instance instance;                 // of the main kernel
-  std::vector<Instance> steps = {};  // one for each link of the route's chain
+  std::vector<Instance> steps = {};  // one for each link of the chain
+  const Chain* chain = nullptr;      // the route's, or that with the kernels that its calls have chosen
   // Set once a dispatcher has worked out its contract.
   std::shared_ptr<const Schedule> schedule = {};
 
-  // The main kernel with the other steps' types too: the scope in which the route's `when` is read.
+  // The main kernel with the other steps' types too, under the route's names: the scope in which its `when` is read.
   Instance scope() const;
 };
 
@@ -36,6 +37,15 @@ struct Plan : KernelContract {
   Term launches = 0;        // how many grids are not empty
 };
 
+// Copies the clauses of `from`, and gives the copy of each term that they or `roots` need. A symbol that `variables`
+// lacks stays one.
+std::vector<Term> append(Contract& to, const Contract& from, const std::map<std::string, Term>& variables,
+                         std::vector<Term> roots = {});
+
+// Adds the clause that the workspace has a size.
+void requireWorkspace(Plan& plan, const Location& location, const std::string& owner);
+
+// A call has no grid here, and no predicates but those of its shapes.
 // Without `withBodies`, it has only the kernels' own predicates, which take far less work to find.
 Plan planOf(const Op& op, const Candidate& candidate, bool withBodies = true);
 
@@ -43,5 +53,8 @@ Plan planOf(const Op& op, const Candidate& candidate, bool withBodies = true);
 Contract wishOf(const Op& op, const Candidate& candidate);
 // Those of an entry of `admits`.
 Contract contractOf(const Op& op, const Condition& entry, const Instance& scope);
+
+// What an op's `merge` adds to the rules of views.
+Contract mergeRulesOf(const Op& op);
 
 }  // namespace tenon

@@ -23,6 +23,13 @@ struct Ancestry {
 
 const RouteTable& readFile(Ancestry& ancestry, const std::string& path);
 
+RouteTable withInvariantRoutesApart(RouteTable table) {
+  std::ranges::copy_if(table.routes, std::back_inserter(table.invariantRoutes), &Route::isInvariant);
+  std::erase_if(table.routes, std::mem_fn(&Route::isInvariant));
+  if (table.routes.empty()) fail(Rule::Syntax, table.op.location, "an op needs a route without 'invariant'");
+  return table;
+}
+
 class Reader {
  public:
   Reader(Ancestry& ancestry, std::string path)
@@ -37,7 +44,7 @@ class Reader {
       fail(Rule::Syntax, at(root["version"]), "this Tenon reads route files of version ", kRouteFormatVersion);
     }
     expectMap(root, "a route file",
-              {"version", "op", "gpu", "sources", "operands", "batch", "broadcast", "admits", "routes"});
+              {"version", "op", "gpu", "sources", "operands", "batch", "broadcast", "merge", "admits", "routes"});
     RouteTable result{scalar(required(root, "op"), "the op's name")};
     if (root["gpu"]) scalar(required(root, "gpu"), "a GPU's name");
     for (const YAML::Node& source : list(required(root, "sources")))
@@ -45,12 +52,15 @@ class Reader {
     result.operands = names(root, "operands", "an operand's name");
     result.batch = names(root, "batch", "an operand's name");
     result.broadcast = names(root, "broadcast", "an operand's name");
+    if (root["merge"]) result.merge = merge(root["merge"]);
     for (const YAML::Node& entry : optionalList(root, "admits")) addAdmits(entry, result);
     for (const YAML::Node& entry : list(required(root, "routes"))) addRoutes(entry, result);
     const auto single = std::ranges::find_if(result.routes, [](const Route& each) { return each.steps.empty(); });
     if (single != result.routes.end()) {
       result.model = single->kernel;
-    } else if (result.operands.empty()) {
+    }
+    if (result.operands.empty() && result.merge) fail(Rule::Syntax, at(root), "with 'merge', 'operands' is needed too");
+    if (result.operands.empty() && single == result.routes.end()) {
       fail(Rule::Syntax, at(root), "no route is a single kernel, so 'operands' must list the op's operands");
     }
     return result;
@@ -169,11 +179,40 @@ class Reader {
     return result;
   }
 
-  // Reads the file that `from` names, and gives `into` its sources.
+  Merge merge(const YAML::Node& node) const {
+    expectMap(node, "'merge'");
+    const auto pair = node.begin();
+    if (node.size() != 1 || !pair->second.IsSequence() || pair->second.size() != 2)
+      fail(Rule::Syntax, at(node), "'merge' gives one dimension a list of two, as in {T: [B, W]}");
+    std::set<std::string> seen;
+    const auto dimension = [&](const YAML::Node& item) {
+      const Expr name = expression(item);
+      if (!name.isName() || !seen.insert(name.text).second)
+        fail(Rule::Syntax, at(item), "'merge' needs three different names");
+      return name.text;
+    };
+    return {{dimension(pair->first), at(node)}, {dimension(pair->second[0]), dimension(pair->second[1])}};
+  }
+
+  Expr expression(const YAML::Node& node) const {
+    const Located text = scalar(node, "a name");
+    const std::vector<Expr> all = parseExprs(text.text, text.location);
+    if (all.size() != 1) fail(Rule::Syntax, at(node), "expected one name or extent");
+    return all.front();
+  }
+
+  // The file that `from` names. Its kernels need its `merge`.
   const RouteTable& parent(const YAML::Node& entry, RouteTable& into) const {
-    const Located file = scalar(required(entry, "from"), "a route file's name");
+    const RouteTable& table = other(entry, "from", into);
+    if (!into.merge) into.merge = table.merge;
+    return table;
+  }
+
+  // Reads the file under that key, and gives `into` its sources.
+  const RouteTable& other(const YAML::Node& entry, const char* key, RouteTable& into) const {
+    const Located file = scalar(required(entry, key), "a route file's name");
     if (ancestry_.depth == kMaxAncestry)
-      fail(Rule::Syntax, file.location, "'from' leads through more than ", kMaxAncestry, " files, or in a circle");
+      fail(Rule::Syntax, file.location, "'", key, "' leads through more than ", kMaxAncestry, " files, or in a circle");
     const RouteTable& table = readFile(ancestry_, ancestry_.sources.resolve(file.text, file.location));
     for (const Located& source : table.sources) {
       if (std::ranges::count(into.sources, source.location, &Located::location) == 0) into.sources.push_back(source);
@@ -186,11 +225,33 @@ class Reader {
     for (const YAML::Node& item : optionalList(entry, "as")) {
       expectMap(item, "an entry of 'as'");
       Renaming& renaming = all.emplace_back();
-      for (const auto& pair : item) renaming[pair.first.Scalar()] = scalar(pair.second, "a name").text;
+      for (const auto& pair : item) renaming[pair.first.Scalar()] = print(expression(pair.second));
     }
     if (all.size() > kMaxSteps) fail(Rule::Syntax, at(entry), "a route has at most ", kMaxSteps, " steps");
     if (all.empty()) all.emplace_back();
     return all;
+  }
+
+  Renaming soleRenaming(const YAML::Node& entry) const {
+    const std::vector<Renaming> all = renamings(entry);
+    if (all.size() > 1) fail(Rule::Syntax, at(entry["as"]), "without 'from', 'as' has one item");
+    return all.front();
+  }
+
+  // An item of `before` or `after`.
+  Step step(const YAML::Node& item, RouteTable& table) const {
+    if (!item.IsMap()) return {scalar(item, "a kernel's name")};
+    if (!item["call"]) {
+      expectMap(item, "a step", {"kernel", "call", "as"});
+      return {scalar(required(item, "kernel"), "a kernel's name"), soleRenaming(item)};
+    }
+    expectMap(item, "a call", {"call", "as"});
+    auto callee = std::make_shared<const RouteTable>(withInvariantRoutesApart(other(item, "call", table)));
+    if (callee->merge || std::ranges::any_of(callee->routes, &Route::hasCalls) ||
+        std::ranges::any_of(callee->invariantRoutes, &Route::hasCalls)) {
+      fail(Rule::Syntax, at(item), callee->op.text, " cannot be called, since it has calls or a 'merge' itself");
+    }
+    return {{callee->op.text, at(item["call"])}, soleRenaming(item), callee};
   }
 
   void addAdmits(const YAML::Node& entry, RouteTable& table) const {
@@ -247,9 +308,9 @@ class Reader {
   // Puts the entry's `before` and `after` around the route.
   void addRoute(Route route, const YAML::Node& entry, RouteTable& table) const {
     std::vector<Step> steps;
-    for (const Located& kernel : names(entry, "before", "a kernel's name")) steps.push_back({kernel});
+    for (const YAML::Node& item : optionalList(entry, "before")) steps.push_back(step(item, table));
     for (const Step& step : route.listSteps()) steps.push_back(step);
-    for (const Located& kernel : names(entry, "after", "a kernel's name")) steps.push_back({kernel});
+    for (const YAML::Node& item : optionalList(entry, "after")) steps.push_back(step(item, table));
     if (steps.size() > kMaxSteps) fail(Rule::Syntax, at(entry), "a route has at most ", kMaxSteps, " steps");
     if (steps.size() == 1 && steps.front().names.empty()) steps.clear();
     route.steps = std::move(steps);
@@ -280,11 +341,7 @@ const RouteTable& readFile(Ancestry& ancestry, const std::string& path) {
 
 RouteTable readRoutes(Sources& sources, const std::string& path) {
   Ancestry ancestry{sources};
-  RouteTable table = readFile(ancestry, path);
-  std::ranges::copy_if(table.routes, std::back_inserter(table.invariantRoutes), &Route::isInvariant);
-  std::erase_if(table.routes, std::mem_fn(&Route::isInvariant));
-  if (table.routes.empty()) fail(Rule::Syntax, table.op.location, "an op needs a route without 'invariant'");
-  return table;
+  return withInvariantRoutesApart(readFile(ancestry, path));
 }
 
 void addEveryTuning(RouteTable& table) {
@@ -293,6 +350,10 @@ void addEveryTuning(RouteTable& table) {
     if (seen.insert(route.spelling()).second)
       table.routes.push_back({route.kernel, {route.when.location}, {}, route.steps});
   }
+}
+
+bool Route::hasCalls() const {
+  return std::ranges::any_of(steps, [](const Step& step) { return step.callee != nullptr; });
 }
 
 std::string Route::spelling() const {

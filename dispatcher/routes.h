@@ -1,6 +1,8 @@
 // A route file, as it is written.
 #pragma once
 
+#include <array>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -32,13 +34,17 @@ struct Condition {
   std::vector<Expr> predicates = {};
 };
 
-// The name that a route uses for each of a kernel's parameters, where that is not its own.
+// The name that a route uses for each of a kernel's parameters and type parameters, where that is not its own. For a
+// dimension it is an expression.
 using Renaming = std::map<std::string, std::string>;
 
-// One launch of a route.
+struct RouteTable;
+
+// One launch of a route, or a call of another op.
 struct Step {
-  Located kernel;
+  Located kernel;  // or the op's name
   Renaming names = {};
+  std::shared_ptr<const RouteTable> callee = {};
 };
 
 struct Route {
@@ -50,8 +56,18 @@ struct Route {
   bool isInvariant = false;
 
   std::vector<Step> listSteps() const { return steps.empty() ? std::vector<Step>{{kernel}} : steps; }
+  bool hasCalls() const;
   // `stage + product + sum`
   std::string spelling() const;
+};
+
+// `T: [B, W]`: where a kernel's operand has T as the first of several axes, the op's has B and W.
+struct Merge {
+  Located name = {};  // empty if the op has none
+  std::array<std::string, 2> axes = {};
+
+  explicit operator bool() const { return !name.text.empty(); }
+  std::string product() const { return axes[0] + " * " + axes[1]; }
 };
 
 struct RouteTable {
@@ -64,6 +80,7 @@ struct RouteTable {
   std::vector<Located> batch = {};
   std::vector<Located> broadcast = {};
   std::vector<Route> invariantRoutes = {};  // kept out of `routes`; see invariance.h
+  Merge merge = {};
 };
 
 // Leaves the routes that launch `kernel`. Those whose main kernel it is lose their conditions and tunings.

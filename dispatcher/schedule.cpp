@@ -8,7 +8,7 @@ namespace tenon {
 Schedule::Schedule(const Op& op, const Candidate& candidate, const Plan& plan, std::vector<OperandRule> rules, int arch)
     : terms_{plan.terms, plan.symbols, {}}, rules_(std::move(rules)), arch_(arch), results_{plan.workspaceBytes} {
   for (const Plan::Launch& step : plan.steps) results_.insert(results_.end(), step.grid.begin(), step.grid.end());
-  const Chain& chain = op.chainOf(*candidate.route);
+  const Chain& chain = *candidate.chain;
   for (size_t step = 0; step < plan.steps.size(); ++step) {
     std::map<std::string, Source>& sources = sources_.emplace_back();
     for (const auto& [spelling, term] : plan.steps[step].variables) sources[spelling] = {numberOf(term)};

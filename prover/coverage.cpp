@@ -113,6 +113,16 @@ class Coverage {
     }
   }
 
+  // The conditions on the way to the write.
+  std::vector<Term> factsAt(const Touch& write) {
+    std::vector<Term> facts{model_.guardOf(write.op)};
+    for (size_t i = 0; i < facts.size() && facts.size() < 256; ++i) {
+      const TermNode node = logic_.terms[facts[i]];
+      if (node.op == TermOp::And) facts.insert(facts.end(), {node.a, node.b});
+    }
+    return facts;
+  }
+
   // That this writer exists, writes the cell, and does so before `reader` if there is one. A write that comes earlier
   // in the program happens before the read, or else the two race.
   Term writes(const Touch& write, const Moment& writer, mlir::Operation* reader) {
@@ -137,14 +147,10 @@ class Coverage {
   }
 
   // What the indices leave open is 0, or else as it is for the reader.
-  Term isWrittenByGuess(mlir::Operation* reader, bool mayCarry) {
-    std::map<std::map<Term, Term>, Substitution> writers;  // two writes by one writer share its opaque values
-    Term result = logic_.no();
-    for (const Touch& write : accesses_) {
-      if (write.kind == Touch::Kind::Read) continue;
-      const std::vector<Term> unknowns = unknownsOf(write);
-      const std::map<Term, Term> solved = invert(logic_, unknowns, equationsOf(write), mayCarry);
-      std::optional<std::map<Term, Term>> previous;
+  std::vector<std::map<Term, Term>> guessWriters(const Touch& write, mlir::Operation* reader, bool mayCarry) {
+    const std::vector<Term> unknowns = unknownsOf(write);
+    std::vector<std::map<Term, Term>> guesses;
+    for (const std::map<Term, Term>& solved : invert(logic_, unknowns, equationsOf(write), factsAt(write), mayCarry)) {
       for (const bool isAsReader : {false, true}) {
         std::map<Term, Term> guess = solved;
         for (const Term unknown : unknowns) {
@@ -152,7 +158,18 @@ class Coverage {
               reader != nullptr && llvm::is_contained(logic_.symbolsOf(model_.pathOf(reader)), unknown);
           guess.try_emplace(unknown, isAsReader && isShared ? unknown : logic_.no());
         }
-        if (std::exchange(previous, guess) == guess) continue;
+        if (!llvm::is_contained(guesses, guess)) guesses.push_back(std::move(guess));
+      }
+    }
+    return guesses;
+  }
+
+  Term isWrittenByGuess(mlir::Operation* reader, bool mayCarry) {
+    std::map<std::map<Term, Term>, Substitution> writers;  // two writes by one writer share its opaque values
+    Term result = logic_.no();
+    for (const Touch& write : accesses_) {
+      if (write.kind == Touch::Kind::Read) continue;
+      for (const std::map<Term, Term>& guess : guessWriters(write, reader, mayCarry)) {
         const auto rule = [this, guess](Term symbol) -> std::optional<Term> {
           if (guess.contains(symbol)) return guess.at(symbol);
           const Kind kind = logic_.infoOf(symbol).kind;

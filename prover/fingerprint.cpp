@@ -55,16 +55,21 @@ class TableHasher {
     addAll(types, predicates);
   }
   void add(const Step& step) {
-    const auto& [kernel, names] = step;
-    addAll(kernel, names);
+    const auto& [kernel, names, callee] = step;
+    addAll(kernel, names, callee != nullptr);
+    if (callee) add(*callee);
+  }
+  void add(const Merge& merge) {
+    const auto& [name, axes] = merge;
+    addAll(name, axes[0], axes[1]);
   }
   void add(const Route& route) {
     const auto& [kernel, when, tuning, steps, isInherited, isInvariant] = route;
     addAll(kernel, when, tuning, steps, isInherited, isInvariant);
   }
   void add(const RouteTable& table) {
-    const auto& [op, sources, admits, routes, operands, model, batch, broadcast, invariantRoutes] = table;
-    addAll(op, admits, routes, operands, model, batch, broadcast, invariantRoutes);
+    const auto& [op, sources, admits, routes, operands, model, batch, broadcast, invariantRoutes, merge] = table;
+    addAll(op, admits, routes, operands, model, batch, broadcast, invariantRoutes, merge);
   }
   template <class Item>
   void add(const std::vector<Item>& items) {

@@ -13,10 +13,12 @@ constexpr int kMaxSteps = 1024;
 
 class Inverter {
  public:
-  Inverter(Logic& logic, const std::vector<Term>& unknowns, bool mayCarry)
-      : logic_(logic), terms_(logic.terms), unknowns_(unknowns), mayCarry_(mayCarry) {}
+  Inverter(Logic& logic, const std::vector<Term>& unknowns, const std::vector<Term>& facts, bool mayCarry, bool takesFirstArms)
+      : logic_(logic), terms_(logic.terms), unknowns_(unknowns), facts_(facts), mayCarry_(mayCarry), takesFirstArms_(takesFirstArms) {}
 
-  std::map<Term, Term> solve(std::vector<std::pair<Term, Term>> equations) {
+  bool hasChosen() const { return hasChosen_; }
+
+  std::map<Term, Term> solve(const std::vector<std::pair<Term, Term>>& equations) {
     pending_.assign(equations.begin(), equations.end());
     while (steps_ < kMaxSteps && (!pending_.empty() || undoXor() || joinDigits())) {
       if (pending_.empty()) continue;
@@ -65,6 +67,13 @@ class Inverter {
     return rest ? std::optional(logic_.times(logic_.number(factor / common), *rest)) : std::nullopt;
   }
 
+  bool takesFirstArm(Term condition) {
+    if (llvm::is_contained(facts_, condition)) return true;
+    if (llvm::is_contained(facts_, logic_.negate(condition))) return false;
+    hasChosen_ = true;
+    return takesFirstArms_;
+  }
+
   // Takes the known parts of `factor * term` off `rest`, and lists the others.
   void split(Term term, int64_t factor, Term& rest, std::map<Term, int64_t>& parts) {
     const TermNode node = terms_[term];
@@ -81,6 +90,8 @@ class Inverter {
     } else if (node.op == TermOp::Add || node.op == TermOp::Sub) {
       split(node.a, factor, rest, parts);
       split(node.b, node.op == TermOp::Add ? factor : -factor, rest, parts);
+    } else if (node.op == TermOp::Select) {
+      split(takesFirstArm(node.a) ? node.b : node.c, factor, rest, parts);
     } else if (node.op == TermOp::Mul && (small(node.a) != 0 || small(node.b) != 0)) {
       split(small(node.a) != 0 ? node.b : node.a, factor * (small(node.a) != 0 ? small(node.a) : small(node.b)), rest,
             parts);
@@ -184,20 +195,26 @@ class Inverter {
   Logic& logic_;
   Terms& terms_;
   const std::vector<Term>& unknowns_;
+  const std::vector<Term>& facts_;
   std::deque<std::pair<Term, Term>> pending_;
   std::map<Term, Term> values_;
   std::set<std::pair<Term, Term>> divided_;
   std::vector<Term> xors_;
   bool mayCarry_;
+  bool takesFirstArms_;
+  bool hasChosen_ = false;
   int64_t offset_ = 0;  // of the sum that is being solved
   int steps_ = 0;
 };
 
 }  // namespace
 
-std::map<Term, Term> invert(Logic& logic, const std::vector<Term>& unknowns,
-                            std::vector<std::pair<Term, Term>> equations, bool mayCarry) {
-  return Inverter(logic, unknowns, mayCarry).solve(std::move(equations));
+std::vector<std::map<Term, Term>> invert(Logic& logic, const std::vector<Term>& unknowns,
+                                         const std::vector<std::pair<Term, Term>>& equations, const std::vector<Term>& facts, bool mayCarry) {
+  Inverter first(logic, unknowns, facts, mayCarry, /*takesFirstArms=*/true);
+  std::vector guesses{first.solve(equations)};
+  if (first.hasChosen()) guesses.push_back(Inverter(logic, unknowns, facts, mayCarry, /*takesFirstArms=*/false).solve(equations));
+  return guesses;
 }
 
 }  // namespace tenon::prover

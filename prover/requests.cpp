@@ -38,6 +38,35 @@ std::vector<TypeNames> listNamedTypes(const Condition& entry) {
   return all;
 }
 
+bool mentions(const Expr& expr, const std::string& name) {
+  const auto inside = [&](const Expr& each) { return mentions(each, name); };
+  return (expr.isName() && expr.text == name) || std::ranges::any_of(expr.operands, inside);
+}
+
+// Callees answer for their own types. Where nothing else reads a type, one without blocks allows every shape that the
+// others do, and so stands for them all.
+Signature withoutCalleesTypes(const Op& op, const Chain& chain) {
+  Signature signature = chain.signature;
+  for (TypeParameter& parameter : signature.typeParameters) {
+    const auto takesIt = [&](const Chain::Link& link) {
+      return link.callee == nullptr && std::ranges::any_of(link.kernel->typeParameters, [&](const TypeParameter& own) {
+               return link.nameOf(own.name) == parameter.name;
+             });
+    };
+    const auto readsIt = [&](const Condition& condition) {
+      return std::ranges::any_of(condition.predicates, [&](const Expr& each) { return mentions(each, parameter.name); }) ||
+             !condition.types.empty();
+    };
+    const auto isReadBy = [&](const Route& route) { return &op.chainOf(route) == &chain && readsIt(route.when); };
+    if (std::ranges::none_of(chain.links, takesIt) && std::ranges::none_of(op.table().admits, readsIt) &&
+        std::ranges::none_of(op.table().routes, isReadBy) &&
+        op.catalog().storageOf(parameter.choices.front()).value_or(Storage{}).blockValues == 1) {
+      parameter.choices.resize(1);
+    }
+  }
+  return signature;
+}
+
 // With the signature of its route.
 std::pair<Instance, const Signature*> findLead(const Op& op, const TypeNames& types) {
   std::pair<Instance, const Signature*> nearest;
@@ -68,7 +97,7 @@ std::vector<TypeNames> listTypeChoices(const Op& op, std::span<const Condition> 
     if (seen.insert(types).second) choices.push_back(std::move(types));
   };
   for (const Chain& chain : op.chains()) {
-    const Signature& signature = chain.signature;
+    const Signature signature = withoutCalleesTypes(op, chain);
     for (TypeNames& types : signature.listTypes()) {
       for (const Parameter& parameter : signature.parameters)
         types[parameter.name] = signature.findTypeParameter(parameter.type) ? types.at(parameter.type) : parameter.type;
@@ -101,6 +130,9 @@ Requests::Requests(const Op& op, TypeNames types) : op_(op), types_(std::move(ty
   auto [lead, signature] = findLead(op, types_);
   lead.tuning = signature->listTunings().front();
   for (const Dimension& dimension : op.interface().dimensions) dimensions_.push_back(pool_.symbol(dimension.name));
+  // The other rules of a merge multiply strides, and are left out.
+  if (const Merge& merge = op.table().merge)
+    require(atMost(terms().make(TermOp::Mul, pool_.symbol(merge.axes[0]), pool_.symbol(merge.axes[1])), kMaxExtent));
   for (const Parameter& parameter : op.interface().parameters) {
     if (!isCounted(parameter)) continue;
     const bool isBool = parameter.type == "bool";

@@ -3,6 +3,7 @@
 
 #include <bit>
 #include <numeric>
+#include <set>
 
 namespace tenon {
 namespace {
@@ -11,6 +12,8 @@ constexpr int64_t kLongestAimedExtent = 1 << 16;
 // One dimension in so many is 1, as the tokens of a decode step are, and one in so many is 0.
 constexpr int kOddsOfOne = 5;
 constexpr int kOddsOfEmpty = 40;
+// How many choices of types are drawn for a route with calls, whose choices are too many to list.
+constexpr int kDrawnTypes = 16;
 // Paddings and offsets, in blocks: odd ones break every alignment, and the others keep some.
 constexpr std::array<int64_t, 8> kGaps{1, 2, 3, 4, 8, 16, 24, 64};
 
@@ -33,10 +36,32 @@ Sampler::Sampler(const Op& op, const TypeNames& types, int arch, uint64_t seed) 
   for (const TypeNames& choice : listTypeChoices(op)) {
     if (std::ranges::includes(choice, types)) choices_.emplace_back(op, choice);
   }
+  std::set<TypeNames> drawn;
+  for (const Chain& chain : op.chains()) {
+    if (std::ranges::none_of(chain.links, &Chain::Link::callee)) continue;
+    for (int i = 0; i < kDrawnTypes; ++i) {
+      if (const std::optional<TypeNames> choice = drawTypes(op, chain.signature, types); choice && drawn.insert(*choice).second)
+        choices_.emplace_back(op, *choice);
+    }
+  }
   if (choices_.empty()) {
     failUsage("no kernel of ", op.name(), " takes the types ",
               join(types, ", ", [](const auto& entry) { return entry.first + " = " + entry.second; }));
   }
+}
+
+std::optional<TypeNames> Sampler::drawTypes(const Op& op, const Signature& signature, const TypeNames& given) {
+  TypeNames types = given;
+  for (const Parameter& parameter : signature.parameters) {
+    if (given.contains(parameter.name) && signature.findTypeParameter(parameter.type) != nullptr)
+      types.try_emplace(parameter.type, given.at(parameter.name));
+  }
+  for (const TypeParameter& parameter : signature.typeParameters) {
+    const auto& choices = parameter.choices;
+    const std::string& type = types.try_emplace(parameter.name, choices[below(choices.size())]).first->second;
+    if (std::ranges::count(choices, type) == 0) return std::nullopt;
+  }
+  return op.completeTypes(types);
 }
 
 std::optional<Sample> Sampler::solve(TypedOp& typed, Term condition, std::vector<Term> wishes) const {

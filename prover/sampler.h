@@ -35,6 +35,7 @@ class Sampler {
   Term drawBoundary(Requests& requests, std::span<const Term> roots);
   void wishSizes(Requests& requests, int64_t size, std::vector<Term>& wishes);
   void wishPlacements(Requests& requests, std::vector<Term>& wishes);
+  std::optional<TypeNames> drawTypes(const Op& op, const Signature& signature, const TypeNames& given);
   std::optional<Sample> solve(TypedOp& typed, Term condition, std::vector<Term> wishes) const;
 
   std::deque<TypedOp> choices_;

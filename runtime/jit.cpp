@@ -22,7 +22,7 @@ std::vector<Variant> variantsOf(const Dispatcher& dispatcher, const Choice& choi
   std::vector<Variant> variants;
   for (const Instance& instance : choice.candidate->steps) {
     Values constants{{"arch", dispatcher.arch()}};
-    for (const std::string& name : dispatcher.op().signatures().at(instance.kernel).specialized)
+    for (const std::string& name : choice.candidate->chain->links[variants.size()].kernel->specialized)
       constants[name] = numbers[schedule.sourceOf(variants.size(), name).number];
     variants.push_back({instance, std::move(constants), batchOf(request, schedule.rules()) != kNoBatch});
   }
@@ -42,7 +42,7 @@ LoadedRoute Jit::routeFor(const Dispatcher& dispatcher, const Choice& choice, Re
 LoadedRoute Jit::routeFor(const Candidate& candidate, std::span<const Variant> variants) {
   LoadedRoute route;
   route.schedule_ = candidate.schedule;
-  route.main_ = loaded_.op().chainOf(*candidate.route).main;
+  route.main_ = candidate.chain->main;
   for (const Variant& variant : variants) {
     const LoadedKernel& kernel = kernelFor(variant);
     std::vector<Schedule::Source>& sources = route.sources_.emplace_back();

@@ -38,7 +38,7 @@ std::vector<std::string> textsOf(const std::vector<Located>& names) {
 
 // Only `pick` can name steps whose operands are renamed.
 void emitSteps(YAML::Emitter& yaml, const Route& route, const std::string& general, const std::string& remark) {
-  if (std::ranges::any_of(route.steps, [](const Step& step) { return !step.names.empty(); })) {
+  if (std::ranges::any_of(route.steps, [](const Step& step) { return !step.names.empty() || step.callee; })) {
     std::vector<std::string> kernels(route.steps.size());
     std::ranges::transform(route.steps, kernels.begin(), [](const Step& step) { return step.kernel.text; });
     yaml << YAML::Key << "from" << YAML::Value << general << YAML::Comment(remark);

@@ -12,11 +12,11 @@
 namespace tenon::cli {
 namespace {
 
-// The inputs of shape [N, K] or [E, N, K], or else `w`, or else the largest input.
+// The inputs that are stable or of shape [N, K] or [E, N, K], or else `w`, or else the largest input.
 std::vector<size_t> findWeights(const std::vector<Operand>& operands) {
   const auto rank = [](const Operand& each) {
     if (each.format == nullptr || each.isWritten()) return int64_t{-1};
-    if (each.writtenShape() == "[N, K]" || each.writtenShape() == "[E, N, K]") return INT64_MAX;
+    if (each.parameter->isStable || each.writtenShape() == "[N, K]" || each.writtenShape() == "[E, N, K]") return INT64_MAX;
     return each.name() == "w" ? INT64_MAX - 1 : byteSize(*each.format, each.shape);
   };
   const auto found = std::ranges::max_element(operands, {}, rank);

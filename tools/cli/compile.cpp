@@ -28,7 +28,7 @@ SpecializedKernel specialize(Job& job, const Candidate& candidate, size_t step) 
   const Instance& instance = candidate.steps[step];
   const std::vector<std::string> missing = job.missing();
   Values constants{{"arch", job.dispatcher().arch()}};
-  for (const std::string& name : job.op().signatures().at(instance.kernel).specialized) {
+  for (const std::string& name : candidate.chain->links[step].kernel->specialized) {
     const std::optional<int64_t> value = candidate.schedule->valueOf(step, name, job.values());
     if (!value) {
       failUsage(instance.kernel, " is specialized on ", name, "; add --set ",
@@ -85,7 +85,7 @@ Exit compile(const Options& options, Report& report) {
   const auto named =
       llvm::find_if(candidate->steps, [&](const Instance& each) { return each.kernel == options.entry; });
   const size_t step =
-      named != candidate->steps.end() ? named - candidate->steps.begin() : job.op().chainOf(*candidate->route).main;
+      named != candidate->steps.end() ? named - candidate->steps.begin() : candidate->chain->main;
   const bool isBatched = needsAll && batchOf(job.sketch(), candidate->schedule->rules()) != kNoBatch;
   describeChoice(*candidate, report);
   report.json["arch"] = target.arch;

@@ -18,8 +18,10 @@ std::string placeOf(const Route& route) {
   return location.line > 0 ? concat("  (", location.file, ":", location.line, ")") : "";
 }
 
+void printRoutes(const Explanation& explanation, const std::string& indent, Report& report);
+
 // Several tunings of one route with one outcome: what they have in common, and each failure once.
-void printVerdicts(std::span<const Verdict> verdicts, Report& report) {
+void printVerdicts(std::span<const Verdict> verdicts, const std::string& indent, Report& report) {
   Instance common = verdicts.front().candidate->instance;
   std::vector<std::string> reasons;
   for (const Verdict& verdict : verdicts) {
@@ -34,13 +36,19 @@ void printVerdicts(std::span<const Verdict> verdicts, Report& report) {
       if (std::ranges::count(reasons, reason) == 0) reasons.push_back(std::move(reason));
     }
   }
-  report.line("  ", outcomeOf(verdicts.front()).str(), ": ", common.spelling(),
+  report.line(indent, "  ", outcomeOf(verdicts.front()).str(), ": ", common.spelling(),
               verdicts.size() > 1 ? concat(", in ", verdicts.size(), " tunings") : "",
               placeOf(*verdicts.front().candidate->route));
-  for (const std::string& reason : reasons) report.line("      ", reason);
+  for (const std::string& reason : reasons) report.line(indent, "      ", reason);
+  for (const Explanation& call : verdicts.back().calls) {
+    report.line(indent, "    a call of ", call.op->name());
+    printRoutes(call, indent + "    ", report);
+  }
 }
 
-void printRoutes(const Op& op, std::span<const Verdict> verdicts, Report& report) {
+void printRoutes(const Explanation& explanation, const std::string& indent, Report& report) {
+  const Op& op = *explanation.op;
+  std::span<const Verdict> verdicts = explanation.verdicts;
   for (const Route& route : op.table().routes) {
     if (verdicts.empty()) return;
     if (op.tuningsOf(route).empty()) {
@@ -51,7 +59,7 @@ void printRoutes(const Op& op, std::span<const Verdict> verdicts, Report& report
       const auto end = std::ranges::find_if(verdicts, [&](const Verdict& each) {
         return each.candidate->route != &route || outcomeOf(each) != outcomeOf(verdicts.front());
       });
-      printVerdicts({verdicts.begin(), end}, report);
+      printVerdicts({verdicts.begin(), end}, indent, report);
       verdicts = {end, verdicts.end()};
     }
   }
@@ -69,11 +77,19 @@ void printLaunches(const Choice& choice, Request request, Report& report) {
 
 llvm::json::Object objectFor(const Verdict& verdict) {
   const Instance& instance = verdict.candidate->instance;
-  return llvm::json::Object{{"kernel", instance.kernel},
+  llvm::json::Object object{{"kernel", instance.kernel},
                             {"tuning", objectOf(instance.tuning)},
                             {"line", verdict.candidate->route->when.location.line},
                             {"outcome", outcomeOf(verdict)},
                             {"failed", toJson(verdict.failures)}};
+  llvm::json::Array calls;
+  for (const Explanation& call : verdict.calls) {
+    llvm::json::Array routes;
+    for (const Verdict& each : call.verdicts) routes.push_back(objectFor(each));
+    calls.push_back(llvm::json::Object{{"op", jsonText(call.op->name())}, {"routes", std::move(routes)}});
+  }
+  if (!calls.empty()) object["calls"] = std::move(calls);
+  return object;
 }
 
 }  // namespace
@@ -86,7 +102,7 @@ Exit explain(const Options& options, Report& report) {
   report.line(job.describe(report), " on ", target.describe());
   report.json["device"] = target.kind();
   const Explanation explanation = job.dispatcher().explain(request);
-  printRoutes(job.op(), explanation.verdicts, report);
+  printRoutes(explanation, "", report);
   llvm::json::Array routes;
   for (const Verdict& verdict : explanation.verdicts) routes.push_back(objectFor(verdict));
   report.json["routes"] = std::move(routes);

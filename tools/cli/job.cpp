@@ -39,17 +39,31 @@ void expectRoute(const Op& op, const Values& tuning) {
   failUsage("--set: no route of ", op.name(), " has a tuning with ", spellValues(tuning));
 }
 
-// `given`, with the packed form of its type in `types` for W and for each operand of that type.
-TypeNames packWeights(const Op& op, const Program& program, const TypeNames& types, TypeNames given) {
-  if (!op.hasTypeParameter("W")) failUsage("--packed packs the operands of the type W, and ", op.name(), " has no W");
-  const std::string& stored = types.at("W");
-  const std::string packed = program.baseOf(stored).empty() ? stored + "_packed" : stored;
-  if (!program.storageOf(packed)) failUsage("--packed: ", op.name(), " knows no packed form of ", stored);
-  given["W"] = packed;
+// W, or without one the type parameters of which some kernel takes packed forms.
+std::set<std::string> listWeightTypes(const Op& op, const Program& program) {
+  if (op.hasTypeParameter("W")) return {"W"};
+  std::set<std::string> names;
   for (const Chain& chain : op.chains()) {
-    for (const Parameter& parameter : chain.signature.parameters) {
-      if (parameter.type == "W" && types.contains(parameter.name) && types.at(parameter.name) == stored)
-        given[parameter.name] = packed;
+    for (const TypeParameter& parameter : chain.signature.typeParameters) {
+      if (!program.baseOf(parameter.choices.back()).empty()) names.insert(parameter.name);
+    }
+  }
+  if (names.empty()) failUsage("--packed packs the operands of the type W, and ", op.name(), " has no W");
+  return names;
+}
+
+// `given`, with the packed form of its type in `types` for each of those, and for each operand of such a type.
+TypeNames packWeights(const Op& op, const Program& program, const TypeNames& types, TypeNames given) {
+  for (const std::string& name : listWeightTypes(op, program)) {
+    const std::string& stored = types.at(name);
+    const std::string packed = program.baseOf(stored).empty() ? stored + "_packed" : stored;
+    if (!program.storageOf(packed)) failUsage("--packed: ", op.name(), " knows no packed form of ", stored);
+    given[name] = packed;
+    for (const Chain& chain : op.chains()) {
+      for (const Parameter& parameter : chain.signature.parameters) {
+        if (parameter.type == name && types.contains(parameter.name) && types.at(parameter.name) == stored)
+          given[parameter.name] = packed;
+      }
     }
   }
   return given;
@@ -102,7 +116,7 @@ void Job::loadOp(const Options& options, Sources& sources) {
     if (const std::optional<int64_t> value = toInteger(text)) integers[name] = *value;
   }
   loaded_ = std::make_unique<LoadedOp>(sources, std::move(table), std::move(integers));
-  if (options.batchInvariant && !op().interface().hasDimension("T"))
+  if (options.batchInvariant && !op().knowsDimension("T"))
     failUsage("--batch-invariant needs an op with a dimension T, which ", op().name(), " is not");
 }
 
@@ -127,9 +141,7 @@ void Job::readInputs(const Options& options) {
 void Job::chooseTypes(const Options& options) {
   TypeNames given = parseAssignments("--type", options.types);
   std::vector<std::string> known = namesOf(op().interface(), [](const Parameter&) { return true; });
-  for (const auto& [kernel, signature] : op().signatures()) {
-    for (const TypeParameter& parameter : signature.typeParameters) addOnce(known, parameter.name);
-  }
+  for (const auto& [name, type] : op().firstTypes()) addOnce(known, name);
   expectNames("--type", given, known, "operands and type parameters of " + op().name());
   for (auto& [name, type] : given) {
     if (loaded_->program().storageOf(type)) continue;

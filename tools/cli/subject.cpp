@@ -37,6 +37,8 @@ std::vector<Choice> listContenders(Dispatcher& dispatcher, Request request, bool
 
 Instance nameOf(const Candidate& candidate) {
   Instance name{candidate.route->spelling(), {}, candidate.instance.tuning};
+  // The tunings of callees are not the route's to choose.
+  if (candidate.route->hasCalls()) return {join(candidate.steps, " + ", &Instance::kernel), {}, name.tuning};
   for (const Instance& step : candidate.steps) name.tuning.insert(step.tuning.begin(), step.tuning.end());
   return name;
 }

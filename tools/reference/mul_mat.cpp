@@ -77,12 +77,6 @@ std::vector<Sums> sumTile(const HostTensor& w, const HostTensor& x, const Tile& 
   return sums;
 }
 
-// A value, and the scale of the error that it may have.
-struct Expected {
-  double value = 0;
-  double scale = 0;
-};
-
 // From the products of one output, its index in y, and the share of its scale by which a value may be off.
 using Epilogue = std::function<Expected(std::span<const Expected>, int64_t, double)>;
 
@@ -188,20 +182,46 @@ Comparison checkMulMatBias(const HostTensor& w, const HostTensor& x, const HostT
 
 Comparison checkMulMatSwiglu(const HostTensor& gate, const HostTensor& up, const HostTensor& x, const HostTensor& y) {
   return checkProducts({gate, up}, x, y, [](std::span<const Expected> products, int64_t, double share) {
-    const auto [g, gScale] = products[0];
+    const auto [g, gScale] = siluOf(products[0], share);
     const auto [u, uScale] = products[1];
-    const auto silu = [](double value) { return value / (1 + std::exp(-value)); };
-    // Over its range, silu moves furthest at an end or at its one minimum.
-    constexpr double kLeastAt = -1.2784645427610738;
-    const double low = g - (share * gScale);
-    const double high = g + (share * gScale);
-    double reach = 0;
-    for (const double other : {low, high, std::min(std::max(kLeastAt, low), high)})
-      reach = std::max(reach, std::abs(silu(other) - silu(g)));
-    // Where the sigmoid is below the range of f32, it counts as 0.
-    reach = std::max(reach, std::abs(g) * FLT_MIN);
-    return Expected{silu(g) * u, (reach / share * (std::abs(u) + (share * uScale))) + (std::abs(silu(g)) * uScale)};
+    return Expected{g * u, (gScale * (std::abs(u) + (share * uScale))) + (std::abs(g) * uScale)};
   });
+}
+
+std::vector<Expected> listProducts(const HostTensor& w, const HostTensor& x) {
+  if (w.shape.size() != 2 || x.shape.empty() || x.shape.back() != w.shape[1])
+    failUsage("a product takes w[N, K] and x[..., K], not w[", join(w.shape), "] and x[", join(x.shape), "]");
+  w.format->requireDecoder();
+  x.format->requireDecoder();
+  HostTensor matrix = x;
+  matrix.shape = {valueCount({x.shape.begin(), x.shape.end() - 1}), w.shape[1]};
+  const int64_t tokens = matrix.shape[0];
+  const int64_t rows = w.shape[0];
+  std::vector<Expected> products(tokens * rows);
+  llvm::parallelFor(0, (rows + kTileRows - 1) / kTileRows, [&](size_t index) {
+    const int64_t firstRow = static_cast<int64_t>(index) * kTileRows;
+    for (int64_t first = 0; first < tokens; first += kTileTokens) {
+      const Tile tile{first, std::min(kTileTokens, tokens - first), firstRow, std::min(kTileRows, rows - firstRow)};
+      for (int64_t i = 0; const Sums& sum : sumTile(w, matrix, tile)) {
+        products[((first + (i / tile.rows)) * rows) + firstRow + (i % tile.rows)] = {sum.products, std::sqrt(sum.squares)};
+        ++i;
+      }
+    }
+  });
+  return products;
+}
+
+Expected siluOf(Expected input, double share) {
+  const auto silu = [](double value) { return value / (1 + std::exp(-value)); };
+  // Over its range, silu moves furthest at an end or at its one minimum.
+  constexpr double kLeastAt = -1.2784645427610738;
+  const double low = input.value - (share * input.scale);
+  const double high = input.value + (share * input.scale);
+  double reach = 0;
+  for (const double other : {low, high, std::min(std::max(kLeastAt, low), high)})
+    reach = std::max(reach, std::abs(silu(other) - silu(input.value)));
+  // Where the sigmoid is below the range of f32, it counts as 0.
+  return {silu(input.value), std::max(reach, std::abs(input.value) * FLT_MIN) / share};
 }
 
 }  // namespace tenon

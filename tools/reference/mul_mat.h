@@ -21,4 +21,15 @@ Comparison checkMulMatAdd(const HostTensor& w, const HostTensor& x, const HostTe
 Comparison checkMulMatBias(const HostTensor& w, const HostTensor& x, const HostTensor& bias, const HostTensor& y);
 Comparison checkMulMatSwiglu(const HostTensor& gate, const HostTensor& up, const HostTensor& x, const HostTensor& y);
 
+// A value, and the scale of the error that it may have.
+struct Expected {
+  double value = 0;
+  double scale = 0;
+};
+
+// The products of w[N, K] with each row of x[..., K], by token and then by row of w.
+std::vector<Expected> listProducts(const HostTensor& w, const HostTensor& x);
+// The SiLU of a value that may be off by `share` of its scale.
+Expected siluOf(Expected input, double share);
+
 }  // namespace tenon

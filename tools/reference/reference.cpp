@@ -4,15 +4,10 @@
 #include "contracts/diagnostic.h"
 #include "tools/reference/experts.h"
 #include "tools/reference/mul_mat.h"
+#include "tools/reference/projections.h"
 
 namespace tenon {
 namespace {
-
-const HostTensor& operand(const NamedTensors& operands, const std::string& name) {
-  const auto found = operands.find(name);
-  if (found == operands.end()) failUsage("the reference needs an operand named '", name, "'");
-  return found->second;
-}
 
 Comparison mulMat(const NamedTensors& operands) {
   return checkMulMat(operand(operands, "w"), operand(operands, "x"), operand(operands, "y"));
@@ -49,9 +44,15 @@ Comparison sparseMoe(const NamedTensors& operands) {
 
 }  // namespace
 
+const HostTensor& operand(const NamedTensors& operands, const std::string& name) {
+  const auto found = operands.find(name);
+  if (found == operands.end()) failUsage("the reference needs an operand named '", name, "'");
+  return found->second;
+}
+
 Reference findReference(std::string_view op) {
   static const std::map<std::string_view, Reference> kReferences = {
-      {"mul_mat", mulMat},      {"mul_mat_add", mulMatAdd},       {"mul_mat_bias", mulMatBias},
+{"attn_input_proj", checkAttnInputProj}, {"gdn_input_proj_record", checkGdnRecord}, {"gdn_input_proj_snapshot", checkGdnSnapshot},      {"mul_mat", mulMat},      {"mul_mat_add", mulMatAdd},       {"mul_mat_bias", mulMatBias},
       {"mul_mat_id", mulMatId}, {"mul_mat_swiglu", mulMatSwiglu}, {"sparse_moe", sparseMoe}};
   const auto found = kReferences.find(op);
   return found == kReferences.end() ? nullptr : found->second;

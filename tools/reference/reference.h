@@ -16,6 +16,9 @@ using NamedTensors = std::map<std::string, HostTensor>;
 inline std::string nameBefore(const std::string& operand) { return operand + ".before"; }
 using Reference = Comparison (*)(const NamedTensors& operands);
 
+// Fails if there is none of that name.
+const HostTensor& operand(const NamedTensors& operands, const std::string& name);
+
 // Null if the op has none.
 Reference findReference(std::string_view op);
 

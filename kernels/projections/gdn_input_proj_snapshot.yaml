@@ -1,0 +1,17 @@
+# The input of a gated delta-net layer, with a snapshot of the state after each token. docs/projections.md has its operands.
+version: 1
+op: gdn_input_proj_snapshot
+sources: [gdn_fused.tn, gdn_convolve.tn]
+operands: [qk, value_z, x, conv, state, initial_slot, valid, snapshot_slot, q, k, v, z]
+merge: {T: [B, W]}
+admits:
+  # Beyond this, the workspace's size might not fit 63 bits.
+  - where: T <= 1 << 26, B <= 1 << 26, NQ + NK + NV <= 1 << 29
+routes:
+  - {kernel: gdn_snapshot_decode, when: T <= 8}
+  - {before: {kernel: stage_fragments, as: {W: W1}}, kernel: gdn_snapshot_sixteen, when: T <= 16}
+  - before:
+      - {call: mul_mat.yaml, as: {w: qk, W: W1, N: NQ + NK, y: first_products}}
+      - {call: mul_mat.yaml, as: {w: value_z, W: W2, N: NV + NZ, y: second_products}}
+    kernel: gdn_convolve
+    after: gdn_write_snapshots
