@@ -22,7 +22,8 @@ struct Expansion {
   Plan plan;
 };
 
-// `plan` is the caller's, and `chosen` has a candidate of each callee. They share the workspace after the caller's part.
+// `plan` is the caller's, and `chosen` has a candidate of each callee. They share the workspace after the caller's
+// part.
 Expansion expandCalls(const Candidate& caller, const Plan& plan, std::span<const Candidate* const> chosen);
 
 }  // namespace tenon

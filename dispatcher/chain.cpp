@@ -55,7 +55,9 @@ class Linker {
   }
 
   Chain finish(const Route& route) {
-    const auto isMain = [&](const Link& link) { return link.callee == nullptr && link.kernel->name == route.kernel.text; };
+    const auto isMain = [&](const Link& link) {
+      return link.callee == nullptr && link.kernel->name == route.kernel.text;
+    };
     while (!isMain(chain_.links[chain_.main])) ++chain_.main;
     const Signature& main = *chain_.links[chain_.main].kernel;
     chain_.signature = {.name = main.name, .location = main.location, .tunings = main.tunings};

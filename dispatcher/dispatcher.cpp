@@ -29,7 +29,8 @@ std::vector<Failure> matchTypes(const Chain::Link& link, TypeNames& types, Insta
     if (isGeneric) failure.values.emplace_back(parameter.type, wanted);
   }
   for (const TypeParameter& parameter : signature.typeParameters) {
-    const std::string& type = instance.types.try_emplace(parameter.name, types.at(link.nameOf(parameter.name))).first->second;
+    const std::string& type =
+        instance.types.try_emplace(parameter.name, types.at(link.nameOf(parameter.name))).first->second;
     const std::string* tied = signature.tiedType(parameter, instance.types);
     if (std::ranges::count(parameter.choices, type) == 0) {
       failures.push_back(wrongType(parameter.name, parameter.choices, type, parameter.location, signature.name));
@@ -89,7 +90,8 @@ std::vector<Failure> Explanation::refusal() const {
   return all;
 }
 
-Dispatcher::Dispatcher(const Op& op, const TypeNames& types, int arch, std::optional<CallSite> site) : op_(op), arch_(arch), site_(site) {
+Dispatcher::Dispatcher(const Op& op, const TypeNames& types, int arch, std::optional<CallSite> site)
+    : op_(op), arch_(arch), site_(site) {
   std::unique_lock turn(mutex(), std::defer_lock);
   if (!site) turn.lock();
   if (op.table().merge) mergeRules_ = checkOf(mergeRulesOf(op), {});
@@ -345,7 +347,8 @@ const Dispatcher::Entry* Dispatcher::explainInto(Explanation& explanation, Known
     return nullptr;
   }
   for (Entry& entry : entries_) {
-    Verdict verdict{&entry.candidate, false, entry.typeFailures.empty() ? failuresOf(entry.when) : entry.typeFailures, {}};
+    Verdict verdict{
+        &entry.candidate, false, entry.typeFailures.empty() ? failuresOf(entry.when) : entry.typeFailures, {}};
     verdict.isWanted = verdict.failures.empty();
     if (verdict.isWanted) verdict.failures = contractOf(entry).explain(known);
     if (verdict.failures.empty() && !entry.callees.empty()) explainCalls(entry, verdict, known);

@@ -162,7 +162,8 @@ bool Op::isMerged(const Parameter& operand) const {
 }
 
 void Op::checkMerge() const {
-  if (!table_.merge || std::ranges::any_of(interface().parameters, [&](const Parameter& each) { return isMerged(each); }))
+  if (!table_.merge ||
+      std::ranges::any_of(interface().parameters, [&](const Parameter& each) { return isMerged(each); }))
     return;
   fail(Rule::Type, table_.merge.name.location, "no operand of ", name(), " has '", table_.merge.name.text,
        "' as the first of several axes");

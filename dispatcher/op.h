@@ -36,7 +36,9 @@ class Op {
   // Of the kernels of all steps, without those of the ops that it calls.
   const std::map<std::string, Signature>& signatures() const { return signatures_; }
   // Whether the name is a dimension, or stands for two that are merged.
-  bool knowsDimension(const std::string& name) const { return interface().hasDimension(name) || table_.merge.name.text == name; }
+  bool knowsDimension(const std::string& name) const {
+    return interface().hasDimension(name) || table_.merge.name.text == name;
+  }
   // Whether kernels see its first two axes as one.
   bool isMerged(const Parameter& operand) const;
   Batching batchingOf(const std::string& operand) const;

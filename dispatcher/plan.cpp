@@ -91,8 +91,9 @@ class Binder {
   void mergeAxes(const std::string& operand, const std::string& as, Variables& own) {
     const Merge& merge = op_.table().merge;
     own[spell(Kind::Extent, as)] = known_.at(merge.name.text);
-    own[spell(Kind::Stride, as)] = make(TermOp::Select, make(TermOp::LessEqual, known_.at(merge.axes[1]), number(1)),
-                                        known_.at(spell(Kind::Stride, operand, 0)), known_.at(spell(Kind::Stride, operand, 1)));
+    own[spell(Kind::Stride, as)] =
+        make(TermOp::Select, make(TermOp::LessEqual, known_.at(merge.axes[1]), number(1)),
+             known_.at(spell(Kind::Stride, operand, 0)), known_.at(spell(Kind::Stride, operand, 1)));
   }
 
   // The kernel takes the extent for granted, so where the name has a value already the two must be equal.
@@ -103,8 +104,9 @@ class Binder {
     const std::string spelling = spell(Kind::Extent, view, dimension.axis + (merges(parameter, view) ? 1 : 0));
     const Term extent = own.at(spell(Kind::Extent, parameter.name, dimension.axis));
     const Expr meaning = renamed(written, link.names);
-    const Term value = own[dimension.name] =
-        meaning.isName() ? known_.try_emplace(meaning.text, extent).first->second : extentOf(meaning, {}, {}, {}, "what a dimension stands for");
+    const Term value = own[dimension.name] = meaning.isName()
+                                                 ? known_.try_emplace(meaning.text, extent).first->second
+                                                 : extentOf(meaning, {}, {}, {}, "what a dimension stands for");
     if (extent == value || (op_.slotOf(spelling) && op_.slotOf(spelling) == op_.slotOf(print(meaning)))) return;
     require({spelling + " == " + print(meaning), written.location, link.kernel->name},
             make(TermOp::Equal, extent, value), {{spelling, extent}, {print(meaning), value}});
@@ -144,7 +146,8 @@ class Binder {
     std::vector<Term> extents;
     for (const Expr& written : parameter.shape) {
       const std::string spelling = spell(Kind::Extent, name, extents.size());
-      const Term extent = known_[spelling] = extents.emplace_back(extentOf(written, scope, instance, own, "the shape of scratch"));
+      const Term extent = known_[spelling] =
+          extents.emplace_back(extentOf(written, scope, instance, own, "the shape of scratch"));
       const Term inRange = make(TermOp::And, make(TermOp::LessEqual, number(0), extent),
                                 make(TermOp::LessEqual, extent, number(kMaxExtent)));
       require({concat("range(", spelling, ", 0, ", kMaxExtent, ")"), startOf(written), instance.kernel}, inRange,
@@ -280,7 +283,9 @@ Plan planOf(const Op& op, const Candidate& candidate, bool withBodies) {
   for (size_t i = 0; i < plan.steps.size(); ++i) {
     const Instance& instance = candidate.steps[i];
     const Chain::Link& link = op.chainOf(*candidate.route).links[i];
-    const KernelContract own = link.callee != nullptr ? shapesOf(op, *link.kernel, instance) : withBodies ? op.catalog().contractOf(instance) : op.catalog().headerOf(instance);
+    const KernelContract own = link.callee != nullptr ? shapesOf(op, *link.kernel, instance)
+                               : withBodies           ? op.catalog().contractOf(instance)
+                                                      : op.catalog().headerOf(instance);
     Plan::Launch& launch = plan.steps[i];
     const std::vector<Term> copies = append(plan, own, launch.variables, {own.grid.begin(), own.grid.end()});
     Term isLaunched = terms.constant(1);

@@ -13,8 +13,14 @@ constexpr int kMaxSteps = 1024;
 
 class Inverter {
  public:
-  Inverter(Logic& logic, const std::vector<Term>& unknowns, const std::vector<Term>& facts, bool mayCarry, bool takesFirstArms)
-      : logic_(logic), terms_(logic.terms), unknowns_(unknowns), facts_(facts), mayCarry_(mayCarry), takesFirstArms_(takesFirstArms) {}
+  Inverter(Logic& logic, const std::vector<Term>& unknowns, const std::vector<Term>& facts, bool mayCarry,
+           bool takesFirstArms)
+      : logic_(logic),
+        terms_(logic.terms),
+        unknowns_(unknowns),
+        facts_(facts),
+        mayCarry_(mayCarry),
+        takesFirstArms_(takesFirstArms) {}
 
   bool hasChosen() const { return hasChosen_; }
 
@@ -210,10 +216,12 @@ class Inverter {
 }  // namespace
 
 std::vector<std::map<Term, Term>> invert(Logic& logic, const std::vector<Term>& unknowns,
-                                         const std::vector<std::pair<Term, Term>>& equations, const std::vector<Term>& facts, bool mayCarry) {
+                                         const std::vector<std::pair<Term, Term>>& equations,
+                                         const std::vector<Term>& facts, bool mayCarry) {
   Inverter first(logic, unknowns, facts, mayCarry, /*takesFirstArms=*/true);
   std::vector guesses{first.solve(equations)};
-  if (first.hasChosen()) guesses.push_back(Inverter(logic, unknowns, facts, mayCarry, /*takesFirstArms=*/false).solve(equations));
+  if (first.hasChosen())
+    guesses.push_back(Inverter(logic, unknowns, facts, mayCarry, /*takesFirstArms=*/false).solve(equations));
   return guesses;
 }
 

@@ -14,8 +14,10 @@ namespace tenon::prover {
 // Without `mayCarry`, a constant in the sum is taken to stay within each digit, as the offsets of an unrolled tile do.
 // All of the tile's writes then share their divisions.
 //
-// Where an index is a choice that `facts` do not decide, there is one guess with each first arm, and one with each second.
+// Where an index is a choice that `facts` do not decide, there is one guess with each first arm, and one with each
+// second.
 std::vector<std::map<Term, Term>> invert(Logic& logic, const std::vector<Term>& unknowns,
-                                         const std::vector<std::pair<Term, Term>>& equations, const std::vector<Term>& facts, bool mayCarry);
+                                         const std::vector<std::pair<Term, Term>>& equations,
+                                         const std::vector<Term>& facts, bool mayCarry);
 
 }  // namespace tenon::prover

@@ -54,7 +54,8 @@ Signature withoutCalleesTypes(const Op& op, const Chain& chain) {
              });
     };
     const auto readsIt = [&](const Condition& condition) {
-      return std::ranges::any_of(condition.predicates, [&](const Expr& each) { return mentions(each, parameter.name); }) ||
+      return std::ranges::any_of(condition.predicates,
+                                 [&](const Expr& each) { return mentions(each, parameter.name); }) ||
              !condition.types.empty();
     };
     const auto isReadBy = [&](const Route& route) { return &op.chainOf(route) == &chain && readsIt(route.when); };

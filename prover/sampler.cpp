@@ -40,7 +40,8 @@ Sampler::Sampler(const Op& op, const TypeNames& types, int arch, uint64_t seed) 
   for (const Chain& chain : op.chains()) {
     if (std::ranges::none_of(chain.links, &Chain::Link::callee)) continue;
     for (int i = 0; i < kDrawnTypes; ++i) {
-      if (const std::optional<TypeNames> choice = drawTypes(op, chain.signature, types); choice && drawn.insert(*choice).second)
+      if (const std::optional<TypeNames> choice = drawTypes(op, chain.signature, types);
+          choice && drawn.insert(*choice).second)
         choices_.emplace_back(op, *choice);
     }
   }

@@ -16,7 +16,8 @@ namespace {
 std::vector<size_t> findWeights(const std::vector<Operand>& operands) {
   const auto rank = [](const Operand& each) {
     if (each.format == nullptr || each.isWritten()) return int64_t{-1};
-    if (each.parameter->isStable || each.writtenShape() == "[N, K]" || each.writtenShape() == "[E, N, K]") return INT64_MAX;
+    if (each.parameter->isStable || each.writtenShape() == "[N, K]" || each.writtenShape() == "[E, N, K]")
+      return INT64_MAX;
     return each.name() == "w" ? INT64_MAX - 1 : byteSize(*each.format, each.shape);
   };
   const auto found = std::ranges::max_element(operands, {}, rank);

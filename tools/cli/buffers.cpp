@@ -2,6 +2,7 @@
 #include "tools/cli/buffers.h"
 
 #include <algorithm>
+#include <random>
 
 #include <llvm/Support/xxhash.h>
 
@@ -15,6 +16,13 @@ namespace {
 
 constexpr std::byte kPoison{0xff};
 
+HostTensor randomIndices(const Format& format, const Shape& shape, int64_t most, uint64_t seed) {
+  std::mt19937_64 random(seed);
+  std::vector<double> values(valueCount(shape));
+  for (double& value : values) value = static_cast<double>(random() % (most + 2)) - 1;
+  return encodeTensor(format, shape, values);
+}
+
 HostTensor valuesOf(const Operand& operand, const Format& format, uint64_t seed) {
   if (operand.experts && !operand.file && !operand.fill) return chooseExperts(operand.shape, *operand.experts, seed);
   if (operand.planes) return fromPlanes(format, operand.shape, operand.planes->bytes);
@@ -24,6 +32,7 @@ HostTensor valuesOf(const Operand& operand, const Format& format, uint64_t seed)
   }
   // By name, so that an operand's values do not depend on the order of a kernel's parameters.
   const uint64_t own = seed ^ llvm::xxh3_64bits(operand.name());
+  if (operand.most && !operand.file) return randomIndices(format, operand.shape, *operand.most, own);
   return operand.file ? convertInput(operand.name(), *operand.file, format) : randomTensor(format, operand.shape, own);
 }
 

@@ -84,8 +84,7 @@ Exit compile(const Options& options, Report& report) {
 
   const auto named =
       llvm::find_if(candidate->steps, [&](const Instance& each) { return each.kernel == options.entry; });
-  const size_t step =
-      named != candidate->steps.end() ? named - candidate->steps.begin() : candidate->chain->main;
+  const size_t step = named != candidate->steps.end() ? named - candidate->steps.begin() : candidate->chain->main;
   const bool isBatched = needsAll && batchOf(job.sketch(), candidate->schedule->rules()) != kNoBatch;
   describeChoice(*candidate, report);
   report.json["arch"] = target.arch;

@@ -78,6 +78,10 @@ void Job::shapeOperands() {
     }
     checkStorage(operand);
     if (operand.name() == "ids" && type == "i32" && interface.hasDimension("E")) operand.experts = values_.at("E");
+    if (operand.name().ends_with("_slot") && type == "i32" && interface.hasDimension("S"))
+      operand.most = values_.at("S");
+    if (operand.name() == "valid" && type == "i32" && interface.hasDimension("W"))
+      operand.most = 2 * std::min(values_.at("W"), kMaxExtent / 2) + 1;
     for (const std::string& axis : batchNamesOf(operand)) {
       if (values_.contains(axis) || !operand.shape.empty())
         operand.shape.push_back(values_.contains(axis) ? values_.at(axis) : 1);

@@ -78,7 +78,8 @@ class CommandLine {
     addList(command, "--type", options_.types, "w=q4_0,x=f32", "Only these types, by operand or by type parameter");
     addOne(command, "--arch", options_.arch, "sm_90", "The architecture (default: the GPU's, else sm_90)");
     addOne(command, "--witness", options_.witnessFile, "FILE", "Record each case with a hash of its outputs");
-    addOne(command, "--against", options_.againstFile, "FILE", "Run the cases of such a file, and list those that moved")
+    addOne(command, "--against", options_.againstFile, "FILE",
+           "Run the cases of such a file, and list those that moved")
         ->excludes("--cases", "--seed", "--type");
     addInvariance(command);
     addDevice(command);

@@ -25,6 +25,7 @@ struct Operand {
   std::optional<HostTensor> planes = {};  // a file with the bytes of a tiled format, which says nothing of its shape
   Packer* packer = nullptr;               // if its values are made in the base of its format, and then packed
   std::optional<int64_t> experts = {};    // if its values are ids of experts: how many there are
+  std::optional<int64_t> most = {};       // if its values are slots or counts: random ones run from -1 to this
 
   const std::string& name() const { return parameter->name; }
   bool isWritten() const { return parameter->access != Access::In; }

@@ -109,9 +109,9 @@ void writeWitnesses(const std::string& path, const Witnesses& witnesses) {
         {"offset", each.offsets},  {"seed", each.seed},  {"kernels", each.kernels}, {"witness", each.witness}};
     return llvm::formatv("\n{0}", value).str();
   };
-  const std::string text = concat(R"({"version": )", kWitnessFormatVersion, R"(, "device": ")", witnesses.device,
-                                  R"(", "arch": )", witnesses.arch, R"(, "cases": [)",
-                                  join(witnesses.cases, ",", lineOf), "\n]}\n");
+  const std::string text =
+      concat(R"({"version": )", kWitnessFormatVersion, R"(, "device": ")", witnesses.device, R"(", "arch": )",
+             witnesses.arch, R"(, "cases": [)", join(witnesses.cases, ",", lineOf), "\n]}\n");
   writeFile(path, {std::as_bytes(std::span(text))});
 }
 

@@ -203,7 +203,8 @@ std::vector<Expected> listProducts(const HostTensor& w, const HostTensor& x) {
     for (int64_t first = 0; first < tokens; first += kTileTokens) {
       const Tile tile{first, std::min(kTileTokens, tokens - first), firstRow, std::min(kTileRows, rows - firstRow)};
       for (int64_t i = 0; const Sums& sum : sumTile(w, matrix, tile)) {
-        products[((first + (i / tile.rows)) * rows) + firstRow + (i % tile.rows)] = {sum.products, std::sqrt(sum.squares)};
+        products[((first + (i / tile.rows)) * rows) + firstRow + (i % tile.rows)] = {sum.products,
+                                                                                     std::sqrt(sum.squares)};
         ++i;
       }
     }

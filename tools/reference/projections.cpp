@@ -49,7 +49,9 @@ class Judge {
 
  private:
   void keep(Comparison comparison) {
-    const auto rank = [](const Comparison& each) { return std::tuple(!each.passed, each.outputs > 0, each.worst.share); };
+    const auto rank = [](const Comparison& each) {
+      return std::tuple(!each.passed, each.outputs > 0, each.worst.share);
+    };
     if (!worst_ || rank(comparison) > rank(*worst_)) worst_ = std::move(comparison);
   }
 
@@ -105,7 +107,8 @@ class DeltaNet {
     const Shape& x = operand(operands, "x").shape;
     const Shape& slots = operand(operands, state).shape;
     if (x.size() != 3 || slots.empty())
-      failUsage("gdn_input_proj takes x[B, W, K] and state[S, 3, C], not x[", join(x), "] and state[", join(slots), "]");
+      failUsage("gdn_input_proj takes x[B, W, K] and state[S, 3, C], not x[", join(x), "] and state[", join(slots),
+                "]");
     requests_ = x[0];
     width_ = x[1];
     slots_ = slots[0];
@@ -127,7 +130,9 @@ class DeltaNet {
       first += count;
     }
     const Side& second = sides_[1];
-    const auto plain = [&](int64_t b, int64_t t, int64_t n) { return second.at((b * width_) + t, second.widths[0] + n); };
+    const auto plain = [&](int64_t b, int64_t t, int64_t n) {
+      return second.at((b * width_) + t, second.widths[0] + n);
+    };
     judge.check("z", forRealTokens(second.widths[1], plain), second.tolerance);
   }
 
@@ -148,7 +153,8 @@ class DeltaNet {
       const auto first = static_cast<int64_t>(firstSlots[b]);
       for (int64_t t = 0; first >= 0 && t < countOf(b) && first + t < slots_; ++t) {
         for (int64_t i = 0; i < kHistory * channels_; ++i)
-          expected[((first + t) * kHistory * channels_) + i] = onLooserScale(b, t + 1 - kHistory + (i / channels_), i % channels_);
+          expected[((first + t) * kHistory * channels_) + i] =
+              onLooserScale(b, t + 1 - kHistory + (i / channels_), i % channels_);
       }
     }
     judge.check("state", expected, looser());
@@ -161,7 +167,8 @@ class DeltaNet {
 
   // Column t of request b. Those from -3 to -1 are its history.
   Expected column(int64_t b, int64_t t, int64_t channel) const {
-    if (t >= 0) return sideOf(channel).at((b * width_) + t, channel - (channel < sides_[0].rows() ? 0 : sides_[0].rows()));
+    if (t >= 0)
+      return sideOf(channel).at((b * width_) + t, channel - (channel < sides_[0].rows() ? 0 : sides_[0].rows()));
     const auto slot = static_cast<int64_t>(initialSlots_[b]);
     return {slot >= 0 && slot < slots_ ? state_[(((slot * kHistory) + kHistory + t) * channels_) + channel] : 0};
   }

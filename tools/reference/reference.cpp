@@ -51,9 +51,15 @@ const HostTensor& operand(const NamedTensors& operands, const std::string& name)
 }
 
 Reference findReference(std::string_view op) {
-  static const std::map<std::string_view, Reference> kReferences = {
-{"attn_input_proj", checkAttnInputProj}, {"gdn_input_proj_record", checkGdnRecord}, {"gdn_input_proj_snapshot", checkGdnSnapshot},      {"mul_mat", mulMat},      {"mul_mat_add", mulMatAdd},       {"mul_mat_bias", mulMatBias},
-      {"mul_mat_id", mulMatId}, {"mul_mat_swiglu", mulMatSwiglu}, {"sparse_moe", sparseMoe}};
+  static const std::map<std::string_view, Reference> kReferences = {{"attn_input_proj", checkAttnInputProj},
+                                                                    {"gdn_input_proj_record", checkGdnRecord},
+                                                                    {"gdn_input_proj_snapshot", checkGdnSnapshot},
+                                                                    {"mul_mat", mulMat},
+                                                                    {"mul_mat_add", mulMatAdd},
+                                                                    {"mul_mat_bias", mulMatBias},
+                                                                    {"mul_mat_id", mulMatId},
+                                                                    {"mul_mat_swiglu", mulMatSwiglu},
+                                                                    {"sparse_moe", sparseMoe}};
   const auto found = kReferences.find(op);
   return found == kReferences.end() ? nullptr : found->second;
 }
