@@ -7,7 +7,7 @@ function(tenon_api_objects name)
   target_link_libraries(tenon_api_${name} PUBLIC tenon_api_support)
 endfunction()
 
-tenon_api_objects(results experts_test.cpp results_test.cpp)
+tenon_api_objects(results experts_test.cpp projections_test.cpp results_test.cpp)
 tenon_api_objects(random random_test.cpp)
 tenon_api_objects(mock mock.cpp)
 target_compile_definitions(tenon_api_mock PRIVATE TENON_MOCK_DRIVER="$<TARGET_FILE:tenon_mock_driver>")

@@ -80,8 +80,8 @@ TEST_CASE("attn_input_proj replays rightly with other tokens", "[projections]") 
   static const Context context(testedOptions());
   const int64_t tokens = GENERATE(3, 12, 20);
   Layer layer(context);
-  layer.addWeights("query_key", "q4_g64_packed");
-  layer.addWeights("gate_value", "q5_g64_packed");
+  layer.addWeights("query_key", "q4_K_packed");
+  layer.addWeights("gate_value", "q6_K_packed");
   layer.add("x", "bf16", {tokens, kK});
   for (const char* name : {"q", "k", "gate", "v"}) layer.add(name, "bf16", {tokens, kRows});
   Repeater repeater(context, "attn_input_proj", layer.request());
@@ -99,8 +99,8 @@ TEST_CASE("gdn_input_proj replays rightly with other slots and counts, and Recor
   CAPTURE(isRecord, width);
   const char* op = isRecord ? "gdn_input_proj_record" : "gdn_input_proj_snapshot";
   Layer layer(context);
-  layer.addWeights("qk", "q4_g64_packed");
-  layer.addWeights("value_z", "q5_g64_packed");
+  layer.addWeights("qk", "q4_K_packed");
+  layer.addWeights("value_z", "q6_K_packed");
   layer.add("x", "bf16", {2, width, kK});
   layer.add("conv", "bf16", {4, 3 * kRows});
   layer.add("state", "bf16", {kSlots, 3, 3 * kRows});

@@ -12,11 +12,12 @@ namespace {
 
 constexpr int kSimulatedArch = 90;
 
-Shape shapeOf(const Parameter& parameter, const Call& call) {
+Shape shapeOf(const Op& op, const Parameter& parameter, const Call& call) {
   if (call.inputs.contains(parameter.name)) return call.inputs.at(parameter.name).shape;
   Shape shape = call.batches.contains(parameter.name) ? call.batches.at(parameter.name) : Shape{};
+  const PredicateScope scope = op.catalog().scopeOf({op.interface().name});
   for (const Expr& written : parameter.shape) {
-    const Predicate extent = resolveInteger(written, {});
+    const Predicate extent = resolveInteger(written, scope);
     std::vector<std::optional<int64_t>> values;
     values.reserve(extent.variables.size());
     for (const Variable& variable : extent.variables) values.emplace_back(call.values.at(variable.name));
@@ -73,7 +74,7 @@ std::vector<Argument> Rig::sketch(const Call& call) {
       continue;
     }
     const std::string& type = types.at(parameter.name);
-    const Shape shape = shapeOf(parameter, call);
+    const Shape shape = shapeOf(loaded_.op(), parameter, call);
     const Layout layout = layoutOf(formatNamed(type), shape, placementOf(parameter, call));
     argument.value = (std::ssize(request) << 56) + layout.baseOffset;
     const size_t batchAxes = shape.size() - parameter.shape.size();
@@ -116,12 +117,12 @@ Outcome Rig::launch(const Call& call, const Choice& choice) {
     if (parameter.shape.empty()) continue;
     const Format& format = formatNamed(types.at(parameter.name));
     if (parameter.access == Access::Out) {
-      host.try_emplace(i, format, shapeOf(parameter, call), placementOf(parameter, call));
+      host.try_emplace(i, format, shapeOf(loaded_.op(), parameter, call), placementOf(parameter, call));
     } else {
       const Format& stored = format.base() != nullptr ? *format.base() : format;
       const HostTensor& input = outcome.inputs[parameter.name] =
           call.inputs.contains(parameter.name) ? call.inputs.at(parameter.name)
-                                               : randomTensor(stored, shapeOf(parameter, call), i + 1);
+                                               : randomTensor(stored, shapeOf(loaded_.op(), parameter, call), i + 1);
       host.try_emplace(i, input.format == format.base() ? packer_.pack(input, format, gpu_ != nullptr) : input,
                        placementOf(parameter, call));
     }
