@@ -147,8 +147,10 @@ class Linker {
     const std::string& name = from.nameOf(parameter.name);
     if (chain_.signature.findTypeParameter(name) != nullptr) return;
     const Link& main = chain_.links[chain_.main];
-    const bool isOfMain = main.nameOf(parameter.name) == name && !isSetByScratch(main, parameter.name);
-    const TypeParameter* own = isOfMain ? main.kernel->findTypeParameter(parameter.name) : nullptr;
+    const TypeParameter* own = nullptr;
+    for (const TypeParameter& each : main.kernel->typeParameters) {
+      if (main.nameOf(each.name) == name && !isSetByScratch(main, each.name)) own = &each;
+    }
     TypeParameter& added = chain_.signature.typeParameters.emplace_back(own != nullptr ? *own : parameter);
     added.name = name;
     // A leader comes before its follower, and may have been taken from another step.

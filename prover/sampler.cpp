@@ -2,6 +2,7 @@
 #include "prover/sampler.h"
 
 #include <bit>
+#include <cmath>
 #include <numeric>
 #include <set>
 
@@ -14,6 +15,9 @@ constexpr int kOddsOfOne = 5;
 constexpr int kOddsOfEmpty = 40;
 // How many choices of types are drawn for a route with calls, whose choices are too many to list.
 constexpr int kDrawnTypes = 16;
+// More than the longest block of a built-in format.
+constexpr int64_t kOrdinaryRow = 320;
+constexpr int64_t kLongestOrdinary = 4096;
 // Paddings and offsets, in blocks: odd ones break every alignment, and the others keep some.
 constexpr std::array<int64_t, 8> kGaps{1, 2, 3, 4, 8, 16, 24, 64};
 
@@ -142,6 +146,27 @@ void Sampler::wishPlacements(Requests& requests, std::vector<Term>& wishes) {
     if (view.strides.empty() || below(3) != 0) continue;
     wishes.push_back(requests.atLeast(requests.terms().make(TermOp::Sub, view.strides.back(), view.rowUnits), gap()));
   }
+}
+
+std::optional<Sample> Sampler::drawOrdinary(int64_t size) {
+  TypedOp& typed = choices_[below(choices_.size())];
+  Requests& requests = typed.requests;
+  std::vector<Term> wishes;
+  if (const size_t count = typed.routing.candidates().size(); count > 0)
+    wishes.push_back(typed.routing.takes(below(count)));
+  std::vector<Term> others = requests.dimensions();
+  for (const Requests::View& view : requests.views()) {
+    if (view.storage.blockValues == 1 && !view.storage.isTiled()) continue;
+    if (std::erase(others, view.extents.back()) == 0) continue;
+    wishes.push_back(requests.atLeast(view.extents.back(), kOrdinaryRow + below(kOrdinaryRow)));
+    size /= kOrdinaryRow;
+  }
+  const auto side = static_cast<int64_t>(std::pow(size, 1.0 / static_cast<double>(std::max<size_t>(others.size(), 1))));
+  for (const Term dimension : others) wishes.push_back(requests.atLeast(dimension, 2));
+  for (const Term dimension : others)
+    wishes.push_back(requests.atLeast(dimension, 2 + below(std::clamp<int64_t>(side, 1, kLongestOrdinary))));
+  wishPlacements(requests, wishes);
+  return solve(typed, typed.routing.admitted(), std::move(wishes));
 }
 
 std::optional<Sample> Sampler::draw(int64_t size) {

@@ -28,6 +28,9 @@ class Sampler {
   // A request beside a bound or at a residue of some predicate or grid. Where that leaves them free, its dimensions
   // have a product near or below `size`. None if no request lies on the boundary that was drawn.
   std::optional<Sample> draw(int64_t size);
+  // A request of about that size away from the boundaries: as far as a route allows, no dimension is below 2, and a
+  // format's rows have several blocks. Boundaries are often empty or one block long, where a wrong index cannot show.
+  std::optional<Sample> drawOrdinary(int64_t size);
 
  private:
   // The standard's distributions differ between libraries.

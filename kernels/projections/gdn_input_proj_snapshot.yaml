@@ -1,4 +1,4 @@
-# The input of a gated delta-net layer, with a snapshot of the state after each token. docs/projections.md has its operands.
+# The input of a gated delta-net layer, with a snapshot after each token. docs/projections.md has its operands.
 version: 1
 op: gdn_input_proj_snapshot
 sources: [gdn_fused.tn, gdn_convolve.tn]

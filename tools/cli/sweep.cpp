@@ -28,6 +28,7 @@ constexpr double kMostAimedWork = 0x1p31;
 // Room for a recorded case whose route now has more blocks, or a larger workspace.
 constexpr double kMostReplayedWork = 4 * kMostAimedWork;
 constexpr int kDrawsPerCase = 20;
+constexpr int kDrawsPerOrdinary = 3;
 constexpr int kCasesPerBatch = 8;
 constexpr size_t kMostFailures = 5;
 
@@ -52,7 +53,9 @@ class Sweep {
     const Sizes sizes = target_.gpu() != nullptr ? kGpuSizes : kSimulatorSizes;
     for (int64_t draws = int64_t{kDrawsPerCase} * options_.cases; draws > 0 && ran_ < options_.cases; --draws) {
       if (failures_.size() >= kMostFailures) break;
-      if (const std::optional<Sample> sample = sampler_.draw(sizes.drawn))
+      const bool isOrdinary = draws % kDrawsPerOrdinary == 0;
+      if (const std::optional<Sample> sample =
+              isOrdinary ? sampler_.drawOrdinary(sizes.drawn) : sampler_.draw(sizes.drawn))
         attempt(*sample, sizes.most, /*mayBatch=*/true);
     }
     report_.line(job_.op().name(), " on ", target_.describe(), ", seed ", options_.seed, ": ", ran_, " cases ran, ",
