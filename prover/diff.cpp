@@ -228,6 +228,8 @@ Difference diffOps(const Op* before, const Op* after) {
     return {difference.changes, false, difference.isComplete && removed.isComplete};
   }
   Difference difference;
+  difference.isComplete = std::ranges::none_of(std::array{before, after},
+                                               [](const Op* op) { return op != nullptr && areTypesSampled(*op); });
   Seen seen;
   for (const TypeNames& types : listTypesOfEither(before, after)) {
     const Op* older = ifKnows(before, types);

@@ -68,6 +68,38 @@ Signature withoutCalleesTypes(const Op& op, const Chain& chain) {
   return signature;
 }
 
+bool hasTooManyTypes(const Signature& signature) {
+  double count = 1;
+  for (const TypeParameter& each : signature.typeParameters) {
+    if (each.leader.empty()) count *= static_cast<double>(each.choices.size());
+  }
+  return count > kMaxCombinations;
+}
+
+// Whether a route with calls takes all of the signature's types, and can be judged by few of them.
+bool isBackedByCalls(const Op& op, const Signature& signature) {
+  return std::ranges::any_of(op.chains(), [&](const Chain& chain) {
+    const auto isTaken = [&](const TypeParameter& parameter) {
+      const TypeParameter* twin = chain.signature.findTypeParameter(parameter.name);
+      const auto isListed = [&](const std::string& type) { return std::ranges::count(twin->choices, type) > 0; };
+      return twin != nullptr && parameter.leader.empty() && std::ranges::all_of(parameter.choices, isListed);
+    };
+    return !hasTooManyTypes(withoutCalleesTypes(op, chain)) && std::ranges::all_of(signature.typeParameters, isTaken);
+  });
+}
+
+// Each parameter has each of its types at least once.
+std::vector<TypeNames> sampleTypes(const Signature& signature) {
+  size_t most = 0;
+  for (const TypeParameter& each : signature.typeParameters) most = std::max(most, each.choices.size());
+  std::vector<TypeNames> all(most);
+  for (size_t i = 0; i < most; ++i) {
+    for (size_t shift = i; const TypeParameter& each : signature.typeParameters)
+      all[i][each.name] = each.choices[shift++ % each.choices.size()];
+  }
+  return all;
+}
+
 // With the signature of its route.
 std::pair<Instance, const Signature*> findLead(const Op& op, const TypeNames& types) {
   std::pair<Instance, const Signature*> nearest;
@@ -99,7 +131,10 @@ std::vector<TypeNames> listTypeChoices(const Op& op, std::span<const Condition> 
   };
   for (const Chain& chain : op.chains()) {
     const Signature signature = withoutCalleesTypes(op, chain);
-    for (TypeNames& types : signature.listTypes()) {
+    // The route with calls has to cover `admits` alone, so some of this one's types are enough to show that it is
+    // alive.
+    const bool isSampled = hasTooManyTypes(signature) && isBackedByCalls(op, signature);
+    for (TypeNames& types : isSampled ? sampleTypes(signature) : signature.listTypes()) {
       for (const Parameter& parameter : signature.parameters)
         types[parameter.name] = signature.findTypeParameter(parameter.type) ? types.at(parameter.type) : parameter.type;
       add(types);
@@ -114,6 +149,8 @@ std::vector<TypeNames> listTypeChoices(const Op& op, std::span<const Condition> 
   }
   return choices;
 }
+
+bool areTypesSampled(const Op& op) { return std::ranges::any_of(op.chains(), hasTooManyTypes, &Chain::signature); }
 
 bool matchesTypes(const Condition& condition, const TypeNames& types) {
   return std::ranges::all_of(condition.types, [&](const TypeFilter& filter) {

@@ -16,6 +16,8 @@ inline constexpr int kDefaultArch = 90;
 std::vector<TypeNames> listTypeChoices(const Op& op, std::span<const Condition> entries);
 // For all entries of `admits`.
 std::vector<TypeNames> listTypeChoices(const Op& op);
+// Whether those choices leave out some combinations of a route's types, since it has too many.
+bool areTypesSampled(const Op& op);
 bool matchesTypes(const Condition& condition, const TypeNames& types);
 
 // One request: the value of each symbol, by its number.

@@ -3,6 +3,8 @@
 
 #include <random>
 
+#include "contracts/facts.h"
+
 namespace tenon {
 namespace {
 
@@ -40,19 +42,38 @@ std::vector<Term> linearize(Terms& terms, std::span<const Term> roots, Replace r
   return results;
 }
 
-}  // namespace
-
-bool isTangled(const Terms& terms, std::span<const Term> roots) {
+int countProducts(const Terms& terms, std::span<const Term> roots) {
   const std::vector<bool> needed = terms.neededBy(roots);
   int products = 0;
   for (Term term = 0; term < std::ssize(needed); ++term) products += needed[term] && isProduct(terms, terms[term]);
-  return products > kMostProducts;
+  return products;
 }
+
+// The linear ones among the conditions and their conjuncts.
+Facts linearFacts(const Terms& terms, std::span<const Term> conditions) {
+  Facts facts(terms);
+  for (std::vector pending(conditions.begin(), conditions.end()); !pending.empty();) {
+    const Term condition = pending.back();
+    pending.pop_back();
+    if (countProducts(terms, {&condition, 1}) == 0) {
+      facts.assume(condition);
+    } else if (terms[condition].op == TermOp::And) {
+      pending.insert(pending.end(), {terms[condition].a, terms[condition].b});
+    }
+  }
+  return facts;
+}
+
+}  // namespace
+
+bool isTangled(const Terms& terms, std::span<const Term> roots) { return countProducts(terms, roots) > kMostProducts; }
 
 bool contradictLinearly(Terms terms, std::span<const Term> conditions) {
   // No symbol has a number as large as the count of terms.
   const int64_t unused = std::ssize(terms.nodes());
+  Facts facts = linearFacts(terms, conditions);
   const std::vector<Term> linear = linearize(terms, conditions, [&](Term comparison) {
+    if (const std::optional<bool> holds = facts.decide(comparison)) return terms.constant(*holds ? 1 : 0);
     return terms.make(TermOp::Less, terms.symbol(unused + comparison), terms.constant(0));
   });
   return check(terms, linear) == Answer::Impossible;
@@ -66,7 +87,7 @@ std::vector<Term> linearizeAt(Requests& requests, const Point& point, std::span<
 
 std::optional<Point> guessRequest(const Requests& requests, std::span<const Term> conditions, Wanted wanted) {
   std::minstd_rand random;  // NOLINT(bugprone-random-generator-seed): an answer must not change from run to run
-  std::optional<Point> best;
+  std::optional<std::vector<int64_t>> best;
   double leastWork = INFINITY;
   std::vector<int64_t> sizes(requests.dimensions().size());
   int arch = 0;
@@ -82,10 +103,19 @@ std::optional<Point> guessRequest(const Requests& requests, std::span<const Term
     const Point point = requests.denseAt(sizes, arch);
     if (!requests.allHold(conditions, point)) continue;
     if (wanted == Wanted::Any) return point;
-    best = point;
+    best = sizes;
     leastWork = work;
   }
-  return best;
+  if (!best) return std::nullopt;
+  // Among many dimensions, even the best guess has some large ones.
+  for (int64_t& size : *best) {
+    const int64_t guessed = size;
+    for (const int64_t smaller : std::span(kSizes).subspan(1)) {
+      size = std::min(smaller, guessed);
+      if (size == guessed || requests.allHold(conditions, requests.denseAt(*best, arch))) break;
+    }
+  }
+  return requests.denseAt(*best, arch);
 }
 
 }  // namespace tenon

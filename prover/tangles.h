@@ -8,7 +8,8 @@ namespace tenon {
 
 bool isTangled(const Terms& terms, std::span<const Term> roots);
 
-// Whether the conditions contradict each other whatever their nonlinear comparisons give.
+// Whether the conditions contradict each other whatever their nonlinear comparisons give, apart from those that the
+// ranges of their operands decide.
 bool contradictLinearly(Terms terms, std::span<const Term> conditions);
 
 // The roots, with each nonlinear comparison replaced by its value at the point.
