@@ -1,6 +1,8 @@
 // The ops on experts through the API. On a GPU each launch is captured once, and replayed with other inputs.
 #include "tools/data/experts.h"
 
+#include <set>
+
 #include "tests/api/support.h"
 #include "tools/reference/experts.h"
 
@@ -60,6 +62,62 @@ TEST_CASE("a frozen plan of mul_mat_id replays with changed ids, and takes x wit
       replay.run();
       requirePassed(checkMulMatId(weights, input, chosen, y.fetch()));
     }
+  }
+}
+
+TEST_CASE("a frozen plan of sparse_moe replays with other tokens, which choose other experts", "[experts]") {
+  constexpr int64_t kE = 8;
+  constexpr int64_t kH = 64;
+  constexpr int64_t kI = 32;
+  constexpr int64_t kU = 2;
+  constexpr int64_t kMost = 5;
+  Context context(testedOptions());
+  auto weights = [seed = uint64_t{0}](const char* format, const Shape& shape) mutable {
+    return randomTensor(*findFormat(format), shape, ++seed, 0.125);
+  };
+  const Experts routed{weights("bf16", {kE, kH}), weights("q4_0", {kE, kI, kH}), weights("q4_0", {kE, kI, kH}),
+                       weights("q5_0", {kE, kH, kI})};
+  const Experts shared{weights("bf16", {1, kH}), weights("q8_0", {kI, kH}), weights("q8_0", {kI, kH}),
+                       weights("q8_0", {kH, kI})};
+  std::vector<Operand> placed;
+  for (const Experts* experts : {&routed, &shared}) {
+    placed.emplace_back(context, experts->router);
+    for (const HostTensor* matrix : {&experts->gate, &experts->up, &experts->down})
+      placed.push_back(placeWeights(context, std::string(matrix->format->name) + "_packed", *matrix));
+  }
+  std::vector<View> views(placed.size() + 3);
+  std::ranges::transform(placed, views.begin(), &Operand::all);
+  views[4].shape = {kH};  // the shared expert's row of the router
+  const auto request = [&](const std::array<View, 3>& last) {
+    std::ranges::copy(last, views.end() - 3);
+    return std::vector<tenon_tensor>(views.begin(), views.end());
+  };
+  const Plan plan = context.plan(
+      "sparse_moe", request({unplaced("f32", {kMost, kH}), unplaced("i32", {kMost, kU}), unplaced("f32", {kMost, kH})}),
+      "T");
+  Memory workspace(plan.workspaceBytes());
+  context.freeze();
+  for (const int64_t tokens : {int64_t{1}, int64_t{3}, kMost}) {
+    Operand x(context, "f32", {tokens, kH});
+    Operand ids(context, "i32", {tokens, kU});
+    Operand y(context, "f32", {tokens, kH});
+    Replay replay([&](void* stream) {
+      plan.launch(request({x.all(), ids.all(), y.all()}), launchOptions(workspace, stream, TENON_LAUNCH_DEPENDENT));
+    });
+    std::set<std::vector<double>> choices;
+    for (uint64_t seed = 10; seed < 13; ++seed) {
+      CAPTURE(tokens, seed);
+      const HostTensor input = randomOf("f32", {tokens, kH}, seed);
+      const HostTensor residual = randomOf("f32", {tokens, kH}, seed + 10);
+      x.write(input.bytes);
+      y.write(residual.bytes);
+      ids.poison();
+      workspace.poison();
+      replay.run();
+      requirePassed(checkSparseMoe(routed, shared, input, ids.fetch(), residual, y.fetch()));
+      choices.insert(decodeTensor(ids.fetch()));
+    }
+    CHECK(choices.size() > 1);
   }
 }
 

@@ -30,24 +30,29 @@ class Subject:
 
 def sizes_of(dimension: str, tuning: dict[str, int]) -> tuple[list[int], list[int]]:
     """Those that most contracts admit, the most telling first, and those that few do."""
-    if dimension == "K":
+    if dimension in ("K", "H"):
         chunk = tuning.get("CHUNK", 256)
         # The longest rows use each stage twice.
         longest = chunk * tuning.get("STAGES", 6) + 256
         return [longest, 256, 512, chunk + 256], [0, 2, 4, 33, 34, 64, 72, 96, 124, 192, 260, 320, chunk + 64]
+    if dimension in ("I", "J"):
+        return [256, 256, 512], [0, 4, 20, 32, 288]
     if dimension in ("N", "T"):
         tile = tuning.get("ROWS", 16 * tuning.get("WARPS", 1)) if dimension == "N" else tuning.get("TOKENS", 2)
         step = 4 if dimension == "N" else 1
         return [tile + step, step, tile, 2 * tile + step], [0, 1, 2, 6, tile - 1, tile + 1, 1028, 2116, 8196]
     if dimension.startswith("N"):
         return [20, 4, 16, 36], [0, 1, 15, 17, 1060]
+    if dimension.endswith("_OR_1"):
+        return [1, 1], [0, 2, 3, 6]
     return [6, 1, 3, 2], [0, 4, 8, 9, 15]
 
 
 def draw_requests(signature: str, tuning: dict[str, int], random: Random) -> Iterator[list[str]]:
     views = re.findall(r"(\w+): view<[\w.]+>\[(.*?)\]", signature, re.DOTALL)
     extents = {extent.strip() for _, shape in views for extent in re.sub(r"\(.*\)", "()", shape).split(",")}
-    sizes = {name: sizes_of(name, tuning) for name in sorted(extents - set(tuning)) if re.fullmatch("N?[A-Z]", name)}
+    names = [name for name in sorted(extents - set(tuning)) if re.fullmatch(r"N?[A-Z]|\w+_OR_1|GROUPS", name)]
+    sizes = {name: sizes_of(name, tuning) for name in names}
     for number in range(REQUESTS if sizes else 0):
         values = {name: usual[0] if number == 0 else random.choice(usual) for name, (usual, _) in sizes.items()}
         changed = random.choice(list(sizes))

@@ -61,14 +61,14 @@ void emitSteps(YAML::Emitter& yaml, const Route& route, const std::string& gener
 }
 
 void emitRoute(YAML::Emitter& yaml, const TunedRoute& tuned, const std::string& general, int arch) {
-  const auto& [route, types, range] = tuned;
+  const auto& [route, types, range, dimensions] = tuned;
   const Measurement& winner = range.winner;
   yaml << YAML::BeginMap;
   emitSteps(yaml, route, general, concat(std::fixed, std::setprecision(2), winner.us, " us at T = ", winner.t));
   yaml << YAML::Key << "types" << YAML::Value << YAML::Flow << types;
   yaml << YAML::Key << "when" << YAML::Value
-       << concat("N == ", winner.n, ", K == ", winner.k, ", range(T, ", range.first, ", ", range.last,
-                 "), arch == ", arch);
+       << concat(dimensions[0], " == ", winner.n, ", ", dimensions[1], " == ", winner.k, ", range(T, ", range.first,
+                 ", ", range.last, "), arch == ", arch);
   if (!winner.tuning.empty()) yaml << YAML::Key << "tune" << YAML::Value << YAML::Flow << winner.tuning;
   yaml << YAML::EndMap;
 }

@@ -10,6 +10,7 @@ struct TunedRoute {
   Route route;      // only its steps count
   TypeNames types;  // by operand
   TokenRange range;
+  std::array<std::string, 2> dimensions = {"N", "K"};
 };
 
 // The text of a file at `path`: the tuned routes, each for its types, N, K, range of T and architecture, and then those

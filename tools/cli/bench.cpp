@@ -49,11 +49,9 @@ Exit bench(const Options& options, Report& report) {
   if (!chosen) return reportRefusal(job, execution.explain(), report);
   if (chosen.launchesNothing()) failUsage("this request launches nothing, so there is nothing to time");
   std::vector<const PlacedTensor*> parts;
-  int64_t bytes = 0;
-  for (const size_t index : weights) {
-    parts.push_back(&buffers.onHost(index));
-    bytes += buffers.bytesRead(job.operands()[index]);
-  }
+  parts.reserve(weights.size());
+  for (const size_t index : weights) parts.push_back(&buffers.onHost(index));
+  const int64_t bytes = buffers.bytesRead(job.operands(), weights);
   if (bytes == 0) failUsage("the ids name no expert, so there is nothing to time");
   const Rotation rotation(parts, bytes);
   const double floor = Floor(report.sources(), target).microseconds(rotation);

@@ -10,6 +10,7 @@
 #include "tools/data/experts.h"
 #include "tools/data/planar.h"
 #include "tools/pack/packer.h"
+#include "tools/reference/experts.h"
 
 namespace tenon::cli {
 namespace {
@@ -33,7 +34,8 @@ HostTensor valuesOf(const Operand& operand, const Format& format, uint64_t seed)
   // By name, so that an operand's values do not depend on the order of a kernel's parameters.
   const uint64_t own = seed ^ llvm::xxh3_64bits(operand.name());
   if (operand.most && !operand.file) return randomIndices(format, operand.shape, *operand.most, own);
-  return operand.file ? convertInput(operand.name(), *operand.file, format) : randomTensor(format, operand.shape, own);
+  return operand.file ? convertInput(operand.name(), *operand.file, format)
+                      : randomTensor(format, operand.shape, own, operand.deviation);
 }
 
 PlacedTensor place(const Operand& operand, uint64_t seed, bool onGpu, std::optional<HostTensor>& stored) {
@@ -62,11 +64,32 @@ Buffers::Buffers(const std::vector<Operand>& operands, uint64_t seed, bool onGpu
   }
 }
 
-int64_t Buffers::bytesRead(const Operand& weights) const {
+std::optional<HostTensor> Buffers::chosenExperts(const NamedTensors& elsewhere) const {
   const auto ids = std::ranges::find_if(operands_, [](const Operand& each) { return each.experts.has_value(); });
-  if (ids == operands_.end() || weights.shape.size() != 3) return storedBytes(*weights.format, weights.shape);
-  return countChosen(onHost(ids - operands_.begin()).gather(), weights.shape[0]) *
-         storedBytes(*weights.format, {weights.shape[1], weights.shape[2]});
+  if (ids == operands_.end()) return std::nullopt;
+  if (!ids->isWritten()) return onHost(ids - operands_.begin()).gather();
+  const auto matrix = [&](const std::string& name) -> std::optional<HostTensor> {
+    const auto found = std::ranges::find(operands_, name, &Operand::name);
+    if (found == operands_.end() || found->isWritten() || found->shape.size() != 2) return std::nullopt;
+    return found->format != nullptr ? onHost(found - operands_.begin()).gather() : elsewhere.at(name);
+  };
+  const std::optional<HostTensor> router = matrix("router");
+  const std::optional<HostTensor> x = matrix("x");
+  if (!router || !x || router->shape[1] != x->shape[1]) return std::nullopt;
+  return routeTokens(*router, *x, std::min(ids->shape.back(), router->shape[0]));
+}
+
+int64_t Buffers::bytesRead(const std::vector<Operand>& all, std::span<const size_t> weights,
+                           const NamedTensors& elsewhere) const {
+  const std::optional<HostTensor> ids = chosenExperts(elsewhere);
+  int64_t bytes = 0;
+  for (const size_t index : weights) {
+    const Shape& shape = all[index].shape;
+    const Format& format = *all[index].format;
+    bytes += ids && shape.size() == 3 ? countChosen(*ids, shape[0]) * storedBytes(format, {shape[1], shape[2]})
+                                      : storedBytes(format, shape);
+  }
+  return bytes;
 }
 
 uint64_t Buffers::workspace(const Choice& choice) {

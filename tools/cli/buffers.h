@@ -17,8 +17,10 @@ class Buffers {
 
   Request request() const { return request_; }
   const PlacedTensor& onHost(size_t operand) const { return *views_[operand].host; }
-  // How much of these weights a call reads, as a model stores them: of a stack, the experts that the ids name.
-  int64_t bytesRead(const Operand& weights) const;
+  // How much of these weights a call reads, as a model stores them: of a stack, the experts that the ids name or the
+  // router chooses. `elsewhere` has the values of the operands that have no buffer here.
+  int64_t bytesRead(const std::vector<Operand>& all, std::span<const size_t> weights,
+                    const NamedTensors& elsewhere = {}) const;
 
   // The address of a poisoned workspace for the choice, which lasts until the next call; 0 if it needs none here.
   uint64_t workspace(const Choice& choice);
@@ -34,6 +36,8 @@ class Buffers {
   NamedTensors inputs() const;
 
  private:
+  std::optional<HostTensor> chosenExperts(const NamedTensors& elsewhere) const;
+
   struct View {
     std::optional<PlacedTensor> host;
     std::optional<GpuBuffer> device;

@@ -1,4 +1,5 @@
 // Gives a job's operands their formats and shapes, once its dimensions are known.
+#include <cmath>
 #include <utility>
 
 #include <llvm/ADT/STLExtras.h>
@@ -97,6 +98,9 @@ void Job::shapeOperands() {
       operand.shape.push_back(evaluateAll(extent.formula, inputs).back().value_or(0));
     }
     if (operand.file) operand.shape = operand.file->shape;
+    // With larger logits one expert would have all the weight, and larger products would drown the residual.
+    if (interface.findParameter("router") != nullptr && !operand.isWritten() && operand.name() != "x")
+      operand.deviation = 1 / std::sqrt(std::max<double>(static_cast<double>(operand.shape.back()), 1));
   }
 }
 

@@ -24,6 +24,7 @@ struct Operand {
   int64_t scalar = 0;
   std::optional<HostTensor> planes = {};  // a file with the bytes of a tiled format, which says nothing of its shape
   Packer* packer = nullptr;               // if its values are made in the base of its format, and then packed
+  double deviation = 1;                   // of its random values
   std::optional<int64_t> experts = {};    // if its values are ids of experts: how many there are
   std::optional<int64_t> most = {};       // if its values are slots or counts: random ones run from -1 to this
 

@@ -41,9 +41,7 @@ class Stand::Trial {
   }
 
   int64_t bytesRead() const {
-    int64_t bytes = 0;
-    for (const size_t index : stand_.subject_.weightOperands()) bytes += buffers_.bytesRead(job_.operands()[index]);
-    return bytes;
+    return buffers_.bytesRead(job_.operands(), stand_.subject_.weightOperands(), stand_.weights_.distinctRows);
   }
 
   // Fills in the row, and gives what is wrong with the result.
@@ -148,7 +146,7 @@ void Stand::rotate(int64_t bytes) {
 
 void Stand::measure(int64_t t, const Record& record, const std::vector<std::string>& only) {
   Job& job = subject_.job();
-  job.resize({{"N", common_.n}, {"K", common_.k}, {"T", t}});
+  job.resize(dimensionsOf(job.op(), {common_.n, common_.k}, t));
   const auto rowOf = [&](const Candidate* candidate, Status status) {
     Measurement row = common_;
     row.t = t;

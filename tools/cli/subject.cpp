@@ -11,15 +11,34 @@
 
 namespace tenon::cli {
 
+std::string spellShape(const Parameter& parameter) {
+  return join(parameter.shape, ", ", [](const Expr& each) { return print(each); });
+}
+
 std::vector<size_t> findWeightOperands(const Op& op) {
+  const std::vector<Parameter>& parameters = op.interface().parameters;
+  const auto isOfLayer = [](const Parameter& each) { return each.isStable && spellShape(each) == "E, I, H"; };
+  const bool isLayer = llvm::any_of(parameters, isOfLayer);
   std::vector<size_t> indices;
-  for (const auto& [index, parameter] : llvm::enumerate(op.interface().parameters)) {
-    const std::string shape = join(parameter.shape, ", ", [](const Expr& each) { return print(each); });
-    if (parameter.access == Access::In && (shape == "N, K" || shape == "E, N, K")) indices.push_back(index);
+  for (const auto& [index, parameter] : llvm::enumerate(parameters)) {
+    const std::string shape = spellShape(parameter);
+    if (isLayer ? parameter.isStable : parameter.access == Access::In && (shape == "N, K" || shape == "E, N, K"))
+      indices.push_back(index);
   }
+  std::ranges::sort(indices, {}, [&](size_t index) { return std::pair(!isOfLayer(parameters[index]), index); });
   if (indices.empty() || !op.interface().hasDimension("T"))
     failUsage("this needs an op with weights of shape [N, K] and a dimension T, which ", op.name(), " is not");
   return indices;
+}
+
+std::array<std::string, 2> matrixDimensions(const Op& op) {
+  const std::vector<Expr>& shape = op.interface().parameters[findWeightOperands(op).front()].shape;
+  return {print(shape.end()[-2]), print(shape.back())};
+}
+
+Values dimensionsOf(const Op& op, const MatrixShape& shape, int64_t tokens) {
+  const auto [n, k] = matrixDimensions(op);
+  return {{n, shape.first}, {k, shape.second}, {"T", tokens}};
 }
 
 std::vector<Choice> listContenders(Dispatcher& dispatcher, Request request, bool isSearch,
@@ -48,12 +67,15 @@ Subject::Subject(const Options& options, const Target& target, const Matrices& m
     : job_(options, sources_, target.arch),
       jit_(job_.loaded(), target.gpu()),
       weightOperands_(findWeightOperands(job_.op())) {
+  const auto [rows, length] = matrixDimensions(job_.op());
+  if (rows != "N" && (job_.values().contains(rows) || job_.values().contains(length)))
+    failUsage("a sweep of ", job_.op().name(), " takes --shapes ", rows, "x", length, ", and not those two in --set");
   std::vector<Variant> variants;
   std::set<MatrixShape> served;
   for (const auto& [n, k] : matrices.shapes) {
     weights_[{n, k}] = {};
     for (const int64_t t : tokens) {
-      job_.resize({{"N", n}, {"K", k}, {"T", t}});
+      job_.resize(dimensionsOf(job_.op(), {n, k}, t));
       const std::vector<Argument> request = job_.sketch();
       // Errors are reported when their turn to be timed comes.
       const auto ignore = [](const Candidate&, const Error&) {};
@@ -70,16 +92,18 @@ Subject::Subject(const Options& options, const Target& target, const Matrices& m
 }
 
 Subject::Weights Subject::makeWeights(const MatrixShape& shape, uint64_t seed) {
-  const auto [n, k] = shape;
-  job_.resize({{"N", n}, {"K", k}});
+  job_.resize(dimensionsOf(job_.op(), shape, 1));
+  // A sample of the outputs needs only a few rows, unless they pass through further products.
+  const bool repeats = matrixDimensions(job_.op())[0] == "N";
   Weights weights;
   for (const size_t index : weightOperands_) {
     const Operand& operand = job_.operands()[index];
     const Format& format = operand.packer != nullptr ? *operand.format->base() : *operand.format;
     Shape distinct = operand.shape;
-    distinct.end()[-2] = std::min(n, kDistinctRows);
-    const HostTensor& rows = weights.distinctRows[operand.name()] = randomTensor(format, distinct, ~seed - index);
-    const HostTensor stored = takeRows(rows, repeatRows(n));
+    if (repeats) distinct.end()[-2] = std::min(shape.first, kDistinctRows);
+    const HostTensor& rows = weights.distinctRows[operand.name()] =
+        randomTensor(format, distinct, ~seed - index, operand.deviation);
+    const HostTensor stored = repeats ? takeRows(rows, repeatRows(shape.first)) : rows;
     weights.placed.emplace_back(
         operand.packer != nullptr ? operand.packer->pack(stored, *operand.format, /*onGpu=*/true) : stored,
         operand.placement);

@@ -15,8 +15,16 @@ struct Matrices {
   std::vector<MatrixShape> shapes = {};
 };
 
-// The inputs of shape [N, K] or [E, N, K], by index. Fails unless there is one, and the op has a dimension T.
+// `N, K`
+std::string spellShape(const Parameter& parameter);
+
+// The inputs of shape [N, K] or [E, N, K], by index. Of a layer of experts they are all stable inputs, with those of
+// shape [E, I, H] first. Fails unless there is one, and the op has a dimension T.
 std::vector<size_t> findWeightOperands(const Op& op);
+
+// What the first of those calls N and K, and their values for a request.
+std::array<std::string, 2> matrixDimensions(const Op& op);
+Values dimensionsOf(const Op& op, const MatrixShape& shape, int64_t tokens);
 
 // The choice of the routes, and with `isSearch` each other candidate that accepts the request, once. It is empty if the
 // request is refused. `onError` hears of the candidates whose source has an error.

@@ -62,8 +62,11 @@ Options withDefaultOp(Options options) {
 }
 
 Options withFormat(Options options, const Op& op, const std::string& format) {
-  for (const size_t index : findWeightOperands(op)) {
-    if (!format.empty()) options.types.push_back(op.interface().parameters[index].name + "=" + format);
+  const std::vector<Parameter>& parameters = op.interface().parameters;
+  const std::vector<size_t> weights = findWeightOperands(op);
+  for (const size_t index : weights) {
+    if (!format.empty() && spellShape(parameters[index]) == spellShape(parameters[weights.front()]))
+      options.types.push_back(parameters[index].name + "=" + format);
   }
   return options;
 }

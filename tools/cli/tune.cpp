@@ -45,14 +45,15 @@ std::vector<Matrices> listMatrices(const std::string& path, const Op& op, bool i
 // Gives a candidate's name its route, and fails unless the op's contracts accept it for the request that it won.
 TunedRoute resolve(const TokenRange& range, Job& job) {
   const Measurement& winner = range.winner;
-  job.resize({{"N", winner.n}, {"K", winner.k}, {"T", winner.t}});
+  job.resize(dimensionsOf(job.op(), {winner.n, winner.k}, winner.t));
   TypeNames types;
   for (const Operand& operand : job.operands()) {
     if (operand.format != nullptr) types[operand.name()] = job.types().at(operand.name());
   }
   const auto ignore = [](const Candidate&, const Error&) {};
   for (const Choice& choice : listContenders(job.dispatcher(), job.sketch(), /*isSearch=*/true, ignore)) {
-    if (nameOf(*choice.candidate).spelling() == winner.candidate()) return {*choice.candidate->route, types, range};
+    if (nameOf(*choice.candidate).spelling() == winner.candidate())
+      return {*choice.candidate->route, types, range, matrixDimensions(job.op())};
   }
   failUsage(winner.candidate(), " is no candidate of ", job.op().name(), " for ", describeWeights(winner),
             " T=", winner.t);
@@ -80,7 +81,7 @@ std::vector<TunedRoute> chooseRoutes(std::span<const Measurement> rows, const Op
 
 void reportRoutes(std::span<const TunedRoute> routes, Report& report) {
   llvm::json::Array listed;
-  for (const auto& [route, types, range] : routes) {
+  for (const auto& [route, types, range, dimensions] : routes) {
     const Measurement& winner = range.winner;
     report.line(std::left, std::setw(36), concat(describeWeights(winner), " T=", range.first, "-", range.last),
                 std::right, std::fixed, std::setprecision(2), std::setw(9), winner.us, " us  ", winner.candidate());

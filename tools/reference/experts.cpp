@@ -182,6 +182,21 @@ Comparison checkMulMatId(const HostTensor& w, const HostTensor& x, const HostTen
   return tally.finish("y", y.shape);
 }
 
+HostTensor routeTokens(const HostTensor& router, const HostTensor& x, int64_t used) {
+  const int64_t experts = router.shape[0];
+  const std::vector<double> activations = decodeTensor(x);
+  const std::vector<Product> logits = multiply(router, rowsOf(activations, x.shape[0], x.shape[1]));
+  std::vector<double> ids;
+  for (int64_t t = 0; t < x.shape[0]; ++t) {
+    std::vector<std::pair<double, int64_t>> order(experts);
+    // NaN comes first.
+    for (int64_t e = 0; e < experts; ++e) order[e] = {std::fmax(-logits[(t * experts) + e].value, -INFINITY), e};
+    std::ranges::sort(order);
+    for (int64_t u = 0; u < used; ++u) ids.push_back(static_cast<double>(order.at(u).second));
+  }
+  return encodeTensor(formatOf(Element::I32), {x.shape[0], used}, ids);
+}
+
 Comparison checkSparseMoe(const Experts& routed, const Experts& shared, const HostTensor& x, const HostTensor& ids,
                           const HostTensor& before, const HostTensor& y) {
   expectShapes(routed, shared, ids, y);

@@ -18,6 +18,9 @@ struct Experts {
   HostTensor down;
 };
 
+// For each token, the `used` experts with the largest logits. There are at least that many.
+HostTensor routeTokens(const HostTensor& router, const HostTensor& x, int64_t used);
+
 // `ids` must list the largest logits in their order, as far as f32 can tell them apart, and the lower id first where
 // they are equal. y is then judged for those experts; docs/experts.md states the limits.
 Comparison checkSparseMoe(const Experts& routed, const Experts& shared, const HostTensor& x, const HostTensor& ids,

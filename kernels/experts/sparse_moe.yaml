@@ -1,0 +1,33 @@
+# A layer of experts: the router, the chosen experts and the shared one, added to y. docs/experts.md has its operands.
+version: 1
+op: sparse_moe
+sources: [moe_decode.tn, moe_steps.tn, finish.tn]
+operands: [router, gate, up, down, shared_router, shared_gate, shared_up, shared_down, x, ids, y]
+admits:
+  # The upper bounds keep the workspace's size within 63 bits, and each grid within its limits.
+  - where: >-
+      ZERO_OR_1 <= 1, U <= E, range(E, 1, 1 << 16), U <= 1 << 10, T <= 1 << 24, H <= 1 << 23, I <= 1 << 23, J <= 1 << 23
+routes:
+  - before: [logits_and_shared_swiglu, choose_and_shared_down]
+    kernel: routed_swiglu
+    after: [routed_down_and_add]
+    when: T * U <= E, T <= 2 || arch != 80 && arch != 90 && arch != 100
+    tune: {TOKENS: 2}
+  - before: [logits_and_shared_swiglu, choose_and_shared_down]
+    kernel: routed_swiglu
+    after: [routed_down_and_add]
+    when: T * U <= E
+    tune: {TOKENS: 8}
+  - before:
+      - router_logits
+      - choose_experts
+      - {call: mul_mat.yaml, as: {w: shared_gate, W: S, N: J, K: H, y: shared_gates}}
+      - {call: mul_mat.yaml, as: {w: shared_up, W: S, N: J, K: H, y: shared_ups}}
+      - {kernel: finish_swiglu, as: {gates: shared_gates, ups: shared_ups, N: J, y: shared_inner}}
+      - {call: mul_mat.yaml, as: {w: shared_down, W: S, N: H, K: J, x: shared_inner, y: shared_part}}
+      - copy_rows
+      - {call: mul_mat_id.yaml, as: {w: gate, W: G, N: I, K: H, U_OR_1: 1, x: rows, y: gates}}
+      - {call: mul_mat_id.yaml, as: {w: up, W: G, N: I, K: H, U_OR_1: 1, x: rows, y: ups}}
+      - slot_swiglu
+      - {call: mul_mat_id.yaml, as: {w: down, W: D, N: H, K: I, U_OR_1: U, x: inner, y: parts}}
+    kernel: add_experts
