@@ -100,7 +100,7 @@ std::optional<Point> guessRequest(const Requests& requests, std::span<const Term
     }
     if (work >= leastWork) continue;
     if (!best) arch = guess % 2 == 0 ? kDefaultArch : kArchitectures[random() % kArchitectures.size()];
-    const Point point = requests.denseAt(sizes, arch);
+    Point point = requests.denseAt(sizes, arch);
     if (!requests.allHold(conditions, point)) continue;
     if (wanted == Wanted::Any) return point;
     best = sizes;
