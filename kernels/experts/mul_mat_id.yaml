@@ -14,3 +14,8 @@ routes:
   - {before: [count_and_stage, list_and_clear], kernel: mul_mat_id_grouped, when: T * U > 56 * E, tune: {MEMBERS: 128}}
   - {before: [count_and_stage, list_and_clear], kernel: mul_mat_id_grouped, tune: {MEMBERS: 48}}
   - {kernel: mul_mat_id_packed_general}
+
+  # Decoding splits K by the number of slots, so batch invariance does without it.
+  - {kernel: mul_mat_id_general, invariant: true}
+  - {before: [count_and_stage, list_and_clear], kernel: mul_mat_id_grouped, tune: {MEMBERS: 48}, invariant: true}
+  - {kernel: mul_mat_id_packed_general, invariant: true}

@@ -18,7 +18,7 @@ routes:
     after: [routed_down_and_add]
     when: T * U <= E
     tune: {TOKENS: 8}
-  - before:
+  - before: &composed
       - router_logits
       - choose_experts
       - {call: mul_mat.yaml, as: {w: shared_gate, W: S, N: J, K: H, y: shared_gates}}
@@ -31,3 +31,4 @@ routes:
       - slot_swiglu
       - {call: mul_mat_id.yaml, as: {w: down, W: D, N: H, K: I, U_OR_1: U, x: inner, y: parts}}
     kernel: add_experts
+  - {before: *composed, kernel: add_experts, invariant: true}

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <set>
 
+#include "dispatcher/invariance.h"
 #include "tests/kernels/support.h"
 #include "tools/data/experts.h"
 #include "tools/reference/experts.h"
@@ -153,6 +154,19 @@ TEST_CASE("an empty mul_mat_id launches nothing, and one without experts or valu
       CHECK(decodeTensor(outcome.outputs.at("y")) == std::vector(3 * 2 * 19, 0.0));
     }
   }
+}
+
+TEST_CASE("with batch invariance, a token's slots have the same bits alone and among others", "[experts]") {
+  Rig rig([](Sources& sources) { return batchInvariant(builtinOp("mul_mat_id")(sources)); });
+  // Only the first token's first slot names an expert. Decoding would split its K by the number of slots.
+  const auto first = [&](int64_t t) {
+    const Call call = slots("q4_0_packed", {.e = 48, .n = 48, .k = 1792, .t = t, .u = 3});
+    const Outcome outcome = rig.run(withIds(call, [](int64_t slot) { return slot == 0 ? 5 : -1; }));
+    REQUIRE_THAT(problemOf(outcome), isEmpty());
+    const std::vector<double> y = decodeTensor(outcome.outputs.at("y"));
+    return std::vector(y.begin(), y.begin() + 48);
+  };
+  CHECK(first(1) == first(kInvariantTokens));
 }
 
 TEST_CASE("the reference of mul_mat_id finds a slot with another expert's product", "[experts]") {

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <set>
 
+#include "dispatcher/invariance.h"
 #include "tests/kernels/support.h"
 #include "tools/reference/experts.h"
 
@@ -172,6 +173,18 @@ TEST_CASE("NaN in one token gives it valid ids and NaN, and leaves the others al
     const std::vector<double> y = decodeTensor(outcome.outputs.at("y"));
     for (size_t i = 0; i < y.size(); ++i) CHECK(std::isnan(y[i]) == (i / 64 == 1));
   }
+}
+
+TEST_CASE("with batch invariance, a token of sparse_moe has the same bits alone and among others", "[experts]") {
+  Rig rig([](Sources& sources) { return batchInvariant(builtinOp("sparse_moe")(sources)); });
+  const auto first = [&](int64_t t) {
+    const Outcome outcome = rig.run(layer({.t = t, .e = 32}));
+    REQUIRE_THAT(problemOf(outcome), isEmpty());
+    CHECK(outcome.instance.kernel == "add_experts");
+    const std::vector<double> y = decodeTensor(outcome.outputs.at("y"));
+    return std::vector(y.begin(), y.begin() + 64);
+  };
+  CHECK(first(1) == first(5));
 }
 
 TEST_CASE("the reference of sparse_moe finds a wrong choice, and each part that is left out", "[experts]") {
