@@ -81,6 +81,17 @@ std::vector<Failure> Explanation::refusal() const {
   for (const Verdict& verdict : verdicts) {
     if (verdict.isWanted || !isAnyWanted) append(all, verdict.failures);
   }
+  // What stops every wanted candidate is the cause, and would be lost among what stops only some tunings.
+  const auto stopsAll = [&](const Failure& failure) {
+    const auto isSame = [&](const Failure& other) { return other.predicate.text == failure.predicate.text; };
+    return std::ranges::all_of(verdicts, [&](const Verdict& verdict) {
+      return !verdict.isWanted || std::ranges::any_of(verdict.failures, isSame);
+    });
+  };
+  if (isAnyWanted && failures.empty() && std::ranges::any_of(all, stopsAll)) {
+    all = std::ranges::find_if(verdicts, &Verdict::isWanted)->failures;
+    std::erase_if(all, std::not_fn(stopsAll));
+  }
   std::set<std::string> seen;
   std::erase_if(all, [&](const Failure& each) {
     // Where no route is wanted, many kernels or routes often say the same.

@@ -37,6 +37,7 @@ Op::Op(RouteTable table, Catalog& catalog, Values tuning)
     checkSameInterface(signatureOf(route), route.kernel.location);
     checkTuning(route);
   }
+  for (const Route& route : table_.invariantRoutes) load(route.kernel);
   checkBatch();
   checkMerge();
   for (Route& route : table_.routes) expandTypes(route.when);

@@ -147,8 +147,9 @@ class Reader {
 
   bool boolean(const YAML::Node& node) const {
     const Located word = scalar(node, "true or false");
-    if (word.text != "true" && word.text != "false") fail(Rule::Syntax, word.location, "expected true or false");
-    return word.text == "true";
+    bool value = false;
+    if (!YAML::convert<bool>::decode(node, value)) fail(Rule::Syntax, word.location, "expected true or false");
+    return value;
   }
 
   std::vector<Expr> predicates(const YAML::Node& node) const {

@@ -131,6 +131,16 @@ TEST_CASE("each block format is right where its rows are a slice of wider ones")
   }
 }
 
+TEST_CASE("operands whose shapes disagree are refused for that alone") {
+  Rig rig(mulMatRoutes(), nullptr);
+  const Call call = product("q4_0", 64, 512, 3);
+  std::vector<Argument> request = rig.sketch(call);
+  request[2] = rig.sketch(product("q4_0", 64, 512, 2))[2];
+  const std::vector<Failure> refusal = rig.dispatcher(call.types).explain(request).refusal();
+  REQUIRE(refusal.size() == 1);
+  CHECK_THAT(refusal.front().predicate.text, Catch::Contains("T"));
+}
+
 TEST_CASE("q4_K at K = 576 is refused") {
   const std::string w = "q4_K" + anyLayout();
   Rig rig(mulMatRoutes());
