@@ -91,7 +91,7 @@ TEST_CASE("the drawing has logarithmic axes") {
 TEST_CASE("ties make no routes, and a candidate that was ever wrong gets none") {
   std::vector rows{timed("a", 1, 10),   timed("b", 1, 10.1), timed("a", 8, 12),  timed("b", 8, 11),
                    timed("c", 8, 10.9), timed("b", 64, 40),  timed("c", 64, 20), timed("d", 64, 5, Status::Rough)};
-  CHECK(spellRanges(rows) == "b:1-8 c:9-64");
+  CHECK(spellRanges(rows) == "b:1-8 c:64-64");
   rows.push_back(timed("c", 512, 100, Status::Wrong));
   CHECK(spellRanges(rows) == "b:1-64");
   CHECK(spellRanges({}).empty());
@@ -113,7 +113,7 @@ TEST_CASE("duels find a crossover to the token") {
 TEST_CASE("a duel that gave no time is not held again") {
   const std::vector rows{timed("a", 1, 1), timed("b", 9, 1), timed("a", 5, 0, Status::Failed)};
   CHECK_FALSE(nextDuel(rows));
-  CHECK(spellRanges(rows) == "a:1-1 b:2-9");
+  CHECK(spellRanges(rows) == "a:1-1 b:9-9");
 }
 
 TEST_CASE("the sampled rows are the distinct ones, and reach the last") {

@@ -48,8 +48,7 @@ std::vector<TokenRange> findRanges(std::span<const Measurement> rows) {
       bestEnd = end;
       winner = last;
     }
-    const int64_t firstTimed = steps[start].begin()->second->t;
-    ranges.push_back({ranges.empty() ? firstTimed : ranges.back().last + 1, winner->t, firstTimed, *winner});
+    ranges.push_back({steps[start].begin()->second->t, winner->t, *winner});
     start = bestEnd;
   }
   return ranges;
@@ -58,7 +57,7 @@ std::vector<TokenRange> findRanges(std::span<const Measurement> rows) {
 std::optional<Duel> nextDuel(std::span<const Measurement> rows) {
   const std::vector<TokenRange> ranges = findRanges(rows);
   for (size_t i = 1; i < ranges.size(); ++i) {
-    const int64_t t = ranges[i - 1].last + (ranges[i].firstTimed - ranges[i - 1].last) / 2;
+    const int64_t t = ranges[i - 1].last + (ranges[i].first - ranges[i - 1].last) / 2;
     if (llvm::none_of(rows, [&](const Measurement& row) { return row.t == t; }))
       return Duel{t, {ranges[i - 1].winner.candidate(), ranges[i].winner.candidate()}};
   }

@@ -13,13 +13,12 @@ inline constexpr double kTieShare = 0.02;
 struct TokenRange {
   int64_t first = 0;
   int64_t last = 0;
-  int64_t firstTimed = 0;
   Measurement winner = {};  // at `last`
 };
 
 // `rows` are of one matrix. Gives as few ranges as keep each timed T within a tie of its best, in order, from the least
-// timed T to the greatest. Counts that were not timed go to the range above them. A candidate that gave a wrong result
-// at any T wins none.
+// timed T to the greatest. Counts that were not timed belong to a range only between two of its own. A candidate
+// that gave a wrong result at any T wins none.
 std::vector<TokenRange> findRanges(std::span<const Measurement> rows);
 
 // A token count that would narrow down a crossover, and the two candidates to time there.

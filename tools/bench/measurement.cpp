@@ -114,20 +114,22 @@ std::vector<Measurement> parseCsv(std::string_view text, const std::string& name
   llvm::SmallVector<StringRef> lines;
   StringRef rest = text;
   rest.consume_front("\xef\xbb\xbf");
-  rest.split(lines, '\n');
+  rest.split(lines, rest.contains('\n') ? '\n' : '\r');
   size_t first = 0;
   while (first + 1 < lines.size() && lines[first].trim().empty()) ++first;
-  const llvm::SmallVector<StringRef> header = fieldsOf(lines[first]);
+  const std::string headerText = lines[first].lower();
+  const llvm::SmallVector<StringRef> header = fieldsOf(headerText);
   const std::vector<std::string> names = columnNames();
   for (const std::string& column : std::span(names).first(kRequiredColumns)) {
     if (!llvm::is_contained(header, column))
-      failUsage(name, ":", first + 1, ": the header has no column '", column, "'");
+      failUsage(name, ":", first + 1, ": the header has no column '", column, "'",
+                header.front().find_first_of(";\t") != StringRef::npos ? "; columns are separated by commas" : "");
   }
   std::vector<Measurement> rows;
   for (size_t line = first + 1; line < lines.size(); ++line) {
     const llvm::SmallVector<StringRef> fields = fieldsOf(lines[line]);
-    // Files that were joined repeat their header.
-    if (lines[line].trim().empty() || fields == header) continue;
+    // Spreadsheets save rows of empty fields, and files that were joined repeat their header.
+    if (llvm::all_of(fields, std::mem_fn(&StringRef::empty)) || fields == fieldsOf(lines[first])) continue;
     if (fields.size() != header.size())
       failUsage(name, ":", line + 1, ": ", fields.size(), " fields, but the header has ", header.size());
     const size_t version = llvm::find(header, "version") - header.begin();

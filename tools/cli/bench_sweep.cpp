@@ -1,4 +1,5 @@
 // `tenon bench` over formats, shapes and token counts.
+#include <filesystem>
 #include <iomanip>
 
 #include <llvm/ADT/STLExtras.h>
@@ -48,6 +49,30 @@ std::vector<Measurement> readAll(const std::vector<std::string>& paths) {
   return rows;
 }
 
+// The CSV does not name its op, but the runs of two ops show in their bytes, or in two times for one request.
+void expectOneSweep(std::span<const Measurement> rows, const std::string& files) {
+  std::map<decltype(Measurement().weights()), std::map<int64_t, const Measurement*>> seen;
+  const Measurement* first = nullptr;
+  for (const Measurement& row : rows) {
+    if (!row.isOwn() || !row.isTaken || !row.isGood()) continue;
+    if (first == nullptr) first = &row;
+    if (!isSameGpu(row.gpu, first->gpu)) failUsage(files, ": the times are of both ", first->gpu, " and ", row.gpu);
+    auto& byTokens = seen[row.weights()];
+    const Measurement& earlier = *byTokens.try_emplace(row.t, &row).first->second;
+    if (earlier.us != row.us || byTokens.begin()->second->weightBytes != row.weightBytes)
+      failUsage(files, ": ", describeWeights(row), " T=", row.t, " does not fit the other rows; are they of one run?");
+  }
+}
+
+void expectFiles(const Options& options) {
+  if (!options.fromFiles.empty() && !options.file.empty())
+    failUsage("with --from there is nothing to time, so '", options.file, "' is extra; join CSV files with commas");
+  std::error_code ignored;
+  for (const std::string& path : llvm::concat<const std::string>(options.fromFiles, options.peerFiles)) {
+    if (std::filesystem::equivalent(path, options.svgFile, ignored)) failUsage("--svg would replace ", path);
+  }
+}
+
 void reportPanels(std::span<const Panel> panels, const std::string& gpu, std::span<const Measurement> peers,
                   const Options& options, Report& report) {
   report.line(options.fromFiles.empty() ? "\n" : "", llvm::StringRef(tabulate(panels)).rtrim().str());
@@ -61,9 +86,11 @@ void reportPanels(std::span<const Panel> panels, const std::string& gpu, std::sp
 }  // namespace
 
 Exit benchSweep(const Options& given, Report& report) {
+  expectFiles(given);
   const Options options = withDefaultOp(given);
   const std::vector<Measurement> peers = readAll(options.peerFiles);
   std::vector<Measurement> rows = readAll(options.fromFiles);
+  expectOneSweep(rows, join(options.fromFiles));
   bool isClean = true;
   if (options.fromFiles.empty()) {
     const std::vector<Matrices> matrices = parseMatrices(options);

@@ -56,7 +56,7 @@ TunedRoute resolve(const TokenRange& range, Job& job) {
       return {*choice.candidate->route, types, range, matrixDimensions(job.op())};
   }
   failUsage(winner.candidate(), " is no candidate of ", job.op().name(), " for ", describeWeights(winner),
-            " T=", winner.t);
+            " T=", winner.t, "; were the times taken with another --op, --type or --arch, or by another Tenon?");
 }
 
 std::vector<TunedRoute> chooseRoutes(std::span<const Measurement> rows, const Options& options, const Op& op, int arch,
@@ -113,7 +113,7 @@ void expectOutput(const std::string& output, const std::string& general) {
 Exit tune(const Options& given, Report& report) {
   Options options = withDefaultOp(given);
   if (!options.file.empty() && !isRouteFile(options.file))
-    failUsage("tune takes a route file or --op; name a GGUF file with --model");
+    failUsage("tune takes a route file or --op; name a GGUF file with --model, and join several CSV files with commas");
   const std::string general = options.file.empty() ? findBuiltinOp(report.sources(), options.op) : options.file;
   expectOutput(options.outputFile, general);
   const RouteTable table = readRoutes(report.sources(), general);
