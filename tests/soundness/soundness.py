@@ -158,16 +158,20 @@ def examine(tenon: Path, folder: Path, mutant: Mutant) -> Outcome:
     elif not rules & {"syntax", "type", "empty-contract"}:
         fault = find_fault(tenon, folder, mutant.subject, outcome)
         faults = try_counterexamples(tenon, folder, errors, outcome) or bool(fault)
+        # For these two rules the lint promises no more than to say that it has not proved them.
+        warnings = " ".join(found["message"] for found in linted["diagnostics"])
+        is_left = any(fault.endswith(rule) and rule in warnings for rule in ("uninitialized", "unwritten-output"))
         facts = {
             "mutants": True,
             "faulting": faults,
             "faulting on the boundary shapes": bool(fault),
             "caught": faults and bool(errors),
+            "left to the simulator": is_left and not errors,
             "rejected": bool(errors),
             "unproved": rules == {"unproved"},
         }
         outcome.counts.update(name for name, holds in facts.items() if holds)
-        if fault and not errors:
+        if fault and not errors and not is_left:
             warned = " with a warning" if linted["diagnostics"] else ""
             outcome.problems.append(f"UNSOUND: the lint passes{warned}, but {fault}")
     if mutant.edit is None and rules & {"syntax", "type"}:
@@ -232,6 +236,7 @@ def main() -> int:
     print(f"mutants          {totals['mutants']}, of which the lint rejects {totals['rejected']}")
     print(f"faulting         {totals['faulting']}, {totals['faulting on the boundary shapes']} on the boundary shapes")
     print(f"caught           {totals['caught']}")
+    print(f"warned of        {totals['left to the simulator']}")
     print(f"unproved         {totals['unproved']} ({share:.1%})")
     print(f"counterexamples  {totals['counterexamples']}, {totals['run']} small enough to run")
     print(f"failed           {totals['failed']}")
