@@ -26,7 +26,7 @@ int main(int argc, char** argv) {
     fprintf(stderr, "usage: %s rms_norm.tn\n", argv[0]);
     return 2;
   }
-  _Alignas(16) float x[T][K];
+  float x[T][K] __attribute__((aligned(16)));
   float gain[K];
   float y[T][K];
   float epsilon = 1e-5F;

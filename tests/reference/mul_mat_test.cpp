@@ -97,6 +97,9 @@ TEST_CASE("a narrow output adds its rounding and no more") {
 }
 
 TEST_CASE("NaN passes only for NaN") {
+  Tally lost(Element::F32, {});
+  lost.add(0, NAN, 1, 1);
+  CHECK(std::isinf(lost.finish("y", {1}).relativeError));
   CHECK_FALSE(passes("f32", 1, 1, NAN));
   CHECK_FALSE(passes("f32", 1, INFINITY, NAN));
   CHECK_FALSE(passes("f32", 1, NAN, 1));

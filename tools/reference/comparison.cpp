@@ -97,6 +97,7 @@ Comparison Tally::finish(std::string_view name, const Shape& shape, int64_t inde
                        .relativeLimit = tolerance_.norm + (norm == 0 ? 0 : std::sqrt(roundingSquares_) / norm),
                        .normApplies = std::min(outputs_, independent) >= kLeastOutputsForNorm,
                        .worst = worst_};
+  if (std::isinf(worst_.share) && !std::isfinite(worst_.value)) result.relativeError = kInfinity;
   result.passed = failedOutputs_ == 0 && (!result.normApplies || result.relativeError <= result.relativeLimit);
   if (outputs_ > 0) {
     result.worst.index.resize(shape.size());

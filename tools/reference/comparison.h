@@ -31,7 +31,7 @@ struct Comparison {
   Tolerance tolerance;
   int64_t outputs = 0;
   int64_t failedOutputs = 0;
-  double relativeError = 0;  // over the outputs that are finite, with finite references
+  double relativeError = 0;  // over the finite outputs and references; infinite if another is out of place
   double relativeLimit = 0;  // with the output type's rounding
   bool normApplies = false;
   OutputError worst = {};
