@@ -156,7 +156,11 @@ def LoadOp : TenonOp<"load", [Ordered]> {
 
 def StoreOp : TenonOp<"store", [Ordered]> {
   let summary = "writes an element or a packet of a row, under the rules of `tenon.load`";
-  let arguments = (ins Packet:$value, ViewType:$view, Int:$index);
+  let description = [{
+    With `scatter`, it is a relaxed atomic store of one element, to an operand that has no other kind of access. Two of
+    those do not race: the element ends with the value of either.
+  }];
+  let arguments = (ins Packet:$value, ViewType:$view, Int:$index, UnitAttr:$scatter);
   let assemblyFormat =
       "$value `,` $view `[` $index `]` attr-dict `:` type($value) `,` qualified(type($view)) `,` type($index)";
   let hasVerifier = 1;

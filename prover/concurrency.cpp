@@ -245,7 +245,13 @@ bool checkConvergence(KernelModel& model, Judge& judge, Term isSafe) {
 bool checkRaces(KernelModel& model, Judge& judge, Term isSafe) {
   RaceFinder finder(model, judge, isSafe);
   bool isFree = true;
-  for (const auto& [root, accesses] : model.accesses) isFree &= finder.check(root, accesses);
+  const auto isScatter = [](const Touch& access) {
+    auto store = mlir::dyn_cast<ir::StoreOp>(access.op);
+    return store && store.getScatter();
+  };
+  for (const auto& [root, accesses] : model.accesses) {
+    if (!llvm::all_of(accesses, isScatter)) isFree &= finder.check(root, accesses);
+  }
   return isFree;
 }
 

@@ -141,6 +141,7 @@ bool Memory::recordWrite(int32_t accessIndex, const Thread& thread, int64_t posi
   for (int i = 0; i < access.count; ++i) {
     Cell& cell = shadow[position + i];
     const std::optional<Race> race = shadow.write(cell, stamp);
+    if (race && access.isScatter && race->otherWrites && program_.accesses[race->other.access].isScatter) continue;
     if (race && !survivesRace(cell, *race, access, thread, position + i, touch)) return false;
   }
   return true;

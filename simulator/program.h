@@ -154,6 +154,7 @@ struct Access {
   Register index;
   int32_t count;
   Site site;
+  bool isScatter = false;
 };
 
 // What the address of an access of this many bytes must be a multiple of.

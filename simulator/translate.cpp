@@ -217,6 +217,7 @@ class Translator {
     assembler_.emit({.opcode = Opcode::Store,
                      .a = assembler_[op.getValue()],
                      .detail = addPacket(op, op.getView(), op.getIndex(), lengthOf(op.getValue()))});
+    program_.accesses.back().isScatter = op.getScatter();
   }
 
   void translate(ir::CopyAsyncOp op) {

@@ -283,7 +283,14 @@ class Emitter {
     const Registers& registers = registersOf(op.getValue());
     const Code value =
         registers.size() == 1 ? registers.front() : call(registerTypeOf(type), "make_" + packetTypeOf(type), registers);
-    body_.line(pointers_.placeOf(op, op.getView(), op.getIndex(), type) + " = " + value.text + ";");
+    if (!op.getScatter()) {
+      body_.line(pointers_.placeOf(op, op.getView(), op.getIndex(), type) + " = " + value.text + ";");
+      return;
+    }
+    // PTX counts a volatile access as a relaxed one, and two of those to one element are no data race.
+    body_.line(concat("*(volatile ", packetTypeOf(type), "*)",
+                      textWithin(pointers_.addressOf(op, op.getView(), op.getIndex()), Precedence::Unary), " = ",
+                      value.text, ";"));
   }
 
   void emit(ir::CopyAsyncOp op) {

@@ -81,7 +81,7 @@ class Builder {
   // views.cpp
   Value subview(const Value& view, const Value& index);
   Value load(const Value& row, const Value& index, const Type* packet);
-  void store(const Value& row, const Value& index, const Value& packet);
+  ir::StoreOp store(const Value& row, const Value& index, const Value& packet);
   Value alignment(const Value& view);
   // A view of a format as a view of the units of one of its planes; any other view as it is.
   Value plane(const Value& view, int index = 0);

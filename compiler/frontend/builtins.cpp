@@ -106,6 +106,13 @@ Value store(Call& c) {
   return c.b.none();
 }
 
+Value scatter(Call& c) {
+  const Type* elements = c.row(0).type->inner;
+  if (!elements->is(Kind::Scalar)) c.reject(0, "a row of elements");
+  c.b.store(c.row(0), c.of(1, c.integer()), c.of(2, elements)).setScatter(true);
+  return c.b.none();
+}
+
 Value copy(Call& c) {
   const Type* elements = c.row(0).type->inner;
   if (!elements->is(Kind::Scalar) || !c.row(0).isWritable) c.reject(0, "a row of a shared array of elements");
@@ -273,6 +280,7 @@ constexpr auto kBuiltins = std::to_array<Builtin>({
     {"bitcast<T>(x)", convert},
     {"load<n>(row, k)", load},
     {"store(row, k, x)", store},
+    {"scatter(row, k, x)", scatter},
     {"copy_async<n>(target, i, source, k)", copy},
     {"copy_bulk<n>(target, i, source, k)", copy},
     {"prefetch<n>(row, k)", prefetch},

@@ -44,10 +44,10 @@ Value Builder::load(const Value& row, const Value& index, const Type* packet) {
   return {packet, create<ir::LoadOp>(typeOf(packet), row.ir, materialize(index))};
 }
 
-void Builder::store(const Value& row, const Value& index, const Value& packet) {
+ir::StoreOp Builder::store(const Value& row, const Value& index, const Value& packet) {
   checkAccess(*this, row, packet.type);
   if (!row.isWritable) failType("this view is read-only; declare it 'out' or 'inout' to write it");
-  create<ir::StoreOp>(packet.ir, row.ir, materialize(index));
+  return create<ir::StoreOp>(packet.ir, row.ir, materialize(index));
 }
 
 Value Builder::alignment(const Value& view) {

@@ -1,4 +1,4 @@
-// Checks the ends of copies, the tiles of wgmma, and what precedes await_previous.
+// Checks the ends of copies, the tiles of wgmma, the targets of scatter, and what precedes await_previous.
 #include "compiler/passes/placement.h"
 
 #include "dialect/queries.h"
@@ -35,6 +35,25 @@ void checkMemory(mlir::Operation* op) {
   }
 }
 
+// Scatters do not race with each other. Under these rules no thread can see which of two came last.
+void checkScatters(mlir::func::FuncOp kernel) {
+  llvm::SmallPtrSet<mlir::Operation*, 2> targets;
+  kernel.walk([&](ir::StoreOp store) {
+    if (!store.getScatter()) return;
+    if (isShared(store.getView())) reject(store, "scatter writes to an operand, not to a shared array");
+    targets.insert(ir::shapeOf(store.getView()).root);
+  });
+  const auto expectOther = [&](mlir::Operation* op, mlir::Value view) {
+    const ir::ViewShape shape = ir::shapeOf(view);
+    if (targets.contains(shape.root))
+      reject(op, "'", shape.name.str(), "' is the target of a scatter, so it can have no other kind of access");
+  };
+  kernel.walk([&](mlir::Operation* op) {
+    if (auto load = mlir::dyn_cast<ir::LoadOp>(op)) expectOther(op, load.getView());
+    if (auto store = mlir::dyn_cast<ir::StoreOp>(op); store && !store.getScatter()) expectOther(op, store.getView());
+  });
+}
+
 void checkStable(mlir::Operation* op) {
   if (!mlir::isa<ir::LoadOp, ir::StoreOp, ir::CopyAsyncOp, ir::PrefetchOp>(op)) return;
   for (const mlir::Value view : op->getOperands()) {
@@ -57,6 +76,7 @@ bool needsCallersMemory(mlir::func::FuncOp kernel) {
 }
 
 void checkPlacement(mlir::func::FuncOp kernel) {
+  checkScatters(kernel);
   bool isEarly = ir::awaitsPrevious(kernel);
   kernel.walk([&](mlir::Operation* op) {
     checkMemory(op);
