@@ -107,6 +107,11 @@ void Buffers::restore() {
 NamedTensors Buffers::inputs() const {
   NamedTensors tensors;
   for (size_t i = 0; i < views_.size(); ++i) {
+    if (const std::string& type = operands_[i].parameter->type; !views_[i].host && (type == "f32" || type == "int")) {
+      const int64_t bits = operands_[i].scalar;
+      const double value = type == "int" ? static_cast<double>(bits) : decodeElement(Element::F32, bits);
+      tensors[operands_[i].name()] = encodeTensor(formatOf(Element::F32), {}, {&value, 1});
+    }
     if (views_[i].host && operands_[i].parameter->access != Access::Out)
       tensors[operands_[i].name()] = views_[i].stored ? *views_[i].stored : views_[i].host->gather();
     if (operands_[i].parameter->access == Access::InOut && views_[i].host)

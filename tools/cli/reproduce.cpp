@@ -111,9 +111,10 @@ Options requestFor(const Counterexample& example, const Signature& signature, co
   request.entry = entry;
   Values values = shownValues(example);
   if (const auto arch = values.extract("arch")) request.arch = concat("sm_", arch.mapped());
-  // No proof depends on the other scalars, but a run needs them.
+  // No proof depends on the other scalars, but a run needs them. They differ, so that a check can tell them apart.
+  int64_t next = 1;
   for (const Parameter& parameter : signature.parameters) {
-    if (parameter.shape.empty()) values.try_emplace(parameter.name, 1);
+    if (parameter.shape.empty() && values.try_emplace(parameter.name, next).second) ++next;
   }
   request.set = assignmentsOf(values);
   request.types = assignmentsOf(example.instance.types);

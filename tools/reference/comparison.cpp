@@ -30,8 +30,9 @@ double ratio(double error, double limit) { return error == 0 ? 0 : error / limit
 std::string messageOf(const Comparison& result, std::string_view name) {
   if (result.outputs == 0) return "there are no outputs";
   const OutputError& worst = result.worst;
-  const std::string norm = result.normApplies ? concat(std::setprecision(3), "limit ", result.relativeLimit)
-                                              : concat("no limit below ", kLeastOutputsForNorm, " outputs");
+  std::string norm = result.normApplies ? concat(std::setprecision(3), "limit ", result.relativeLimit)
+                                        : concat("no limit below ", kLeastOutputsForNorm, " outputs");
+  if (std::isinf(result.relativeLimit)) norm = "only each output has a limit";
   const std::string failures =
       result.failedOutputs == 0 ? "" : concat(result.failedOutputs, " of ", result.outputs, " outputs are wrong; ");
   return concat(failures, std::setprecision(3), "relative error ", result.relativeError, " (", norm, "); the worst is ",

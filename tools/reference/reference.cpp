@@ -3,6 +3,7 @@
 
 #include "contracts/diagnostic.h"
 #include "tools/reference/experts.h"
+#include "tools/reference/layers.h"
 #include "tools/reference/mul_mat.h"
 #include "tools/reference/projections.h"
 
@@ -61,7 +62,7 @@ Reference findReference(std::string_view op) {
                                                                     {"mul_mat_swiglu", mulMatSwiglu},
                                                                     {"sparse_moe", sparseMoe}};
   const auto found = kReferences.find(op);
-  return found == kReferences.end() ? nullptr : found->second;
+  return found == kReferences.end() ? findLayerReference(op) : found->second;
 }
 
 }  // namespace tenon

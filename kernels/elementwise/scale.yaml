@@ -1,0 +1,9 @@
+# y = x * factor + bias, kept between `least` and `most`.
+version: 1
+op: scale
+sources: [unary.tn]
+batch: [x, y]
+admits:
+  - where: K <= LONGEST_PATCHED_ROW
+routes:
+  - {kernel: scale_values}

@@ -1,0 +1,9 @@
+# y[ids[r]] = x[r].
+version: 1
+op: set_rows
+sources: [by_ids.tn]
+batch: [x, ids, y]
+admits:
+  - where: range(I, 1, 2), K <= LONGEST_PATCHED_ROW
+routes:
+  - {kernel: scatter_rows}

@@ -1,0 +1,153 @@
+// The ops between a model's matrix products, against their references and against known values.
+#include <cmath>
+
+#include "tests/kernels/support.h"
+
+namespace tenon {
+namespace {
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+HostTensor tensorOf(const std::string& type, const Shape& shape, const std::vector<double>& values) {
+  return encodeTensor(*findFormat(type), shape, values);
+}
+
+class Layer {
+ public:
+  explicit Layer(const std::string& op, std::map<std::string, double> floats = {})
+      : reference_(findReference(op)), rig_(builtinOp(op)), floats_(std::move(floats)) {}
+
+  // Gives y, once the reference has passed it, and has failed it with one value changed.
+  std::vector<double> run(Call call) {
+    NamedTensors tensors;
+    for (const auto& [name, value] : call.values) tensors[name] = tensorOf("f32", {}, {static_cast<double>(value)});
+    for (const auto& [name, value] : floats_) {
+      tensors[name] = tensorOf("f32", {}, {value});
+      call.values[name] = std::bit_cast<uint32_t>(static_cast<float>(value));
+    }
+    const Outcome outcome = rig_.run(call);
+    REQUIRE_THAT(outcome.problem(), isEmpty());
+    for (const auto& [name, tensor] : outcome.inputs) tensors[name] = tensors[nameBefore(name)] = tensor;
+    for (const auto& [name, tensor] : outcome.outputs) tensors[name] = tensor;
+    const Comparison comparison = reference_(tensors);
+    INFO(outcome.instance.spelling() << ": " << comparison.message);
+    CHECK(comparison.passed);
+
+    const HostTensor& y = outcome.outputs.at("y");
+    std::vector<double> values = decodeTensor(y);
+    std::vector<double> wrong = values;
+    wrong.back() = std::isfinite(wrong.back()) ? 2 * std::abs(wrong.back()) + 1 : 0;
+    tensors["y"] = encodeTensor(*y.format, y.shape, wrong);
+    CHECK_FALSE(reference_(tensors).passed);
+    return values;
+  }
+
+ private:
+  Reference reference_;
+  Rig rig_;
+  std::map<std::string, double> floats_;
+};
+
+// One length for each width of a patch or block, with ragged ends, and one that needs a second round.
+const std::vector<int64_t> kLengths{1, 7, 131, 1000, 4099};
+
+TEST_CASE("the ops on two values broadcast rows and columns", "[layers]") {
+  Layer layer(GENERATE("add", "mul", "div", "swiglu"));
+  for (const int64_t k : kLengths) {
+    layer.run({{{"R", 11}, {"K", k}, {"P", 11}, {"C", k}}, {}, {}, {{"a", {k + 3, 1}}, {"y", {k + 1, 0}}}});
+    layer.run({{{"R", 11}, {"K", k}, {"P", 1}, {"C", k}}});
+  }
+  layer.run({{{"R", 3}, {"K", 70}, {"P", 3}, {"C", 1}}, {{"E", "f16"}}, {}, {}, {{"a", {2}}, {"b", {2}}, {"y", {2}}}});
+}
+
+TEST_CASE("scale clamps, and keeps NaN", "[layers]") {
+  Layer layer("scale", {{"factor", 2}, {"bias", 1}, {"least", -3}, {"most", 4}});
+  const std::vector<double> y =
+      layer.run({{{"R", 1}, {"K", 4}}, {}, {{"x", tensorOf("f32", {1, 4}, {NAN, -9, 1, 2})}}});
+  CHECK(std::isnan(y[0]));
+  CHECK(std::vector(y.begin() + 1, y.end()) == std::vector<double>{-3, 3, 4});
+  for (const int64_t k : kLengths) layer.run({{{"R", 9}, {"K", k}}});
+}
+
+TEST_CASE("copy converts", "[layers]") {
+  Layer layer("copy");
+  for (const auto& [x, y] : {std::pair{"f32", "f16"}, {"bf16", "f32"}, {"f32", "i32"}, {"i32", "i32"}}) {
+    for (const int64_t k : {1, 131, 1100}) layer.run({{{"S", 2}, {"R", 9}, {"K", k}}, {{"x", x}, {"y", y}}});
+  }
+}
+
+TEST_CASE("get_rows decodes each format, and gives zeros for an id that names no row", "[layers]") {
+  Layer layer("get_rows");
+  const HostTensor ids = tensorOf("i32", {5}, {-1, 3, 2, 2, 0});
+  for (const std::string& type : kBlockFormats)
+    CHECK(layer.run({{{"N", 3}, {"K", 512}, {"R", 5}}, {{"w", type}}, {{"ids", ids}}})[512 + 7] == 0);
+  for (const int64_t k : kLengths) layer.run({{{"N", 3}, {"K", k}, {"R", 5}}, {{"w", "f16"}}, {{"ids", ids}}});
+}
+
+TEST_CASE("set_rows skips ids that name no row, and takes one of the rows that share an id", "[layers]") {
+  Layer layer("set_rows");
+  const NamedTensors inputs{{"x", tensorOf("f32", {5, 1}, {1, 2, 3, 4, 5})},
+                            {"ids", tensorOf("i32", {5, 2}, {2, 0, 0, 1, -1, 0, 3, 0, 2, 0})},
+                            {"y", tensorOf("f16", {3, 1}, {7, 8, 9})}};
+  const std::vector<double> y = layer.run({{{"R", 5}, {"K", 1}, {"I", 2}, {"N", 3}}, {{"y", "f16"}}, inputs});
+  CHECK((y == std::vector<double>{7, 8, 1} || y == std::vector<double>{7, 8, 5}));
+  for (const int64_t k : kLengths) layer.run({{{"R", 70}, {"K", k}, {"I", 1}, {"N", 50}}, {{"y", "bf16"}}});
+}
+
+TEST_CASE("norms are right with and without weights", "[layers]") {
+  Layer layer(GENERATE("rms_norm", "add_rms_norm"), {{"epsilon", 1e-5}});
+  for (const int64_t k : kLengths) {
+    for (const int64_t weights : {k, int64_t{0}}) layer.run({{{"R", 3}, {"K", k}, {"C", weights}}});
+  }
+}
+
+TEST_CASE("sums and softmaxes of rows are right, and a row that is masked whole gives zeros", "[layers]") {
+  Layer sums("sum_rows");
+  Layer softMax("soft_max", {{"factor", 3}});
+  for (const int64_t k : kLengths) {
+    sums.run({{{"R", 3}, {"K", k}}});
+    softMax.run({{{"R", 3}, {"K", k}, {"P", 0}}});
+    softMax.run({{{"R", 3}, {"K", k}, {"P", 4}}, {{"mask", "f16"}}});
+  }
+  const NamedTensors inputs{{"x", tensorOf("f32", {2, 3}, {100, 100, 200, 1, 2, 3})},
+                            {"mask", tensorOf("f32", {2, 3}, {0, 0, -kInfinity, -kInfinity, -kInfinity, -kInfinity})}};
+  CHECK(softMax.run({{{"R", 2}, {"K", 3}, {"P", 2}}, {}, inputs}) == std::vector<double>{0.5, 0.5, 0, 0, 0, 0});
+}
+
+TEST_CASE("argsort keeps ties in order, and NaN last", "[layers]") {
+  Layer layer("argsort");
+  const NamedTensors inputs{{"x", tensorOf("f32", {1, 6}, {NAN, 0.0, 2, -0.0, -kInfinity, 2})}};
+  CHECK(layer.run({{{"R", 1}, {"K", 6}, {"descending", 0}}, {}, inputs}) == std::vector<double>{4, 1, 3, 2, 5, 0});
+  CHECK(layer.run({{{"R", 1}, {"K", 6}, {"descending", 1}}, {}, inputs}) == std::vector<double>{2, 5, 1, 3, 4, 0});
+  for (const int64_t k : {32, 33, 200, 1000}) layer.run({{{"R", 2}, {"K", k}, {"descending", k % 2}}});
+}
+
+TEST_CASE("rope turns pairs in both modes, at far positions too", "[layers]") {
+  Layer layer("rope", {{"magnitude", 1.25}});
+  const int64_t mode = GENERATE(0, 2);
+  const NamedTensors far{{"positions", tensorOf("i32", {3}, {131071, 4000, -7})}};
+  layer.run({{{"T", 3}, {"H", 5}, {"D", 200}, {"P", 70}, {"F", 0}, {"mode", mode}}, {}, far});
+  layer.run({{{"T", 3}, {"H", 1}, {"D", 64}, {"P", 32}, {"F", 33}, {"mode", mode}}, {{"E", "f16"}}});
+}
+
+TEST_CASE("attention is right on each route, under masks that close steps and whole rows", "[layers]") {
+  const auto [tokens, group, keys, head] = GENERATE(table<int64_t, int64_t, int64_t, int64_t>(
+      {{1, 4, 2112, 128}, {7, 3, 96, 64}, {17, 5, 544, 64}, {33, 1, 160, 128}, {130, 3, 64, 128}, {150, 1, 96, 64}}));
+  const double size = GENERATE(1.0, 0x1p40);
+  Layer layer("attention", {{"factor", 0.2 / size}});
+  std::vector<double> mask((tokens + 1) * keys, -kInfinity);
+  for (int64_t t = tokens > 1 ? 1 : 0; t < tokens; ++t)
+    std::fill_n(mask.begin() + t * keys + (t % 2) * 32, keys * (t + 1) / (tokens + 2) / 2 + 1, 0.0);
+  const Shape shape{tokens, 2, group, head};
+  std::vector<double> q = decodeTensor(randomTensor(formatOf(Element::F32), shape, 5));
+  for (double& value : q) value *= size;
+  const std::vector<double> y =
+      layer.run({{{"T", tokens}, {"G", 2}, {"Q", group}, {"D", head}, {"S", keys}, {"P", tokens + 1}},
+                 {},
+                 {{"q", tensorOf("f32", shape, q)}, {"mask", tensorOf("f32", {tokens + 1, keys}, mask)}},
+                 {{"v", {keys + 64, 0}}}});
+  CHECK((y[0] == 0) == (tokens > 1));
+}
+
+}  // namespace
+}  // namespace tenon
