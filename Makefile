@@ -29,7 +29,10 @@ NVRTC_WHEEL_ROOT := $(NVRTC_WHEEL)/nvidia/cu13
 CUDA_ROOT := $(or $(shell scripts/find_cuda.sh),$(NVRTC_WHEEL_ROOT))
 
 VENV := $(BUILD)/venv
-CXX_SOURCES = $(shell git ls-files '*.cpp')
+# The plug-in compiles only where CMake was given ggml's headers.
+PLUGIN := integrations/ggml/plugin
+UNBUILT = $(if $(shell grep -s $(PLUGIN) $(BUILD)/compile_commands.json),,$(PLUGIN))
+CXX_SOURCES = $(filter-out $(UNBUILT:%=%/%),$(shell git ls-files '*.cpp'))
 CXX_FILES = $(shell git ls-files '*.c' '*.cpp' '*.h' '*.hpp' '*.cu')
 PYTHON_FILES = $(shell git ls-files '*.py')
 SHELL_FILES = $(shell git ls-files '*.sh' .ci/run)
@@ -68,6 +71,7 @@ lint: tenon lint-tools
 	$(VENV)/bin/mypy --cache-dir $(BUILD)/mypy $(PYTHON_FILES)
 	shellcheck $(SHELL_FILES)
 	$(BUILD)/bin/tenon lint motifs kernels
+	$(if $(UNBUILT),@echo "clang-tidy skips $(UNBUILT): it needs ggml's headers")
 	printf '%s\n' $(CXX_SOURCES) | xargs -P $(JOBS) -n 1 clang-tidy-22 --quiet -p $(BUILD)
 
 fuzz: | $(CUDA_ROOT)/include/nvrtc.h

@@ -1,0 +1,78 @@
+#!/usr/bin/env python3
+"""Checks that a model runs whole on the plug-in that GGML_BACKEND_PATH names, with the CPU backend's perplexity.
+
+Needs llama-completion and llama-perplexity on PATH. Their exit statuses are not to be trusted, so it reads their logs.
+"""
+
+import argparse
+import os
+import re
+import subprocess
+import sys
+from subprocess import DEVNULL, PIPE, STDOUT
+
+MOST_DIFFERENCE = 0.005
+
+
+def log_of(command: list[str], until: str, **variables: str) -> str:
+    """Stops the program once its log matches `until`: on its own exit it may lose the last lines."""
+    command = [*command, "-fa", "off", "-fit", "off", "--no-warmup", "--no-log-prefix", "--no-log-timestamps"]
+    environment = os.environ | {"TENON_STRICT": "1"} | variables
+    log = ""
+    with subprocess.Popen(command, 0, stdin=DEVNULL, stdout=PIPE, stderr=STDOUT, env=environment) as process:
+        while process.stdout and (piece := process.stdout.read(1 << 16)):
+            log += piece.decode(errors="replace")
+            if re.search(until, log[-len(piece) - 100 :]):
+                break
+        process.kill()
+    return log
+
+
+def check_placement(model: str) -> bool:
+    """By the scheduler's log of the graphs that llama.cpp reserves, which are those of its real batches."""
+    command = ["llama-completion", "-m", model, "-dev", "Tenon0", "-c", "512", "-n", "1", "-p", "a", "-no-cnv", "-v"]
+    log = log_of(command, "system_info", GGML_SCHED_DEBUG="2")
+    passed = True
+    for tokens in (1, 512):
+        graphs = re.split(rf"reserving a graph for ubatch with n_tokens = +{tokens},", log)
+        graph = graphs[-1].split("## SPLIT #0")[1] if len(graphs) > 1 and "## SPLIT #0" in graphs[-1] else ""
+        nodes = re.findall(r"^node #.*?\( *(\w+)\): +(.+?) \(.*?\) \[ *(\w+)", graph, re.MULTILINE)
+        elsewhere = [f"{name} = {op}" for op, name, device in nodes if device != "Tenon"]
+        print(f"{tokens} tokens: {len(nodes) - len(elsewhere)} nodes on Tenon; elsewhere: {', '.join(elsewhere[:5])}")
+        passed &= len(nodes) > 1 and len(elsewhere) == 1 and nodes[0][0] == "GET_ROWS" and nodes[0][2] != "Tenon"
+    if not passed:
+        print(*re.findall(r"^tenon: .*(?:\n    .*)*", log, re.MULTILINE), sep="\n")
+    return passed
+
+
+def perplexity(arguments: argparse.Namespace, device: list[str]) -> float:
+    command = ["llama-perplexity", "-m", arguments.model, "-f", arguments.text, *device]
+    command += ["-c", str(arguments.context), "-b", str(arguments.context), "-t", "2"]
+    so_far = rf"\[{arguments.chunks}\]([^,]+),"
+    log = log_of(command, so_far)
+    if found := re.search(so_far, log):
+        return float(found[1])
+    sys.exit(f"{' '.join(command)} gave no perplexity for chunk {arguments.chunks}:\n{log[-2000:]}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model", help="a GGUF file")
+    parser.add_argument("text", help="a file with a few chunks more than are asked for")
+    parser.add_argument("--context", type=int, default=512, help="tokens in a chunk (default: %(default)s)")
+    parser.add_argument("--chunks", type=int, default=4, help="(default: %(default)s)")
+    parser.add_argument("--batch", type=int, default=512, help="tokens in a graph of Tenon's (default: %(default)s)")
+    arguments = parser.parse_args()
+
+    is_placed = check_placement(arguments.model)
+    own = perplexity(arguments, ["-dev", "Tenon0", "-ub", str(arguments.batch)])
+    # Larger batches would go to BLAS.
+    cpu = perplexity(arguments, ["-dev", "none", "-ub", "16"])
+    print(f"perplexity: {own} on Tenon, {cpu} on the CPU: {own / cpu - 1:+.2%}")
+    passed = is_placed and abs(own / cpu - 1) <= MOST_DIFFERENCE
+    print("passed" if passed else "FAILED")
+    sys.exit(0 if passed else 1)
+
+
+if __name__ == "__main__":
+    main()

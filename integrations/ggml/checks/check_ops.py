@@ -1,0 +1,79 @@
+#!/usr/bin/env python3
+"""Runs ggml's test-backend-ops on the plug-in that GGML_BACKEND_PATH names, and checks its counts.
+
+That program exits with 0 when it has tested nothing. Here each case that the backend supports must have run and passed,
+and each product in Tenon's types must be supported.
+"""
+
+import argparse
+import csv
+import os
+import re
+import subprocess
+import sys
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+
+TYPES = re.compile(r"b?f16|f32|q[458]_0|q[45]_1|q[2-6]_K|iq4_(nl|xs)|(mx|nv)fp4")
+PRODUCTS = ("MUL_MAT", "MUL_MAT_ID")
+# Only `test` lists the cases of several nodes.
+FUSIONS = ("ADD_RMS_NORM", "RMS_NORM_MUL_ADD", "RMS_NORM_MUL_ROPE", "ROPE_SET_ROWS", "MUL_MAT_ID_FUSION")
+
+Case = dict[str, str]
+
+
+def list_cases(program: str, mode: str, filters: tuple[str, ...] = ()) -> list[Case]:
+    command = [program, mode, "-b", "Tenon0", "--output", "csv", *filters]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    if done.returncode != 0:
+        print(" ".join(command), f"exits with {done.returncode}:", done.stderr[-2000:], sep="\n")
+    lines = [line for line in done.stdout.splitlines() if line.startswith('"')]
+    cases = list(csv.DictReader(lines))
+    if done.returncode not in (0, 1):
+        cases.append({"op_name": mode, "op_params": " ".join(filters), "supported": "1", "error_message": "crash"})
+    return cases
+
+
+def types_of(case: Case) -> list[str]:
+    return re.findall(r"\btype_[ab]=(\w+)", case["op_params"])
+
+
+def filters_of(case: Case) -> tuple[str, ...]:
+    """Products are split by their weights' type, so that all cores have work."""
+    by_type = ("-p", f"type_a={types_of(case)[0]},") if case["op_name"] in PRODUCTS else ()
+    return ("-o", case["op_name"], *by_type)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("program", help="the path of test-backend-ops")
+    parser.add_argument("--op", action="append", help="only this one, such as ROPE; may be repeated")
+    parser.add_argument("--jobs", type=int, default=os.cpu_count())
+    arguments = parser.parse_args()
+
+    listed = list_cases(arguments.program, "support", ("-o", ",".join(arguments.op)) if arguments.op else ())
+    supported = [case for case in listed if case["supported"] == "1"]
+    shards = Counter(map(filters_of, supported))
+    shards.update(("-o", op) for op in FUSIONS if op in (arguments.op or FUSIONS))
+    with ThreadPoolExecutor(arguments.jobs) as pool:
+        runs = pool.map(lambda shard: list_cases(arguments.program, "test", shard[0]), shards.most_common())
+        tested = [case for cases in runs for case in cases if case["supported"] == "1"]
+
+    problems = [] if tested else ["no case ran; does GGML_BACKEND_PATH name the plug-in?"]
+    problems += [f"{c['op_name']}({c['op_params']}): {c['error_message']}" for c in tested if c["error_message"]]
+    for case in listed:
+        if case["op_name"] in PRODUCTS and case["supported"] != "1" and all(map(TYPES.fullmatch, types_of(case))):
+            problems.append(f"{case['op_name']}({case['op_params']}) is refused")
+    totals, expected = Counter(c["op_name"] for c in listed), Counter(c["op_name"] for c in supported)
+    passed = Counter(case["op_name"] for case in tested if not case["error_message"])
+    print(f"{'op':20} {'cases':>6} {'supported':>10} {'passed':>7}")
+    for op in sorted(expected | passed):
+        print(f"{op:20} {totals[op] or '':>6} {expected[op] or '':>10} {passed[op]:>7}")
+        if passed[op] < expected[op]:
+            problems.append(f"{op}: {passed[op]} of {expected[op]} supported cases passed")
+    print(*problems, f"{passed.total()} passed, {len(problems)} problems", sep="\n")
+    sys.exit(1 if problems else 0)
+
+
+if __name__ == "__main__":
+    main()

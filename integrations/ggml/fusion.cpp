@@ -1,0 +1,97 @@
+// The patterns of llama.cpp's layers: the residual and its norm, SwiGLU, and attention without flash attention.
+#include "integrations/ggml/fusion.h"
+
+#include <algorithm>
+
+#include "integrations/ggml/lowering.h"
+
+namespace tenon::ggml {
+namespace {
+
+using Nodes = std::span<const Tensor* const>;
+using Role = Operand::Role;
+
+// `norm` is an RMS_NORM and the MUL after it.
+std::optional<Operand> weightsOf(Nodes norm) {
+  const auto& factors = norm[1]->sources;
+  if (factors[0] != norm[0] && factors[1] != norm[0]) return std::nullopt;
+  return Operand(*factors[factors[0] == norm[0] ? 1 : 0], Role::Stable);
+}
+
+std::optional<Request> weightedNorm(Nodes nodes) {
+  const std::optional<Operand> weights = weightsOf(nodes);
+  if (!weights) return std::nullopt;
+  return Request{"rms_norm",
+                 {*nodes[0]->sources[0], *weights, Operand::ofFloat(nodes[0]->number(0)), {*nodes[1], Role::Output}}};
+}
+
+std::optional<Request> residualNorm(Nodes nodes) {
+  const Tensor& total = *nodes[0];
+  const std::optional<Operand> weights = weightsOf(nodes.subspan(1));
+  if (!weights || nodes[1]->sources[0] != &total) return std::nullopt;
+  return Request{"add_rms_norm",
+                 {*total.sources[0],
+                  *total.sources[1],
+                  *weights,
+                  Operand::ofFloat(nodes[1]->number(0)),
+                  {total, Role::Output},
+                  {*nodes[2], Role::Output}}};
+}
+
+std::optional<Request> gatedProducts(Nodes nodes) {
+  const Tensor* gate = nodes[2]->sources[0];
+  const Tensor* up = nodes[2]->sources[1];
+  if (!std::ranges::is_permutation(nodes.first(2), std::array{gate, up})) return std::nullopt;
+  if (gate->sources[1] != up->sources[1]) return std::nullopt;
+  return withFlatBatch({"mul_mat_swiglu",
+                        {{*gate->sources[0], Role::Stable},
+                         {*up->sources[0], Role::Stable},
+                         *gate->sources[1],
+                         {*nodes[2], Role::Output}}});
+}
+
+// The last node copies the heads of each token next to each other.
+std::optional<Request> attention(Nodes nodes) {
+  const Tensor& logits = *nodes[0];
+  const Tensor& weights = *nodes[1];
+  const Tensor& heads = *nodes[2];
+  if (weights.sources[0] != &logits || heads.sources[1] != &weights) return std::nullopt;
+  if (weights.sources[1] == nullptr || !isPlainSoftMax(weights)) return std::nullopt;
+  const Operand copied = *nodes[3]->sources[0];
+  const Operand byToken = Operand(heads).swapped(1, 2);
+  if (copied.tensor->base != &heads || copied.offset != 0 || copied.shape != byToken.shape ||
+      copied.strides != byToken.strides) {
+    return std::nullopt;
+  }
+  const Operand k = *logits.sources[0];
+  const Operand q = Operand(*logits.sources[1]).swapped(1, 2).split(2, k.shape[1]);
+  const Operand y = Operand(*nodes[3], Role::Output).denseAs(byToken.shape).split(2, k.shape[1]);
+  const Operand mask = Operand(*weights.sources[1]).withoutAxis(1).repeatedAs(q, 1);
+  return Request{"attention", {q, k, *heads.sources[0], mask, Operand::ofFloat(weights.number(0)), y}};
+}
+
+struct Pattern {
+  std::vector<std::string_view> ops;
+  std::optional<Request> (*match)(Nodes);
+};
+
+}  // namespace
+
+std::vector<Fusion> fusionsAt(Nodes nodes) {
+  static const std::vector<Pattern> kPatterns{{{"MUL_MAT", "SOFT_MAX", "MUL_MAT", "CONT"}, attention},
+                                              {{"MUL_MAT", "MUL_MAT", "SWIGLU"}, gatedProducts},
+                                              {{"ADD", "RMS_NORM", "MUL"}, residualNorm},
+                                              {{"RMS_NORM", "MUL"}, weightedNorm}};
+  std::vector<Fusion> fusions;
+  for (const auto& [ops, match] : kPatterns) {
+    const Nodes run = nodes.first(std::min(ops.size(), nodes.size()));
+    if (!std::ranges::equal(run, ops, {}, &Tensor::op)) continue;
+    try {
+      if (std::optional<Request> request = match(run)) fusions.push_back({run.size(), std::move(*request)});
+    } catch (const Inexpressible&) {  // NOLINT(bugprone-empty-catch): the nodes then run one by one
+    }
+  }
+  return fusions;
+}
+
+}  // namespace tenon::ggml

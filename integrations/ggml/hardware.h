@@ -1,0 +1,51 @@
+// Memory and streams, which Tenon leaves to its caller: on a GPU, or on the host for the simulator.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <tenon/tenon.hpp>
+#include <vector>
+
+namespace tenon::ggml {
+
+inline constexpr size_t kAlignment = 256;
+using Memory = std::shared_ptr<std::byte>;
+
+// Work runs in order, and may end after the call that starts it. Errors are exceptions.
+class Stream {
+ public:
+  virtual ~Stream() = default;
+
+  virtual void* handle() const = 0;
+  // Either end may be on the host.
+  virtual void copy(void* to, const void* from, size_t bytes) = 0;
+  virtual void fill(void* to, uint8_t value, size_t bytes) = 0;
+  virtual void wait() = 0;
+  // Gives a quicker way to make the launches of `work`, without making them now.
+  virtual std::function<void()> record(const std::function<void()>& work) = 0;
+};
+
+class Hardware {
+ public:
+  struct Room {
+    size_t free;
+    size_t total;
+  };
+
+  virtual ~Hardware() = default;
+
+  virtual std::string description() const = 0;
+  virtual tenon_context_options contextOptions() const = 0;
+  virtual Room room() = 0;
+  virtual Memory allocate(size_t bytes) = 0;
+  // On the host, where copies are quickest.
+  virtual Memory allocateOnHost(size_t bytes) = 0;
+  virtual std::unique_ptr<Stream> makeStream() = 0;
+};
+
+std::unique_ptr<Hardware> simulator();
+// Throws the reason if there is none.
+std::vector<std::unique_ptr<Hardware>> findGpus();
+
+}  // namespace tenon::ggml

@@ -1,0 +1,20 @@
+// Says in Tenon's terms what a node of ggml does.
+#pragma once
+
+#include "integrations/ggml/request.h"
+
+namespace tenon::ggml {
+
+// The node must compute. Throws Inexpressible.
+Request lower(const Tensor& node);
+
+// Any two views of one shape, with up to five axes.
+Request copyRequest(const Operand& from, const Operand& to);
+
+// If the last two operands are x and y of a product with one matrix, their batch becomes more tokens where it can.
+Request withFlatBatch(Request product);
+
+// Whether a SOFT_MAX has no more than a factor and a mask.
+bool isPlainSoftMax(const Tensor& node);
+
+}  // namespace tenon::ggml

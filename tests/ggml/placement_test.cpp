@@ -1,0 +1,95 @@
+// What is refused, how that is told, and when it fails a run. This file also puts its program on the simulator.
+#include <cstdlib>
+
+#include "tests/ggml/builder.h"
+
+namespace tenon::ggml {
+
+std::unique_ptr<Hardware> testedHardware() { return simulator(); }
+
+namespace {
+
+using Catch::Contains;
+using Catch::StartsWith;
+
+// Asks about each node twice, as ggml's scheduler may.
+Questions split(Builder& builder) {
+  for (int pass = 0; pass < 2; ++pass) {
+    for (const Tensor* node : builder.graph.nodes)
+      builder.device.placement().noteNode(*node, node, builder.device.refusalOf(*node));
+  }
+  builder.graph.nodes.clear();
+  return builder.device.placement().takeQuestions().value_or(Questions{});
+}
+
+// Two layers, whose rope is of a mode that Tenon has or lacks.
+Questions splitModel(Builder& builder, int64_t tokens, int32_t mode) {
+  for (int layer = 0; layer < 2; ++layer) {
+    Tensor& q = builder.product(builder.weights("q4_0", {32, 8}), builder.input("f32", {32, 1, tokens}));
+    builder.node("ROPE", {8, 1, tokens}, {&q, &builder.input("i32", {tokens})}).parameters = {0, 8, mode};
+  }
+  return split(builder);
+}
+
+TEST_CASE("a refusal has the dispatcher's predicate, or says what Tenon has no op for") {
+  Builder builder;
+  const auto reasonFor = [&](const Tensor& node) { return builder.device.refusalOf(node).value_or(Refusal{}).reason; };
+  Tensor& x = builder.input("f32", {256, 4});
+  CHECK_THAT(reasonFor(builder.node("ADD", {256, 4}, {&x, &builder.input("f32", {256, 2})})), Contains("P == R"));
+  CHECK_THAT(reasonFor(builder.product(builder.weights("iq2_xxs", {256, 4}), x)), Contains("iq2_xxs"));
+  CHECK(reasonFor(builder.node("GELU", {256, 4}, {&x})) == "Tenon has no op for GELU");
+  CHECK_THAT(reasonFor(builder.node("SOFT_MAX", {256, 4}, {&x, &x, &x})), Contains("sinks"));
+  CHECK(reasonFor(builder.node("ADD", {256, 4}, {&x, &builder.input("f32", {256})})).empty());
+  CHECK(reasonFor(builder.node("GELU", {256, 0}, {&x})).empty());
+  CHECK(builder.device.context().counters().compilations == 0);
+}
+
+TEST_CASE("each distinct refusal is told once for decode and once for prefill, when its graph runs") {
+  Builder builder({.reportsPlacement = true});
+  splitModel(builder, 512, 24);
+  CHECK(builder.said.empty());
+  for (const int64_t tokens : {1, 7, 1, 9}) builder.device.placement().checkGraph(splitModel(builder, tokens, 8));
+  REQUIRE(builder.said.size() == 2);
+  CHECK_THAT(builder.said[0], StartsWith("decode: refused 2 nodes like ROPE(f32[8], i32[1])") && Contains("mode = 8"));
+  CHECK_THAT(builder.said[1], StartsWith("prefill: refused 2 nodes like ROPE(f32[7, 1, 8]"));
+}
+
+TEST_CASE("a graph without a refusal is told as such, and passes a strict run") {
+  Builder builder({.reportsPlacement = true, .isStrict = true});
+  builder.device.placement().checkGraph(splitModel(builder, 1, 2));
+  CHECK(builder.said == std::vector<std::string>{"decode: no node was refused"});
+}
+
+TEST_CASE("a strict run fails on a refused node, and on refused weights") {
+  Builder builder({.isStrict = true});
+  Placement& placement = builder.device.placement();
+  CHECK_THROWS_WITH(placement.checkGraph(splitModel(builder, 3, 8)), Contains("TENON_STRICT") && Contains("prefill"));
+  CHECK_THAT(builder.said.at(0), Contains("mode = 8"));
+
+  CHECK_NOTHROW(placement.checkWeights());
+  const Tensor& probe = builder.product(builder.weights("iq2_xxs", {256, 4}), builder.input("f32", {256, 512}));
+  placement.noteProbe(probe, builder.device.refusalOf(probe).value_or(Refusal{}));
+  CHECK_THAT(builder.said.at(1), StartsWith("weights: refused"));
+  CHECK_THROWS_WITH(placement.checkWeights(), Contains("TENON_STRICT"));
+  CHECK_THROWS(placement.checkGraph({}));
+}
+
+TEST_CASE("an error that ggml cannot hear of fails the later graphs") {
+  Builder builder;
+  CHECK_FALSE(builder.device.attempt([] { throw std::runtime_error("no room"); }));
+  CHECK_NOTHROW(builder.device.expectUnbroken());
+  builder.device.attemptOrBreak([] { throw std::runtime_error("a copy failed"); });
+  CHECK_THROWS(builder.device.expectUnbroken());
+  CHECK(builder.said == std::vector<std::string>{"error: no room", "error: a copy failed"});
+}
+
+TEST_CASE("a setting that means nothing is an error") {
+  setenv("TENON_STRICT", "1", /*replace=*/1);
+  CHECK(Settings::fromEnvironment().isStrict);
+  setenv("TENON_STRICT", "yes", /*replace=*/1);
+  CHECK_THROWS_WITH(Settings::fromEnvironment(), "TENON_STRICT is 'yes', and must be 0 or 1");
+  unsetenv("TENON_STRICT");
+}
+
+}  // namespace
+}  // namespace tenon::ggml
