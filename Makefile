@@ -3,6 +3,7 @@
 #   make          build everything; the program is build/bin/tenon
 #   make test     build, and run the tests
 #   make demo     build the program, and run the demo
+#   make plugin   build build/libggml-tenon.so for llama.cpp, against the sources of ggml in GGML
 #   make install  install the program and the library under PREFIX
 #   make package  make a .deb and a tarball in build/package
 #   make lint     check the C++, the scripts and the kernels
@@ -37,7 +38,7 @@ CXX_FILES = $(shell git ls-files '*.c' '*.cpp' '*.h' '*.hpp' '*.cu')
 PYTHON_FILES = $(shell git ls-files '*.py')
 SHELL_FILES = $(shell git ls-files '*.sh' .ci/run)
 
-.PHONY: all test demo install package product lint fuzz format configure tenon lint-tools
+.PHONY: all test demo plugin install package product lint fuzz format configure tenon lint-tools
 .NOTPARALLEL:
 
 all: configure
@@ -45,6 +46,10 @@ all: configure
 
 tenon: configure
 	cmake --build $(BUILD) --parallel $(JOBS) --target tenon
+
+plugin: override CMAKE_FLAGS += -DTENON_GGML_SOURCE=$(or $(realpath $(wildcard $(GGML))),$(error GGML=folder names ggml's sources))
+plugin: configure
+	cmake --build $(BUILD) --parallel $(JOBS) --target ggml-tenon
 
 product: configure
 	cmake --build $(BUILD) --parallel $(JOBS) --target tenon tenon_shared

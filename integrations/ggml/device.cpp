@@ -58,7 +58,7 @@ std::optional<Refusal> Device::refusalOf(const Tensor& node) {
     refusal.kind += refusal.reason = error.what();
   }
   for (const Tensor* source : node.sources) {
-    if (source != nullptr) refusal.kind += source->isWeights ? source->describe() : std::string(source->type);
+    if (source != nullptr) refusal.kind += source->type;
   }
   return refusal;
 }

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Checks that a model runs whole on the plug-in that GGML_BACKEND_PATH names, with the CPU backend's perplexity.
 
-Needs llama-completion and llama-perplexity on PATH. Their exit statuses are not to be trusted, so it reads their logs.
+Needs llama.cpp's programs on PATH. Their exit statuses are not to be trusted, so it reads their logs.
 """
 
 import argparse
@@ -9,6 +9,7 @@ import os
 import re
 import subprocess
 import sys
+import tempfile
 from subprocess import DEVNULL, PIPE, STDOUT
 
 MOST_DIFFERENCE = 0.005
@@ -45,8 +46,8 @@ def check_placement(model: str) -> bool:
     return passed
 
 
-def perplexity(arguments: argparse.Namespace, device: list[str]) -> float:
-    command = ["llama-perplexity", "-m", arguments.model, "-f", arguments.text, *device]
+def perplexity(arguments: argparse.Namespace, model: str, device: list[str]) -> float:
+    command = ["llama-perplexity", "-m", model, "-f", arguments.text, *device]
     command += ["-c", str(arguments.context), "-b", str(arguments.context), "-t", "2"]
     so_far = rf"\[{arguments.chunks}\]([^,]+),"
     log = log_of(command, so_far)
@@ -62,13 +63,25 @@ def main() -> None:
     parser.add_argument("--context", type=int, default=512, help="tokens in a chunk (default: %(default)s)")
     parser.add_argument("--chunks", type=int, default=4, help="(default: %(default)s)")
     parser.add_argument("--batch", type=int, default=512, help="tokens in a graph of Tenon's (default: %(default)s)")
+    parser.add_argument(
+        "--decoded",
+        action="store_true",
+        help="judge by the CPU's result on the same weights as f32, for which it does not round activations to 8 bits",
+    )
     arguments = parser.parse_args()
 
     is_placed = check_placement(arguments.model)
-    own = perplexity(arguments, ["-dev", "Tenon0", "-ub", str(arguments.batch)])
+    own = perplexity(arguments, arguments.model, ["-dev", "Tenon0", "-ub", str(arguments.batch)])
     # Larger batches would go to BLAS.
-    cpu = perplexity(arguments, ["-dev", "none", "-ub", "16"])
+    on_cpu = ["-dev", "none", "-ub", "16"]
+    cpu = perplexity(arguments, arguments.model, on_cpu)
     print(f"perplexity: {own} on Tenon, {cpu} on the CPU: {own / cpu - 1:+.2%}")
+    if arguments.decoded:
+        with tempfile.NamedTemporaryFile(suffix=".gguf") as decoded:
+            command = ["llama-quantize", "--allow-requantize", arguments.model, decoded.name, "F32"]
+            subprocess.run(command, capture_output=True, check=True)
+            cpu = perplexity(arguments, decoded.name, on_cpu)
+        print(f"{cpu} on the CPU with decoded weights: {own / cpu - 1:+.2%}")
     passed = is_placed and abs(own / cpu - 1) <= MOST_DIFFERENCE
     print("passed" if passed else "FAILED")
     sys.exit(0 if passed else 1)

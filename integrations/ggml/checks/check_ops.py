@@ -24,13 +24,18 @@ Case = dict[str, str]
 
 def list_cases(program: str, mode: str, filters: tuple[str, ...] = ()) -> list[Case]:
     command = [program, mode, "-b", "Tenon0", "--output", "csv", *filters]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    # Each process has a thread for each core, and they would spin while they wait.
+    environment = os.environ | {"OMP_WAIT_POLICY": "passive"}
+    done = subprocess.run(command, capture_output=True, text=True, env=environment, check=False)
     if done.returncode != 0:
         print(" ".join(command), f"exits with {done.returncode}:", done.stderr[-2000:], sep="\n")
     lines = [line for line in done.stdout.splitlines() if line.startswith('"')]
     cases = list(csv.DictReader(lines))
     if done.returncode not in (0, 1):
         cases.append({"op_name": mode, "op_params": " ".join(filters), "supported": "1", "error_message": "crash"})
+    if mode == "test":
+        ran = [case["error_message"] for case in cases if case["supported"] == "1"]
+        print(" ".join(filters), f"passes {ran.count('')} of {len(ran)}", file=sys.stderr)
     return cases
 
 
@@ -39,9 +44,10 @@ def types_of(case: Case) -> list[str]:
 
 
 def filters_of(case: Case) -> tuple[str, ...]:
-    """Products are split by their weights' type, so that all cores have work."""
-    by_type = ("-p", f"type_a={types_of(case)[0]},") if case["op_name"] in PRODUCTS else ()
-    return ("-o", case["op_name"], *by_type)
+    """Products are split by their types, so that all cores have work."""
+    if case["op_name"] not in PRODUCTS:
+        return ("-o", case["op_name"])
+    return ("-o", case["op_name"], "-p", "type_a={},type_b={},".format(*types_of(case)))
 
 
 def main() -> None:

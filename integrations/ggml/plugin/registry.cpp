@@ -19,10 +19,12 @@ bool supports(ggml_backend_dev_t self, const ggml_tensor* op) {
     return std::ranges::any_of(op->src, [&](const ggml_tensor* each) { return each && each->buffer && test(*each); });
   };
   // The loader asks with the weights in an empty buffer.
-  const bool isProbe = hasSource([](const ggml_tensor& each) { return each.buffer->size == 0 && !each.data; });
+  const auto isProbed = [](const ggml_tensor& each) { return each.buffer->size == 0 && each.data == nullptr; };
+  const bool isProbe = hasSource(isProbed);
   // Such a node stays with its weights whatever the answer is, as the token embedding does.
-  const bool hasHostWeights = hasSource([](const ggml_tensor& each) {
-    return each.buffer->usage == GGML_BACKEND_BUFFER_USAGE_WEIGHTS && ggml_backend_buffer_is_host(each.buffer);
+  const bool hasHostWeights = hasSource([&](const ggml_tensor& each) {
+    const bool isWeights = isProbed(each) || each.buffer->usage == GGML_BACKEND_BUFFER_USAGE_WEIGHTS;
+    return isWeights && ggml_backend_buffer_is_host(each.buffer);
   });
   bool isSupported = false;
   device.attemptOrBreak([&] {
@@ -32,7 +34,7 @@ bool supports(ggml_backend_dev_t self, const ggml_tensor* op) {
     isSupported = !refusal;
     if (!device.placement().needsRefusals()) return;
     if (!isProbe) device.placement().noteNode(node, op, hasHostWeights ? std::nullopt : refusal);
-    if (isProbe && refusal) device.placement().noteProbe(node, *refusal);
+    if (isProbe && refusal && !hasHostWeights) device.placement().noteProbe(node, *refusal);
   });
   return isSupported;
 }
