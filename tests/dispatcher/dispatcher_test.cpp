@@ -178,6 +178,25 @@ TEST_CASE("mul_mat routes the largest requests on every architecture, inside the
   CHECK(rig.compilations() == 0);
 }
 
+TEST_CASE("a route with calls agrees with its explanation, and allocates nothing") {
+  Rig rig(builtinOp("attn_input_proj"));
+  Random random(2);
+  std::set<const Candidate*> taken;
+  for (int round = 0; round < 300; ++round) {
+    Call call{{{"K", 64 * random.between(0, 3)}, {"T", random.pick<int64_t>({0, 1, 3, 9, 40})}},
+              {{"W1", "q4_0"}, {"W2", "q5_g64_packed"}}};
+    for (const char* rows : {"NQ", "NK", "NG", "NV"}) call.values[rows] = random.between(0, 40);
+    std::vector<Argument> request = rig.sketch(call);
+    const bool isBroken = random.oneIn(4);
+    if (isBroken) request[random.between(0, 6)].extents[random.between(0, 1)] += 64;
+    CAPTURE(round);
+    Dispatcher& dispatcher = rig.dispatcher(call.types);
+    CHECK(refusalOf(dispatcher, request).empty() != isBroken);
+    taken.insert(dispatcher.route(request).candidate);
+  }
+  CHECK(taken.size() > 5);
+}
+
 TEST_CASE("a route of several steps sizes its workspace without allocating") {
   Rig rig(fromFile("tests/cases/steps/row_sums.yaml"));
   std::vector request{matrix(kBase, 70, 21, 21), Argument{.value = 2 * kBase, .extents = {70}}};
