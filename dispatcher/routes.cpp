@@ -204,16 +204,16 @@ class Reader {
 
   // The file that `from` names. Its kernels need its `merge`.
   const RouteTable& parent(const YAML::Node& entry, RouteTable& into) const {
-    const RouteTable& table = other(entry, "from", into);
+    const RouteTable& table = other(required(entry, "from"), into);
     if (!into.merge) into.merge = table.merge;
     return table;
   }
 
-  // Reads the file under that key, and gives `into` its sources.
-  const RouteTable& other(const YAML::Node& entry, const char* key, RouteTable& into) const {
-    const Located file = scalar(required(entry, key), "a route file's name");
+  // Reads the file of that name, and gives `into` its sources.
+  const RouteTable& other(const YAML::Node& name, RouteTable& into) const {
+    const Located file = scalar(name, "a route file's name");
     if (ancestry_.depth == kMaxAncestry)
-      fail(Rule::Syntax, file.location, "'", key, "' leads through more than ", kMaxAncestry, " files, or in a circle");
+      fail(Rule::Syntax, file.location, "'from' leads through more than ", kMaxAncestry, " files, or in a circle");
     const RouteTable& table = readFile(ancestry_, ancestry_.sources.resolve(file.text, file.location));
     for (const Located& source : table.sources) {
       if (std::ranges::count(into.sources, source.location, &Located::location) == 0) into.sources.push_back(source);
@@ -247,12 +247,35 @@ class Reader {
       return {scalar(required(item, "kernel"), "a kernel's name"), soleRenaming(item)};
     }
     expectMap(item, "a call", {"call", "as"});
-    auto callee = std::make_shared<const RouteTable>(withInvariantRoutesApart(other(item, "call", table)));
+    const std::shared_ptr<const RouteTable> called = callee(required(item, "call"), table);
+    return {{called->op.text, at(item["call"])}, soleRenaming(item), called};
+  }
+
+  std::shared_ptr<const RouteTable> callee(const YAML::Node& file, RouteTable& table) const {
+    auto callee = std::make_shared<const RouteTable>(withInvariantRoutesApart(other(file, table)));
     if (callee->merge || std::ranges::any_of(callee->routes, &Route::hasCalls) ||
         std::ranges::any_of(callee->invariantRoutes, &Route::hasCalls)) {
-      fail(Rule::Syntax, at(item), callee->op.text, " cannot be called, since it has calls or a 'merge' itself");
+      fail(Rule::Syntax, at(file), callee->op.text, " cannot be called, since it has calls or a 'merge' itself");
     }
-    return {{callee->op.text, at(item["call"])}, soleRenaming(item), callee};
+    return callee;
+  }
+
+  // Gives a route's calls the files that the entry lists under `calls`.
+  Route withCallees(Route route, const YAML::Node& entry, RouteTable& table) const {
+    if (!entry["calls"] || !route.hasCalls()) return route;
+    const std::vector<YAML::Node> files = optionalList(entry, "calls");
+    const auto count = std::ranges::count_if(route.steps, [](const Step& step) { return step.callee != nullptr; });
+    if (count != std::ssize(files))
+      fail(Rule::Syntax, at(entry["calls"]), "'calls' needs a file for each of the ", count, " calls of ",
+           route.spelling());
+    for (auto file = files.begin(); Step& step : route.steps) {
+      if (!step.callee) continue;
+      step.callee = callee(*file, table);
+      if (step.callee->op.text != step.kernel.text)
+        fail(Rule::Syntax, at(*file), "this call is of ", step.kernel.text, ", and not of ", step.callee->op.text);
+      ++file;
+    }
+    return route;
   }
 
   void addAdmits(const YAML::Node& entry, RouteTable& table) const {
@@ -272,11 +295,15 @@ class Reader {
 
   void addRoutes(const YAML::Node& entry, RouteTable& table) const {
     if (entry.IsMap() && entry["from"]) {
-      expectMap(entry, "a route with 'from'", {"from", "pick", "as", "before", "after", "types", "when", "tune"});
+      expectMap(entry, "a route with 'from'",
+                {"from", "pick", "as", "calls", "before", "after", "types", "when", "tune"});
+      if (entry["calls"] && std::ranges::none_of(parent(entry, table).routes, &Route::hasCalls))
+        fail(Rule::Syntax, at(entry["calls"]), "no route of ", entry["from"].Scalar(), " has calls");
       if (entry["pick"]) return addPicked(entry, table);
       if (entry["tune"]) fail(Rule::Syntax, at(entry["tune"]), "with 'from', 'tune' needs 'pick'");
       for (const Route& inherited : parent(entry, table).routes)
-        addRoute(inherit(inherited, condition(entry, "when"), renamings(entry)), entry, table);
+        addRoute(inherit(withCallees(inherited, entry, table), condition(entry, "when"), renamings(entry)), entry,
+                 table);
       return;
     }
     expectMap(entry, "a route", {"kernel", "before", "after", "types", "when", "tune", "invariant"});
@@ -300,8 +327,8 @@ class Reader {
     const auto found = std::ranges::find(routes, spelling, &Route::spelling);
     if (found == routes.end())
       fail(Rule::Syntax, at(entry["pick"]), "no route of ", entry["from"].Scalar(), " has the steps ", spelling);
-    Route route =
-        inherit({found->kernel, {at(entry)}, tuning(entry), found->steps}, condition(entry, "when"), renamings(entry));
+    Route route = inherit(withCallees({found->kernel, {at(entry)}, tuning(entry), found->steps}, entry, table),
+                          condition(entry, "when"), renamings(entry));
     route.isInherited = false;
     addRoute(std::move(route), entry, table);
   }

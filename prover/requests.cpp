@@ -43,9 +43,12 @@ bool mentions(const Expr& expr, const std::string& name) {
   return (expr.isName() && expr.text == name) || std::ranges::any_of(expr.operands, inside);
 }
 
-// Callees answer for their own types. Where nothing else reads a type, one without blocks allows every shape that the
-// others do, and so stands for them all.
+// Callees answer for their own types. Where nothing else reads a type parameter, one type without blocks allows every
+// shape that the others do, and so stands for all that no condition names.
 Signature withoutCalleesTypes(const Op& op, const Chain& chain) {
+  std::vector<const Condition*> conditions;
+  for (const Condition& entry : op.table().admits) conditions.push_back(&entry);
+  for (const Route& route : op.table().routes) conditions.push_back(&route.when);
   Signature signature = chain.signature;
   for (TypeParameter& parameter : signature.typeParameters) {
     const auto takesIt = [&](const Chain::Link& link) {
@@ -55,15 +58,27 @@ Signature withoutCalleesTypes(const Op& op, const Chain& chain) {
     };
     const auto readsIt = [&](const Condition& condition) {
       return std::ranges::any_of(condition.predicates,
-                                 [&](const Expr& each) { return mentions(each, parameter.name); }) ||
-             !condition.types.empty();
+                                 [&](const Expr& each) { return mentions(each, parameter.name); });
     };
     const auto isReadBy = [&](const Route& route) { return &op.chainOf(route) == &chain && readsIt(route.when); };
-    if (std::ranges::none_of(chain.links, takesIt) && std::ranges::none_of(op.table().admits, readsIt) &&
-        std::ranges::none_of(op.table().routes, isReadBy) &&
-        op.catalog().storageOf(parameter.choices.front()).value_or(Storage{}).blockValues == 1) {
-      parameter.choices.resize(1);
+    if (std::ranges::any_of(chain.links, takesIt) || std::ranges::any_of(op.table().admits, readsIt) ||
+        std::ranges::any_of(op.table().routes, isReadBy)) {
+      continue;
     }
+    std::set<std::string> named;
+    for (const Condition* condition : conditions) {
+      for (const auto& [name, types] : condition->types) {
+        const Parameter* operand = chain.signature.findParameter(name.text);
+        if ((operand != nullptr ? operand->type : name.text) != parameter.name) continue;
+        for (const Expr& type : types) named.insert(type.text);
+      }
+    }
+    const auto plain = std::ranges::find_if(parameter.choices, [&](const std::string& type) {
+      return !named.contains(type) && op.catalog().storageOf(type).value_or(Storage{}).blockValues == 1;
+    });
+    if (plain == parameter.choices.end()) continue;
+    named.insert(*plain);
+    std::erase_if(parameter.choices, [&](const std::string& type) { return !named.contains(type); });
   }
   return signature;
 }
@@ -98,6 +113,17 @@ std::vector<TypeNames> sampleTypes(const Signature& signature) {
       all[i][each.name] = each.choices[shift++ % each.choices.size()];
   }
   return all;
+}
+
+// The roots with a number in place of one of the pool's symbols.
+std::vector<Term> withValue(Terms& terms, size_t symbols, std::span<const Term> roots, Term symbol, int64_t value) {
+  std::vector<Term> arguments(symbols);
+  for (size_t i = 0; i < symbols; ++i) arguments[i] = terms.symbol(static_cast<int64_t>(i));
+  arguments[terms[symbol].value] = terms.constant(value);
+  const std::vector<Term> copies = terms.importAll(Formula(terms.nodes().begin(), terms.nodes().end()), arguments);
+  std::vector<Term> results;
+  for (const Term root : roots) results.push_back(copies[root]);
+  return results;
 }
 
 // With the signature of its route.
@@ -332,9 +358,18 @@ Point Requests::ordinary() const { return denseAt(std::vector<int64_t>(dimension
 
 std::optional<Point> Requests::findLinearly(std::span<const Term> conditions, std::span<const Term> wishes,
                                             std::span<const Term> smallest, const Point& near) {
-  const std::vector<Term> linear = linearizeAt(*this, near, conditions);
-  const std::vector<Term> linearWishes = linearizeAt(*this, near, wishes);
-  const std::optional<Model> model = findModel(terms(), linear, linearWishes, smallest);
+  const auto solve = [&](std::span<const Term> required, std::span<const Term> wished) {
+    const std::vector<Term> linear = linearizeAt(*this, near, required);
+    return findModel(terms(), linear, linearizeAt(*this, near, wished), smallest);
+  };
+  std::optional<Model> model = solve(conditions, wishes);
+  // Where the outer of two merged axes is 1, their product is linear.
+  if (const Merge& merge = op_.table().merge; merge && !model) {
+    const Term outer = pool_.symbol(merge.axes[0]);
+    std::vector<Term> required = withValue(terms(), pool_.symbols.size(), conditions, outer, 1);
+    required.push_back(equal(outer, terms().constant(1)));
+    model = solve(required, withValue(terms(), pool_.symbols.size(), wishes, outer, 1));
+  }
   if (!model) return std::nullopt;
   for (const Point& point : {withDenseOuterAxes(complete(*model)), complete(*model)}) {
     if (allHold(conditions, point)) return point;

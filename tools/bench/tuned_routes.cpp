@@ -60,15 +60,17 @@ void emitSteps(YAML::Emitter& yaml, const Route& route, const std::string& gener
   emitList(yaml, "after", after);
 }
 
-void emitRoute(YAML::Emitter& yaml, const TunedRoute& tuned, const std::string& general, int arch) {
-  const auto& [route, types, range, dimensions] = tuned;
+void emitRoute(YAML::Emitter& yaml, const TunedRoute& tuned, const std::string& general,
+               const std::vector<std::string>& callees, int arch) {
+  const auto& [route, types, range, extents] = tuned;
   const Measurement& winner = range.winner;
   yaml << YAML::BeginMap;
   emitSteps(yaml, route, general, concat(std::fixed, std::setprecision(2), winner.us, " us at T = ", winner.t));
+  if (route.hasCalls()) emitList(yaml, "calls", callees);
   yaml << YAML::Key << "types" << YAML::Value << YAML::Flow << types;
   yaml << YAML::Key << "when" << YAML::Value
-       << concat(dimensions[0], " == ", winner.n, ", ", dimensions[1], " == ", winner.k, ", range(T, ", range.first,
-                 ", ", range.last, "), arch == ", arch);
+       << concat(join(extents, ", ", [](const auto& each) { return concat(each.first, " == ", each.second); }),
+                 ", range(T, ", range.first, ", ", range.last, "), arch == ", arch);
   if (!winner.tuning.empty()) yaml << YAML::Key << "tune" << YAML::Value << YAML::Flow << winner.tuning;
   yaml << YAML::EndMap;
 }
@@ -76,8 +78,9 @@ void emitRoute(YAML::Emitter& yaml, const TunedRoute& tuned, const std::string& 
 }  // namespace
 
 std::string spellRouteFile(std::span<const TunedRoute> routes, const RouteTable& general,
-                           const std::string& generalPath, const std::string& path, int arch) {
-  const std::string& gpu = routes.front().range.winner.gpu;
+                           const std::string& generalPath, const std::string& path, int arch,
+                           const std::vector<std::string>& callees) {
+  const std::string gpu = routes.empty() ? "" : routes.front().range.winner.gpu;
   for (const TunedRoute& route : routes) {
     if (route.range.winner.gpu != gpu) failUsage("these times are of two GPUs: ", gpu, " and ", route.range.winner.gpu);
   }
@@ -87,19 +90,24 @@ std::string spellRouteFile(std::span<const TunedRoute> routes, const RouteTable&
   sources.reserve(general.sources.size());
   for (const auto& [name, location] : general.sources) sources.push_back(sourceFrom(path, location.file, name));
   const std::map<std::string, std::string> inheritance{{"from", nameFrom(path, generalPath)}};
+  std::vector<std::string> calls(callees.size());
+  std::ranges::transform(callees, calls.begin(), [&](const std::string& file) { return nameFrom(path, file); });
 
   YAML::Emitter yaml;
   yaml << YAML::Comment("Written by `tenon tune`: the fastest routes for some shapes, and then the general ones.");
   yaml << YAML::BeginMap << YAML::Key << "version" << YAML::Value << kRouteFormatVersion;
-  yaml << YAML::Key << "op" << YAML::Value << general.op.text << YAML::Key << "gpu" << YAML::Value << gpu;
+  yaml << YAML::Key << "op" << YAML::Value << general.op.text;
+  if (!gpu.empty()) yaml << YAML::Key << "gpu" << YAML::Value << gpu;
   emitList(yaml, "sources", sources);
   emitList(yaml, "operands", textsOf(general.operands));
   emitList(yaml, "batch", textsOf(general.batch));
   emitList(yaml, "broadcast", textsOf(general.broadcast));
   if (!general.admits.empty()) yaml << YAML::Key << "admits" << YAML::Value << std::vector{inheritance};
   yaml << YAML::Key << "routes" << YAML::Value << YAML::BeginSeq;
-  for (const TunedRoute& route : routes) emitRoute(yaml, route, inheritance.at("from"), arch);
-  yaml << inheritance << YAML::EndSeq << YAML::EndMap;
+  for (const TunedRoute& route : routes) emitRoute(yaml, route, inheritance.at("from"), calls, arch);
+  yaml << YAML::BeginMap << YAML::Key << "from" << YAML::Value << inheritance.at("from");
+  emitList(yaml, "calls", calls);
+  yaml << YAML::EndMap << YAML::EndSeq << YAML::EndMap;
   return concat(yaml.c_str(), "\n");
 }
 

@@ -93,7 +93,7 @@ Exit benchSweep(const Options& given, Report& report) {
   expectOneSweep(rows, join(options.fromFiles));
   bool isClean = true;
   if (options.fromFiles.empty()) {
-    const std::vector<Matrices> matrices = parseMatrices(options);
+    const std::vector<Matrices> matrices = parseMatrices(options, report.sources());
     const std::vector<int64_t> tokens = parseTokens(options, {"1", "2", "4", "8", "16", "32", "64", "512"});
     Survey survey(options, report);
     survey.run(matrices, tokens);

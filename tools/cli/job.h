@@ -31,7 +31,8 @@ class Job {
   // The dimensions and scalar parameters that are not.
   std::vector<std::string> missing() const;
 
-  // Makes it another request, with the same types and the same dispatcher.
+  // Makes it another request, with the same types and the same dispatcher. A merged dimension sets the inner of its
+  // two axes, or the outer one if `--set` gives only the inner.
   void resize(const Values& dimensions);
 
   // These fail if anything is missing.
@@ -49,6 +50,7 @@ class Job {
   void readValues(const Options& options);
   void readFills(const Options& options);
   std::vector<std::string> batchNamesOf(const Operand& operand) const;
+  void spread(const Merge& merge, int64_t value);
   void shapeOperands();
   void checkStorage(Operand& operand);
 

@@ -9,8 +9,25 @@
 
 namespace tenon::cli {
 
+void Job::spread(const Merge& merge, int64_t value) {
+  auto [given, other] = merge.axes;
+  if (set_.contains(other)) std::swap(given, other);
+  if (set_.contains(other)) failUsage("a sweep varies ", merge.product(), ", so --set can give only one of the two");
+  const int64_t factor = values_.try_emplace(given, 1).first->second;
+  if (factor < 1 || value % factor != 0)
+    failUsage(merge.product(), " cannot be ", value, ", since ", given, " = ", factor);
+  values_[other] = value / factor;
+}
+
 void Job::resize(const Values& dimensions) {
-  for (const auto& [name, value] : dimensions) values_[name] = value;
+  const Merge& merge = op().table().merge;
+  for (const auto& [name, value] : dimensions) {
+    if (name == merge.name.text) {
+      spread(merge, value);
+    } else {
+      values_[name] = value;
+    }
+  }
   for (Operand& operand : operands_) operand.shape.clear();
   isShaped_ = false;
 }

@@ -69,6 +69,8 @@ Products::Products(const Options& given, Sources& sources, int arch) : model_(re
   options = withDefaultOp(options);
   options.packed = false;
   Job plain(options, sources, arch);
+  if (hasSplitWeights(plain.op()))
+    failUsage(plain.op().name(), " has several weights, so it takes no lone matrix of a model");
   const Program& program = plain.loaded().program();
   const Assignments types = parseAssignments("--type", options.types);
   for (const size_t index : findWeightOperands(plain.op())) {

@@ -128,7 +128,7 @@ Stand::Stand(const Options& options, const Target& target, Subject& subject, con
   const Format* base = subject.format().base();
   common_ = {.gpu = target.gpu()->name(),
              .peer = std::string(base != nullptr ? kOwnPackedPeer : kOwnPeer),
-             .format = std::string(base != nullptr ? base->name : subject.format().name),
+             .format = subject.spellFormats(),
              .n = shape.first,
              .k = shape.second,
              .weightBytes = weights_.storedBytes};

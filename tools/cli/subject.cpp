@@ -10,10 +10,19 @@
 #include "tools/pack/packer.h"
 
 namespace tenon::cli {
+namespace {
+
+bool isSplit(const Parameter& each) {
+  return each.access == Access::In && each.shape.size() == 2 && each.shape[0].text == "+" && each.shape[1].text == "K";
+}
+
+}  // namespace
 
 std::string spellShape(const Parameter& parameter) {
   return join(parameter.shape, ", ", [](const Expr& each) { return print(each); });
 }
+
+bool hasSplitWeights(const Op& op) { return llvm::any_of(op.interface().parameters, isSplit); }
 
 std::vector<size_t> findWeightOperands(const Op& op) {
   const std::vector<Parameter>& parameters = op.interface().parameters;
@@ -22,11 +31,11 @@ std::vector<size_t> findWeightOperands(const Op& op) {
   std::vector<size_t> indices;
   for (const auto& [index, parameter] : llvm::enumerate(parameters)) {
     const std::string shape = spellShape(parameter);
-    if (isLayer ? parameter.isStable : parameter.access == Access::In && (shape == "N, K" || shape == "E, N, K"))
-      indices.push_back(index);
+    const bool isMatrix = parameter.access == Access::In && (shape == "N, K" || shape == "E, N, K");
+    if (isLayer ? parameter.isStable : isMatrix || isSplit(parameter)) indices.push_back(index);
   }
   std::ranges::sort(indices, {}, [&](size_t index) { return std::pair(!isOfLayer(parameters[index]), index); });
-  if (indices.empty() || !op.interface().hasDimension("T"))
+  if (indices.empty() || !op.knowsDimension("T"))
     failUsage("this needs an op with weights of shape [N, K] and a dimension T, which ", op.name(), " is not");
   return indices;
 }
@@ -37,6 +46,7 @@ std::array<std::string, 2> matrixDimensions(const Op& op) {
 }
 
 Values dimensionsOf(const Op& op, const MatrixShape& shape, int64_t tokens) {
+  if (hasSplitWeights(op)) return {{"T", tokens}};
   const auto [n, k] = matrixDimensions(op);
   return {{n, shape.first}, {k, shape.second}, {"T", tokens}};
 }
@@ -68,7 +78,7 @@ Subject::Subject(const Options& options, const Target& target, const Matrices& m
       jit_(job_.loaded(), target.gpu()),
       weightOperands_(findWeightOperands(job_.op())) {
   const auto [rows, length] = matrixDimensions(job_.op());
-  if (rows != "N" && (job_.values().contains(rows) || job_.values().contains(length)))
+  if (rows != "N" && !hasSplitWeights(job_.op()) && (job_.values().contains(rows) || job_.values().contains(length)))
     failUsage("a sweep of ", job_.op().name(), " takes --shapes ", rows, "x", length, ", and not those two in --set");
   std::vector<Variant> variants;
   std::set<MatrixShape> served;
@@ -91,8 +101,16 @@ Subject::Subject(const Options& options, const Target& target, const Matrices& m
   compiling.get();
 }
 
+std::string Subject::spellFormats() {
+  const std::span all(weightOperands_);
+  return join(hasSplitWeights(job_.op()) ? all : all.first(1), "+", [&](size_t index) {
+    const Format& format = *job_.operands()[index].format;
+    return std::string((format.base() != nullptr ? *format.base() : format).name);
+  });
+}
+
 Subject::Weights Subject::makeWeights(const MatrixShape& shape, uint64_t seed) {
-  job_.resize(dimensionsOf(job_.op(), shape, 1));
+  job_.resize(dimensionsOf(job_.op(), shape, 0));
   // A sample of the outputs needs only a few rows, unless they pass through further products.
   const bool repeats = matrixDimensions(job_.op())[0] == "N";
   Weights weights;

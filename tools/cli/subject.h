@@ -22,6 +22,10 @@ std::string spellShape(const Parameter& parameter);
 // shape [E, I, H] first. Fails unless there is one, and the op has a dimension T.
 std::vector<size_t> findWeightOperands(const Op& op);
 
+// Whether it has weights of a shape such as [NQ + NK, K], as the projections do. A sweep then has the one set of types
+// and sizes that `--type` and `--set` give.
+bool hasSplitWeights(const Op& op);
+
 // What the first of those calls N and K, and their values for a request.
 std::array<std::string, 2> matrixDimensions(const Op& op);
 Values dimensionsOf(const Op& op, const MatrixShape& shape, int64_t tokens);
@@ -49,7 +53,10 @@ class Subject {
   Job& job() { return job_; }
   Jit& jit() { return jit_; }
   const std::vector<size_t>& weightOperands() const { return weightOperands_; }
+  // That of the first weights.
   const Format& format() const { return *format_; }
+  // As stored: `q4_0`, or for split weights `q4_g64+q5_g64`.
+  std::string spellFormats();
   // Hands them over, so it is called once for each shape.
   Weights takeWeights(const MatrixShape& shape) { return std::move(weights_.at(shape)); }
 

@@ -65,13 +65,26 @@ Options withFormat(Options options, const Op& op, const std::string& format) {
   const std::vector<Parameter>& parameters = op.interface().parameters;
   const std::vector<size_t> weights = findWeightOperands(op);
   for (const size_t index : weights) {
-    if (!format.empty() && spellShape(parameters[index]) == spellShape(parameters[weights.front()]))
+    if (!format.empty() && !hasSplitWeights(op) &&
+        spellShape(parameters[index]) == spellShape(parameters[weights.front()]))
       options.types.push_back(parameters[index].name + "=" + format);
   }
   return options;
 }
 
-std::vector<Matrices> parseMatrices(const Options& options) {
+std::vector<Matrices> parseMatrices(const Options& options, Sources& sources) {
+  Options plain = options;
+  plain.packed = false;
+  if (Job job(plain, sources, kArchitectures.front()); hasSplitWeights(job.op())) {
+    if (!options.formats.empty() || !options.shapes.empty())
+      failUsage("a sweep of ", job.op().name(), " takes its formats from --type and its shapes from --set");
+    job.resize({{"T", 0}});
+    MatrixShape all;
+    for (const size_t index : findWeightOperands(job.op()))
+      all = {all.first + job.operands()[index].shape[0], job.operands()[index].shape[1]};
+    if (all.first < 1 || all.second < 1) failUsage("the weights are empty, so there is nothing to time");
+    return {{"", {all}}};
+  }
   std::vector<std::string> items = options.shapes;
   const Assignments set = parseAssignments("--set", options.set);
   if (set.contains("N") != set.contains("K") || (set.contains("N") && !items.empty()))

@@ -14,7 +14,8 @@ Options withDefaultOp(Options options);
 Options withFormat(Options options, const Op& op, const std::string& format);
 
 // Each of `--formats` at each of `--shapes`. Without the latter, the shape of `--set`, or else the baseline's five.
-std::vector<Matrices> parseMatrices(const Options& options);
+// Split weights count as one matrix with the rows of all.
+std::vector<Matrices> parseMatrices(const Options& options, Sources& sources);
 // In rising order, from `--tokens`, else from `--set`, else from `fallback`.
 std::vector<int64_t> parseTokens(const Options& options, const std::vector<std::string>& fallback);
 

@@ -42,6 +42,19 @@ std::vector<Matrices> listMatrices(const std::string& path, const Op& op, bool i
   return matrices;
 }
 
+std::vector<std::pair<std::string, int64_t>> extentsOf(Job& job) {
+  std::vector<size_t> weights = findWeightOperands(job.op());
+  if (!hasSplitWeights(job.op())) weights.resize(1);
+  std::vector<std::pair<std::string, int64_t>> extents;
+  const auto add = [&](size_t index, int axis) {
+    const Operand& operand = job.operands()[index];
+    extents.emplace_back(print(operand.parameter->shape.end()[axis]), operand.shape.end()[axis]);
+  };
+  for (const size_t index : weights) add(index, -2);
+  add(weights.front(), -1);
+  return extents;
+}
+
 // Gives a candidate's name its route, and fails unless the op's contracts accept it for the request that it won.
 TunedRoute resolve(const TokenRange& range, Job& job) {
   const Measurement& winner = range.winner;
@@ -53,7 +66,7 @@ TunedRoute resolve(const TokenRange& range, Job& job) {
   const auto ignore = [](const Candidate&, const Error&) {};
   for (const Choice& choice : listContenders(job.dispatcher(), job.sketch(), /*isSearch=*/true, ignore)) {
     if (nameOf(*choice.candidate).spelling() == winner.candidate())
-      return {*choice.candidate->route, types, range, matrixDimensions(job.op())};
+      return {*choice.candidate->route, types, range, extentsOf(job)};
   }
   failUsage(winner.candidate(), " is no candidate of ", job.op().name(), " for ", describeWeights(winner),
             " T=", winner.t, "; were the times taken with another --op, --type or --arch, or by another Tenon?");
@@ -71,7 +84,7 @@ std::vector<TunedRoute> chooseRoutes(std::span<const Measurement> rows, const Op
     const Measurement& first = own.front();
     for (const TokenRange& range : findRanges(own)) {
       Options typed = withFormat(options, op, first.format);
-      typed.packed = first.peer == kOwnPackedPeer;
+      if (!hasSplitWeights(op)) typed.packed = first.peer == kOwnPackedPeer;
       Job& job = jobs.try_emplace({first.peer, first.format}, typed, report.sources(), arch).first->second;
       routes.push_back(resolve(range, job));
     }
@@ -81,7 +94,7 @@ std::vector<TunedRoute> chooseRoutes(std::span<const Measurement> rows, const Op
 
 void reportRoutes(std::span<const TunedRoute> routes, Report& report) {
   llvm::json::Array listed;
-  for (const auto& [route, types, range, dimensions] : routes) {
+  for (const auto& [route, types, range, extents] : routes) {
     const Measurement& winner = range.winner;
     report.line(std::left, std::setw(36), concat(describeWeights(winner), " T=", range.first, "-", range.last),
                 std::right, std::fixed, std::setprecision(2), std::setw(9), winner.us, " us  ", winner.candidate());
@@ -108,10 +121,48 @@ void expectOutput(const std::string& output, const std::string& general) {
     failUsage("-o would hide the built-in ", fs::path(general).filename().string(), ", which the new file needs");
 }
 
-}  // namespace
+// As `Report::finish` takes it.
+struct Ending {
+  const char* status = "ok";
+  Exit exit = Exit::Done;
+};
 
-Exit tune(const Options& given, Report& report) {
-  Options options = withDefaultOp(given);
+void writeText(const std::string& path, const std::string& text) { writeFile(path, {std::as_bytes(std::span(text))}); }
+
+// For each call of the op's route with calls, the options that tune its callee for that call's weights alone.
+std::vector<Options> listSides(const Options& options, Sources& sources, int arch) {
+  Job job(options, sources, arch);
+  const auto route = llvm::find_if(job.op().table().routes, std::mem_fn(&Route::hasCalls));
+  if (!hasSplitWeights(job.op()) || route == job.op().table().routes.end()) return {};
+  for (const std::string& axis : job.op().table().merge.axes) {
+    if (job.values().contains(axis) && job.values().at(axis) != 1)
+      failUsage("tune tries every count of tokens, so --set can give ", axis, " only as 1");
+  }
+  const MatrixShape whole = parseMatrices(options, sources).front().shapes.front();
+  job.resize(dimensionsOf(job.op(), whole, 1));
+  const Chain& chain = job.op().chainOf(*route);
+  std::vector<Options> sides;
+  for (const Chain::Link& link : chain.links) {
+    if (link.callee == nullptr) continue;
+    const auto weights =
+        std::ranges::find(job.operands(), link.arguments[findWeightOperands(*link.callee).front()], &Operand::name);
+    if (weights == job.operands().end()) return {};
+    Options& side = sides.emplace_back();
+    side.file = link.callee->table().op.location.file;
+    for (const auto& [parameter, name] : llvm::zip(link.kernel->parameters, link.arguments))
+      side.types.push_back(
+          concat(parameter.name, "=", (chain.scratch.contains(name) ? chain.scratch : job.types()).at(name)));
+    side.shapes = {join(weights->shape, "x")};
+    side.tokens = options.tokens;
+    side.arch = options.arch;
+    side.seed = options.seed;
+    side.noOverlap = options.noOverlap;
+    side.outputFile = std::filesystem::path(options.outputFile).replace_extension(weights->name() + ".yaml");
+  }
+  return sides;
+}
+
+Ending tuneOp(Options options, Report& report) {
   if (!options.file.empty() && !isRouteFile(options.file))
     failUsage("tune takes a route file or --op; name a GGUF file with --model, and join several CSV files with commas");
   const std::string general = options.file.empty() ? findBuiltinOp(report.sources(), options.op) : options.file;
@@ -127,9 +178,23 @@ Exit tune(const Options& given, Report& report) {
   std::vector<Measurement> rows;
   for (const std::string& path : options.fromFiles) llvm::append_range(rows, readCsv(path));
   bool isClean = true;
+  std::vector<std::string> callees;
   if (options.fromFiles.empty()) {
+    if (!options.modelFile.empty() && hasSplitWeights(job.op()))
+      failUsage("tune takes the formats of ", table.op.text, " from --type and its shapes from --set, and no --model");
+    for (const Options& side : listSides(options, report.sources(), target.arch)) {
+      if (const Ending ending = tuneOp(side, report); ending.exit != Exit::Done) return ending;
+      callees.push_back(side.outputFile);
+    }
+    // The whole op is timed with its sides tuned.
+    if (!callees.empty()) {
+      writeText(options.outputFile, spellRouteFile({}, table, general, options.outputFile, target.arch, callees));
+      options.file = options.outputFile;
+      options.op.clear();
+      report.json["sides"] = llvm::json::Array(llvm::map_range(callees, jsonText));
+    }
     const std::vector<Matrices> matrices = options.modelFile.empty()
-                                               ? parseMatrices(options)
+                                               ? parseMatrices(options, report.sources())
                                                : listMatrices(options.modelFile, job.op(), options.packed, report);
     const std::vector<int64_t> tokens =
         parseTokens(options, {"1", "2", "4", "8", "16", "32", "64", "128", "256", "512"});
@@ -142,20 +207,27 @@ Exit tune(const Options& given, Report& report) {
         if (own.size() == before) break;  // neither accepts this count
       }
     });
-    if (!survey.isComplete()) return report.finish("fault", Exit::Finding);
+    if (!survey.isComplete()) return {"fault", Exit::Finding};
     rows = survey.rows();
     isClean = survey.isClean();
   }
   const std::vector<TunedRoute> routes = chooseRoutes(rows, options, job.op(), target.arch, report);
   if (routes.empty()) {
-    report.line("no candidate has a time and a right result, so nothing was written");
-    return report.finish("failed", Exit::Finding);
+    report.line("no candidate has a time and a right result, so ",
+                callees.empty() ? "nothing was written" : "only the sides are tuned");
+    return {"failed", Exit::Finding};
   }
-  const std::string text = spellRouteFile(routes, table, general, options.outputFile, target.arch);
-  writeFile(options.outputFile, {std::as_bytes(std::span(text))});
+  writeText(options.outputFile, spellRouteFile(routes, table, general, options.outputFile, target.arch, callees));
   reportRoutes(routes, report);
   report.line("wrote ", options.outputFile);
-  return isClean ? report.finish("ok") : report.finish("failed", Exit::Finding);
+  return isClean ? Ending{} : Ending{"failed", Exit::Finding};
+}
+
+}  // namespace
+
+Exit tune(const Options& options, Report& report) {
+  const auto [status, exit] = tuneOp(withDefaultOp(options), report);
+  return report.finish(status, exit);
 }
 
 }  // namespace tenon::cli
