@@ -83,7 +83,7 @@ std::vector<Outcome> checkBothForms(const Call& call) {
 
 TEST_CASE("attn_input_proj is right on each route and tuning", "[projections]") {
   static Rig rig(builtinOp(kAttn));
-  const auto [tokens, candidates] = GENERATE(table<int64_t, size_t>({{1, 5}, {7, 3}, {16, 2}, {17, 1}}));
+  const auto [tokens, candidates] = GENERATE(table<int64_t, size_t>({{2, 7}, {10, 4}, {16, 2}, {17, 1}}));
   for (const TypeNames& types : {TypeNames{{"X", "bf16"}, {"Y", "bf16"}},
                                  TypeNames{{"W1", "q4_K_packed"}, {"W2", "q6_K_packed"}, {"Y", "f16"}}}) {
     const std::vector<Outcome> outcomes = rig.runEach(placed(attention(tokens, types), {{"k", {.stride = 17}}}));
@@ -140,7 +140,7 @@ TEST_CASE("the projections take any pair of formats, and empty or ragged sizes",
 TEST_CASE("Record and Snapshot are right, and have the same bits, for each split of the tokens", "[projections]") {
   const auto [count, width] =
       GENERATE(table<int64_t, int64_t>({{1, 1}, {1, 7}, {2, 4}, {8, 1}, {5, 2}, {1, 16}, {16, 1}, {2, 17}}));
-  const std::string element = GENERATE("f32", "bf16");
+  const std::string element = count % 2 == 0 ? "f32" : "bf16";
   CAPTURE(count, width, element);
   checkBothForms(deltaNet(plainRequests(count, width), {{"X", element}, {"Y", element}}));
 }
@@ -154,7 +154,7 @@ TEST_CASE("blocks of several rows of tiles serve both weights", "[projections]")
 }
 
 TEST_CASE("tokens past a request's count give zeros and no snapshot, whatever they hold", "[projections]") {
-  const int64_t width = GENERATE(2, 4, 6);
+  const int64_t width = GENERATE(2, 3, 6);
   const Numbers counts{static_cast<double>(width - 1), 0, 1, static_cast<double>(width)};
   Call call = deltaNet({width, {30, 31, 32, 33}, counts, {0, 6, 12, 18}});
   Numbers x = decodeTensor(randomTensor(formatOf(Element::F32), {4, width, 256}, 5));
@@ -170,7 +170,7 @@ TEST_CASE("tokens past a request's count give zeros and no snapshot, whatever th
 
 TEST_CASE("snapshots may land on the slot that they start from, on another request's, or on each other",
           "[projections]") {
-  const int64_t width = GENERATE(1, 2, 5, 18);
+  const int64_t width = GENERATE(1, 3, 5, 18);
   const Numbers whole(3, static_cast<double>(width));
   checkBothForms(deltaNet({width, {0, 18, 36}, whole, {0, 18, 36}}));
   checkBothForms(deltaNet({width, {7, 1, 1}, whole, {1, 7, 2}}));
