@@ -74,7 +74,12 @@ bool Device::attempt(const std::function<void()>& work) {
 }
 
 void Device::attemptOrBreak(const std::function<void()>& work) {
-  if (!attempt(work)) isBroken_ = true;
+  try {
+    work();
+  } catch (const std::exception& error) {
+    // Most later calls would fail for the same cause.
+    if (!isBroken_.exchange(true)) say(std::string("error: ") + error.what());
+  }
 }
 
 void Device::expectUnbroken() const {

@@ -63,11 +63,9 @@ std::optional<Request> attention(Nodes nodes) {
       copied.strides != byToken.strides) {
     return std::nullopt;
   }
-  const Operand k = *logits.sources[0];
-  const Operand q = Operand(*logits.sources[1]).swapped(1, 2).split(2, k.shape[1]);
-  const Operand y = Operand(*nodes[3], Role::Output).denseAs(byToken.shape).split(2, k.shape[1]);
-  const Operand mask = Operand(*weights.sources[1]).withoutAxis(1).repeatedAs(q, 1);
-  return Request{"attention", {q, k, *heads.sources[0], mask, Operand::ofFloat(weights.number(0)), y}};
+  const Operand y = Operand(*nodes[3], Role::Output).denseAs(byToken.shape);
+  return attentionRequest({*logits.sources[1], *logits.sources[0], *heads.sources[0], *weights.sources[1], y},
+                          weights.number(0), /*isTransposed=*/true);
 }
 
 struct Pattern {

@@ -72,6 +72,13 @@ Request softMax(const Tensor& node) {
   return {"soft_max", {x, mask, Operand::ofFloat(node.number(0)), output(node)}};
 }
 
+Request flashAttention(const Tensor& node) {
+  if (node.sources[3] == nullptr || node.sources[4] != nullptr || node.number(1) != 0 || node.number(2) != 0)
+    throw Inexpressible("Tenon's attention has a mask, and neither ALiBi slopes, a soft cap nor sinks");
+  return attentionRequest({input(node, 0), input(node, 1), input(node, 2), input(node, 3), output(node)},
+                          node.number(0), /*isTransposed=*/false);
+}
+
 // Plain, scaled or with YaRN, a pair's angle is its position times a constant.
 Request rope(const Tensor& node) {
   const int32_t dimensions = node.parameters[1];
@@ -115,6 +122,7 @@ Request lower(const Tensor& node) {
       {"CPY", copy},
       {"DIV", [](Node each) { return binary("div", each); }},
       {"DUP", copy},
+      {"FLASH_ATTN_EXT", flashAttention},
       {"GET_ROWS", getRows},
       {"MUL", [](Node each) { return binary("mul", each); }},
       {"MUL_MAT", mulMat},
@@ -136,6 +144,14 @@ Request copyRequest(const Operand& from, const Operand& to) {
   if (from.strides.back() == 1 && to.strides.back() == 1) return {"copy", {from, to}};
   // Rows of one value are contiguous whatever the strides are.
   return {"copy", {from.withAxis(rank, 1, 1), to.withAxis(rank, 1, 1)}};
+}
+
+Request attentionRequest(const AttentionOperands& operands, float factor, bool isTransposed) {
+  const auto& [q, k, v, mask, y] = operands;
+  const int64_t groups = k.shape[1];
+  return {"attention",
+          {q.swapped(1, 2).split(2, groups), k, v, mask.withoutAxis(1).repeatedAs(q, 1), Operand::ofFloat(factor),
+           Operand::ofInt(isTransposed ? 1 : 0), y.split(2, groups)}};
 }
 
 Request withFlatBatch(Request product) {

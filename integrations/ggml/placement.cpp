@@ -27,6 +27,17 @@ void Placement::noteNode(const Tensor& node, const void* identity, const std::op
   refused.nodes.insert(identity);
 }
 
+void Placement::noteHostNode(const Tensor& node, const void* identity) {
+  noteNode(node, identity, std::nullopt);
+  const std::scoped_lock lock(mutex_);
+  if (node.op.starts_with("MUL_MAT")) open_[std::this_thread::get_id()].hostProducts.insert(identity);
+}
+
+void Placement::noteFatal(const Tensor& node, const Refusal& refusal) {
+  const std::scoped_lock lock(mutex_);
+  sayOnce("fatal " + refusal.kind, "error: refused a node that cannot leave the device: " + exampleOf(node, refusal));
+}
+
 void Placement::noteProbe(const Tensor& node, const Refusal& refusal) {
   const std::scoped_lock lock(mutex_);
   hasRefusedWeights_ = true;
@@ -56,6 +67,8 @@ void Placement::checkGraph(const Questions& questions) {
   }
   if (reports_ && questions.refused.empty() && questions.tokens > 0)
     sayOnce(phase, phase + (hasRefusedWeights_ ? ": no other node was refused" : ": no node was refused"));
+  if (const size_t count = questions.hostProducts.size(); reports_ && count > 0)
+    sayOnce(phase + " host", phase + ": products with their weights on the CPU: " + std::to_string(count));
   if (isStrict_ && !questions.refused.empty())
     throw std::runtime_error("TENON_STRICT is set, and a node was refused in " + phase);
 }

@@ -28,6 +28,7 @@ struct Questions {
   };
   int64_t tokens = 0;
   std::map<std::string, Refused> refused;  // by kind
+  std::set<const void*> hostProducts;
 };
 
 class Placement {
@@ -41,6 +42,10 @@ class Placement {
 
   // `identity` tells repeated questions about one node from those about another.
   void noteNode(const Tensor& node, const void* identity, const std::optional<Refusal>& refusal);
+  // One that stays on the CPU with its weights, whatever the answer is.
+  void noteHostNode(const Tensor& node, const void* identity);
+  // ggml cannot move a node that writes to a cache on the device, and aborts. So this is always said.
+  void noteFatal(const Tensor& node, const Refusal& refusal);
   // A refused probe keeps its weights on the CPU.
   void noteProbe(const Tensor& node, const Refusal& refusal);
   // Ends this thread's graph, once it has been split. None if nothing was asked since.

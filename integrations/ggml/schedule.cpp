@@ -60,6 +60,10 @@ class Scheduler {
     }
     for (const Tensor* node : graph.nodes)
       roots_[&node->root()].escapes |= node->isOutput || node->uses == 0 || node->uses != uses[node];
+    // ggml ends a graph at a node that a callback wants to see, and llama-imatrix's then reads that node's sources.
+    for (const Tensor* source : nodes_.empty() ? Tensor().sources : nodes_.back()->sources) {
+      if (source != nullptr) roots_[&source->root()].isWatched = true;
+    }
   }
 
   Schedule run() {
@@ -78,6 +82,7 @@ class Scheduler {
     size_t lastUse = 0;
     bool isWritten = false;
     bool escapes = false;
+    bool isWatched = false;
     std::optional<int64_t> scratch = {};
   };
 
@@ -151,7 +156,7 @@ class Scheduler {
       Operand& operand = launch.request.operands[i];
       if (operand.role != Role::Output || !overlapsAnother(launch, i)) continue;
       Root& root = roots_[&operand.tensor->root()];
-      if (operand.tensor->base == nullptr && operand.tensor->isDense() && !root.escapes) {
+      if (operand.tensor->base == nullptr && operand.tensor->isDense() && !root.escapes && !root.isWatched) {
         launch.homes[i].scratch = root.scratch = scratch_.take(operand.tensor->denseBytes(), first, root.lastUse);
         continue;
       }

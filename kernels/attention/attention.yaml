@@ -4,7 +4,9 @@ op: attention
 sources: [attention.tn]
 batch: [q, k, v, mask, y]
 admits:
-  - where: attention_fits(q, k, v, mask, G, Q, S), D == 64 || D == 128, P >= T, aligned(y, 8)
+  - where: >-
+      attention_fits(q, k, v, mask, G, Q, S), values_lie(A, B, S, D, transposed), D == 64 || D == 128, P >= T,
+      aligned(y, 8)
 routes:
   - {kernel: attend_parts, after: [merge_parts]}
   - {kernel: attend_whole}

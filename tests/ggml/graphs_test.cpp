@@ -90,6 +90,33 @@ TEST_CASE("results may take the memory of their inputs") {
   if (layer.total->isOutput) CHECK(builder.values(*layer.total) == apart.values(*expected.total));
 }
 
+TEST_CASE("the sources of a graph's last node are in ggml's memory, where a callback may read them") {
+  Builder builder;
+  Tensor& x = builder.input("f32", {2});
+  builder.set(x, {2, 3});
+  Tensor& square = builder.node("MUL", {2}, {&x, &x});
+  square.data = x.data;
+  builder.node("ADD", {2}, {&square, &square});
+  builder.run();
+  CHECK(builder.values(square) == std::vector<double>{4, 9});
+}
+
+TEST_CASE("flash attention gives what the nodes that it stands for do") {
+  Builder builder;
+  Tensor& q = builder.permuted(builder.input("f32", {64, 4, 3}), {0, 2, 1, 3});
+  Tensor& k = builder.input("f16", {64, 32, 2});
+  Tensor& v = builder.input("f16", {64, 32, 2});
+  Tensor& mask = builder.input("f16", {32, 3});
+  Tensor& flash = builder.node("FLASH_ATTN_EXT", {64, 4, 3}, {&q, &k, &v, &mask});
+  Tensor& transposed = builder.node("CONT", {32, 64, 2}, {&builder.permuted(v, {1, 0, 2, 3})});
+  Tensor& weights = builder.node("SOFT_MAX", {32, 3, 4}, {&builder.product(k, q), &mask});
+  flash.parameters[0] = weights.parameters[0] = bitsOf(0.125F);
+  const Tensor& plain =
+      builder.node("CONT", {64, 4, 3}, {&builder.permuted(builder.product(transposed, weights), {0, 2, 1, 3})});
+  builder.run();
+  CHECK(distance(builder.values(flash), builder.values(plain)) < 2 * kUnfusedError);
+}
+
 TEST_CASE("an op in place changes its source") {
   Builder builder;
   Tensor& x = builder.input("f32", {5, 3});

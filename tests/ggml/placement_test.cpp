@@ -60,6 +60,14 @@ TEST_CASE("a graph without a refusal is told as such, and passes a strict run") 
   CHECK(builder.said == std::vector<std::string>{"decode: no node was refused"});
 }
 
+TEST_CASE("products that stay with weights on the CPU are counted, and are no refusal") {
+  Builder builder({.reportsPlacement = true, .isStrict = true});
+  const Tensor& product = builder.product(builder.weights("q4_0", {32, 8}), builder.input("f32", {32}));
+  builder.device.placement().noteHostNode(product, &product);
+  builder.device.placement().checkGraph(builder.device.placement().takeQuestions().value_or(Questions{}));
+  CHECK(builder.said.back() == "decode: products with their weights on the CPU: 1");
+}
+
 TEST_CASE("a strict run fails on a refused node, and on refused weights") {
   Builder builder({.isStrict = true});
   Placement& placement = builder.device.placement();

@@ -133,7 +133,9 @@ TEST_CASE("rope turns pairs in both modes, at far positions too", "[layers]") {
 TEST_CASE("attention is right on each route, under masks that close steps and whole rows", "[layers]") {
   const auto [tokens, group, keys, head] = GENERATE(table<int64_t, int64_t, int64_t, int64_t>(
       {{1, 4, 2112, 128}, {7, 3, 96, 64}, {17, 5, 544, 64}, {33, 1, 160, 128}, {130, 3, 64, 128}, {150, 1, 96, 64}}));
-  const double size = GENERATE(1.0, 0x1p40);
+  const int64_t transposed = GENERATE(0, 1);
+  const double size = tokens % 2 == transposed ? 1 : 0x1p40;
+  const std::string maskType = (tokens > 20) == (transposed == 1) ? "f16" : "f32";
   Layer layer("attention", {{"factor", 0.2 / size}});
   std::vector<double> mask((tokens + 1) * keys, -kInfinity);
   for (int64_t t = tokens > 1 ? 1 : 0; t < tokens; ++t)
@@ -141,11 +143,11 @@ TEST_CASE("attention is right on each route, under masks that close steps and wh
   const Shape shape{tokens, 2, group, head};
   std::vector<double> q = decodeTensor(randomTensor(formatOf(Element::F32), shape, 5));
   for (double& value : q) value *= size;
-  const std::vector<double> y =
-      layer.run({{{"T", tokens}, {"G", 2}, {"Q", group}, {"D", head}, {"S", keys}, {"P", tokens + 1}},
-                 {},
-                 {{"q", tensorOf("f32", shape, q)}, {"mask", tensorOf("f32", {tokens + 1, keys}, mask)}},
-                 {{"v", {keys + 64, 0}}}});
+  Call call{{{"T", tokens}, {"G", 2}, {"Q", group}, {"D", head}, {"S", keys}, {"P", tokens + 1}}, {{"mask", maskType}}};
+  call.values.insert({{"transposed", transposed}, {"A", transposed ? head : keys}, {"B", transposed ? keys : head}});
+  call.inputs = {{"q", tensorOf("f32", shape, q)}, {"mask", tensorOf(maskType, {tokens + 1, keys}, mask)}};
+  call.placements["v"] = {call.values.at("B") + 64, 0};
+  const std::vector<double> y = layer.run(call);
   CHECK((y[0] == 0) == (tokens > 1));
 }
 

@@ -226,6 +226,7 @@ Comparison checkAttention(const NamedTensors& operands) {
   const Decoded v(operands, "v");
   const Decoded mask(operands, "mask");
   const double factor = scalar(operands, "factor");
+  const bool isTransposed = scalar(operands, "transposed") != 0;
   const int64_t keys = k.extent(1);
   return judge(operands, "y", kThroughHalves, [&](int64_t r, Row& row) {
     const int64_t token = r / q.extent(1) / q.extent(2);
@@ -247,7 +248,7 @@ Comparison checkAttention(const NamedTensors& operands) {
     for (int64_t d = 0; d < q.extent(0); ++d) {
       Expected& each = row.emplace_back(0.0);
       for (int64_t s = 0; s < keys; ++s) {
-        const double value = v.row(head * q.extent(0) + d)[s];
+        const double value = isTransposed ? v.row(head * q.extent(0) + d)[s] : v.row(head * keys + s)[d];
         each = {each.value + weights[s] * value, each.scale + (weights[s] * (1 + spread) + 0x1p-30) * std::abs(value)};
       }
     }

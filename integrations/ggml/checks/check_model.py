@@ -17,7 +17,7 @@ MOST_DIFFERENCE = 0.005
 
 def log_of(command: list[str], until: str, **variables: str) -> str:
     """Stops the program once its log matches `until`: on its own exit it may lose the last lines."""
-    command = [*command, "-fa", "off", "-fit", "off", "--no-warmup", "--no-log-prefix", "--no-log-timestamps"]
+    command = [*command, "-fit", "off", "--no-warmup", "--no-log-prefix", "--no-log-timestamps"]
     environment = os.environ | {"TENON_STRICT": "1"} | variables
     log = ""
     with subprocess.Popen(command, 0, stdin=DEVNULL, stdout=PIPE, stderr=STDOUT, env=environment) as process:
@@ -29,10 +29,10 @@ def log_of(command: list[str], until: str, **variables: str) -> str:
     return log
 
 
-def check_placement(model: str) -> bool:
+def check_placement(model: str, flash: str) -> bool:
     """By the scheduler's log of the graphs that llama.cpp reserves, which are those of its real batches."""
     command = ["llama-completion", "-m", model, "-dev", "Tenon0", "-c", "512", "-n", "1", "-p", "a", "-no-cnv", "-v"]
-    log = log_of(command, "system_info", GGML_SCHED_DEBUG="2")
+    log = log_of([*command, "-fa", flash], "system_info", GGML_SCHED_DEBUG="2")
     passed = True
     for tokens in (1, 512):
         graphs = re.split(rf"reserving a graph for ubatch with n_tokens = +{tokens},", log)
@@ -63,6 +63,7 @@ def main() -> None:
     parser.add_argument("--context", type=int, default=512, help="tokens in a chunk (default: %(default)s)")
     parser.add_argument("--chunks", type=int, default=4, help="(default: %(default)s)")
     parser.add_argument("--batch", type=int, default=512, help="tokens in a graph of Tenon's (default: %(default)s)")
+    parser.add_argument("--flash", choices=("off", "on"), default="off", help="flash attention (default: %(default)s)")
     parser.add_argument(
         "--decoded",
         action="store_true",
@@ -70,10 +71,12 @@ def main() -> None:
     )
     arguments = parser.parse_args()
 
-    is_placed = check_placement(arguments.model)
-    own = perplexity(arguments, arguments.model, ["-dev", "Tenon0", "-ub", str(arguments.batch)])
+    is_placed = check_placement(arguments.model, arguments.flash)
+    own = perplexity(
+        arguments, arguments.model, ["-dev", "Tenon0", "-ub", str(arguments.batch), "-fa", arguments.flash]
+    )
     # Larger batches would go to BLAS.
-    on_cpu = ["-dev", "none", "-ub", "16"]
+    on_cpu = ["-dev", "none", "-ub", "16", "-fa", "off"]
     cpu = perplexity(arguments, arguments.model, on_cpu)
     print(f"perplexity: {own} on Tenon, {cpu} on the CPU: {own / cpu - 1:+.2%}")
     if arguments.decoded:

@@ -14,7 +14,7 @@ import tempfile
 import time
 from dataclasses import dataclass
 
-# A test's arguments, and the least that Tenon's speed may be over ggml's.
+# A test's arguments, and the least that Tenon's speed may be over ggml's without flash attention.
 TESTS = {
     "batch 1": (["-p", "0", "-n", "128"], 1.1),
     "batch 8": (["-p", "256", "-n", "0", "-b", "8", "-ub", "8"], 2.0),
@@ -67,16 +67,15 @@ def main() -> None:
         print(f"first start: {first.seconds:.1f} s, {compilations(first)} compilations")
         print(f"second start: {second.seconds:.1f} s, {compilations(second)} compilations")
         passed = first.seconds - second.seconds <= MOST_COMPILE_SECONDS and compilations(second) == 0
-        print("| tokens/s (MiB) | Tenon | ggml | ratio | ggml, flash attention | ratio |")
-        for name, (test, least) in TESTS.items():
-            tenon = bench(arguments.model, "Tenon0", [*test, "-fa", "0"], **own)
-            plain, flash = (
-                bench(arguments.model, "CUDA0", [*test, "-fa", on], GGML_BACKEND_PATH=arguments.cuda) for on in "01"
-            )
-            cells = [f"{run.tokens_per_second:.0f} ({run.megabytes})" for run in (tenon, plain, flash)]
-            ratios = [tenon.tokens_per_second / run.tokens_per_second for run in (plain, flash)]
-            print(f"| {name} | {cells[0]} | {cells[1]} | {ratios[0]:.2f} | {cells[2]} | {ratios[1]:.2f} |", flush=True)
-            passed &= ratios[0] >= least and tenon.megabytes <= MOST_MEMORY * plain.megabytes
+        print("| tokens/s (MiB) | flash attention | Tenon | ggml | ratio |")
+        for flash in "01":
+            for name, (test, least) in TESTS.items():
+                tenon = bench(arguments.model, "Tenon0", [*test, "-fa", flash], **own)
+                cuda = bench(arguments.model, "CUDA0", [*test, "-fa", flash], GGML_BACKEND_PATH=arguments.cuda)
+                cells = " | ".join(f"{run.tokens_per_second:.0f} ({run.megabytes})" for run in (tenon, cuda))
+                ratio = tenon.tokens_per_second / cuda.tokens_per_second
+                print(f"| {name} | {flash} | {cells} | {ratio:.2f} |", flush=True)
+                passed &= flash == "1" or (ratio >= least and tenon.megabytes <= MOST_MEMORY * cuda.megabytes)
     print("passed" if passed else "FAILED")
     sys.exit(0 if passed else 1)
 

@@ -26,15 +26,19 @@ bool supports(ggml_backend_dev_t self, const ggml_tensor* op) {
     const bool isWeights = isProbed(each) || each.buffer->usage == GGML_BACKEND_BUFFER_USAGE_WEIGHTS;
     return isWeights && ggml_backend_buffer_is_host(each.buffer);
   });
+  const ggml_backend_buffer* target = op->view_src != nullptr ? op->view_src->buffer : nullptr;
+  const bool isPinned = target != nullptr && target->buft == &device.buffers;
   bool isSupported = false;
   device.attemptOrBreak([&] {
     const Graph graph = translate(*op);
     const Tensor& node = *graph.nodes.front();
     const std::optional<Refusal> refusal = device.refusalOf(node);
     isSupported = !refusal;
-    if (!device.placement().needsRefusals()) return;
-    if (!isProbe) device.placement().noteNode(node, op, hasHostWeights ? std::nullopt : refusal);
-    if (isProbe && refusal && !hasHostWeights) device.placement().noteProbe(node, *refusal);
+    Placement& placement = device.placement();
+    if (refusal && isPinned) return placement.noteFatal(node, *refusal);
+    if (!placement.needsRefusals()) return;
+    if (!isProbe) return hasHostWeights ? placement.noteHostNode(node, op) : placement.noteNode(node, op, refusal);
+    if (refusal && !hasHostWeights) placement.noteProbe(node, *refusal);
   });
   return isSupported;
 }

@@ -40,7 +40,9 @@ class Translator {
     to.base = add(from->view_src);
     to.offset = to.base != nullptr ? static_cast<int64_t>(from->view_offs) : 0;
     to.data = static_cast<std::byte*>(from->data);
-    to.isWeights = from->buffer != nullptr && from->buffer->usage == GGML_BACKEND_BUFFER_USAGE_WEIGHTS;
+    // The loader's probes have theirs in an empty buffer.
+    to.isWeights = from->buffer != nullptr &&
+                   (from->buffer->usage == GGML_BACKEND_BUFFER_USAGE_WEIGHTS || from->buffer->size == 0);
     to.isOutput = (from->flags & GGML_TENSOR_FLAG_OUTPUT) != 0;
     return &to;
   }
