@@ -33,41 +33,32 @@ const char* spellRole(Role role) {
   return kNames.at(static_cast<size_t>(role));
 }
 
-std::string remarkOn(const Model::Weights& weights) {
-  switch (weights.role) {
+std::string remarkOn(const Product& product) {
+  switch (product.weights.role) {
     case Role::TiedOutput:
       return "; it is also the output matrix";
     case Role::Experts:
-      return "; one call for each expert that is picked";
+      return concat("; a token picks ", product.picks, " of these experts");
     case Role::Heads:
-      return concat("; a batch of ", weights.slices);
+      return concat("; a batch of ", product.weights.slices);
     case Role::Matrix:
       break;
   }
   return "";
 }
 
-// What one call sees. An expert gets its even share, or all tokens if the model does not say how many a token picks.
-int64_t tokensOfCall(const Model& model, const Model::Weights& weights, int64_t tokens) {
-  if (weights.role != Role::Experts) return tokens;
-  const int64_t used = std::min(model.expertsUsed.value_or(weights.slices), weights.slices);
-  const auto picks = llvm::SaturatingMultiply<uint64_t>(tokens, used);
-  return static_cast<int64_t>(llvm::divideCeil(picks, static_cast<uint64_t>(weights.slices)));
-}
-
-llvm::json::Object placeOne(const Model& model, const Product& product, int64_t tokens, Total& total, Report& report) {
-  const int64_t own = tokensOfCall(model, product.weights, tokens);
-  const std::string size = concat("  T=", tokens, own != tokens ? concat(" (", own, " each)") : "");
+llvm::json::Object placeOne(const Product& product, int64_t tokens, Total& total, Report& report) {
+  const std::string size = concat("  T=", tokens);
   const std::string start = size + std::string(std::max<int64_t>(10 - std::ssize(size), 2), ' ');
-  llvm::json::Object json{{"t", tokens}, {"call_t", own}};
-  const Choice choice = product.job != nullptr ? product.job->dispatcher().route(product.request(own)) : Choice{};
+  llvm::json::Object json{{"t", tokens}};
+  const Choice choice = product.job != nullptr ? product.job->dispatcher().route(product.request(tokens)) : Choice{};
   if (!choice) {
     total.refused.add(product);
-    const std::string reason = product.describeRefusal(own);
+    const std::string reason = product.describeRefusal(tokens);
     report.line(start, "refused: ", reason);
     json["refusal"] = jsonText(reason);
     if (product.job != nullptr)
-      json["failed"] = toJson(product.job->dispatcher().explain(product.request(own)).refusal());
+      json["failed"] = toJson(product.job->dispatcher().explain(product.request(tokens)).refusal());
     return json;
   }
   const Candidate& candidate = *choice.candidate;
@@ -116,9 +107,9 @@ Exit place(const Options& options, Report& report) {
   llvm::json::Array listed;
   for (const Product& product : products.all()) {
     const Model::Weights& weights = product.weights;
-    report.line(product.describeWeights(), ": ", foldNames(product.names), remarkOn(weights));
+    report.line(product.describeWeights(), ": ", foldNames(product.names), remarkOn(product));
     llvm::json::Array placed;
-    for (const int64_t tokens : sizes) placed.push_back(placeOne(model, product, tokens, totals[tokens], report));
+    for (const int64_t tokens : sizes) placed.push_back(placeOne(product, tokens, totals[tokens], report));
     listed.push_back(llvm::json::Object{{"tensors", arrayOf(product.names)},
                                         {"role", spellRole(weights.role)},
                                         {"type", product.type},

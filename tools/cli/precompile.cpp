@@ -9,8 +9,6 @@
 namespace tenon::cli {
 namespace {
 
-constexpr int64_t kMostExpertTokens = 4096;
-
 // Some stores name a model by its hash alone.
 bool isModel(const std::string& path) {
   if (llvm::StringRef(path).ends_with_insensitive(".gguf")) return true;
@@ -150,12 +148,8 @@ Exit precompileModel(Options options, int capability, Report& report) {
   Batch batch(report.sources(), capability);
   llvm::json::Array refused;
   for (const Product& product : products.all()) {
-    // An expert may get any part of the tokens.
-    std::set<int64_t> counts(sizes.begin(), sizes.end());
-    if (product.weights.role == Model::Role::Experts)
-      for (int64_t fewer = 1; fewer < std::min(sizes.back(), kMostExpertTokens); ++fewer) counts.insert(fewer);
     std::optional<int64_t> firstRefused;
-    for (const int64_t tokens : counts) {
+    for (const int64_t tokens : sizes) {
       if (product.job != nullptr) product.request(tokens);
       if (product.job == nullptr || !batch.add(*product.job)) firstRefused = firstRefused.value_or(tokens);
     }

@@ -15,6 +15,15 @@ auto requestOf(const Model::Weights& each) {
   return std::tie(each.tensor.type, each.role, each.slices, each.n, each.k);
 }
 
+// Another op, kernel or tuning is meant for the plain matrices.
+Options forExperts(Options options) {
+  options.op = "mul_mat_id";
+  options.file.clear();
+  options.entry.clear();
+  options.set.clear();
+  return options;
+}
+
 void expectNoShapes(const Options& options) {
   if (!options.inputs.empty()) failUsage("--in gives one tensor; a model gives them all");
   for (const auto& [name, value] : parseAssignments("--set", options.set)) {
@@ -51,6 +60,10 @@ std::vector<Argument> Product::request(int64_t tokens) const {
     for (const size_t index : findWeightOperands(job->op()))
       dimensions[job->op().interface().parameters[index].name + "." + axis] = weights.slices;
   }
+  if (weights.role == Model::Role::Experts) {
+    const bool hasRowForEachPick = llvm::StringRef(weights.tensor.name).contains("down");
+    dimensions.insert({{"E", weights.slices}, {"U", picks}, {"U_OR_1", hasRowForEachPick ? picks : 1}});
+  }
   job->resize(dimensions);
   return job->sketch();
 }
@@ -71,7 +84,6 @@ Products::Products(const Options& given, Sources& sources, int arch) : model_(re
   Job plain(options, sources, arch);
   if (hasSplitWeights(plain.op()))
     failUsage(plain.op().name(), " has several weights, so it takes no lone matrix of a model");
-  const Program& program = plain.loaded().program();
   const Assignments types = parseAssignments("--type", options.types);
   for (const size_t index : findWeightOperands(plain.op())) {
     const Parameter& operand = plain.op().interface().parameters[index];
@@ -87,15 +99,22 @@ Products::Products(const Options& given, Sources& sources, int arch) : model_(re
     product.names.push_back(weights.tensor.name);
     if (weights.tensor.format != nullptr) product.bytes += byteSize(*weights.tensor.format, weights.tensor.shape);
   }
+  std::optional<Job> experts;
   for (Product& product : products_) {
     const GgufTensor& tensor = product.weights.tensor;
     product.type = tensor.format != nullptr ? std::string(tensor.format->name) : concat("#", tensor.type);
+    const bool isStack = product.weights.role == Model::Role::Experts;
+    if (isStack && !experts) experts.emplace(forExperts(options), sources, arch);
+    if (isStack) product.picks = std::min(model_.expertsUsed.value_or(product.weights.slices), product.weights.slices);
+    Job& lead = isStack ? experts.value() : plain;
+    const Program& program = lead.loaded().program();
     if (!program.storageOf(product.type)) continue;
     if (given.packed && program.storageOf(product.type + "_packed")) product.type += "_packed";
-    const std::pair key{product.type, product.weights.role == Model::Role::Heads};
-    product.job = &jobs_.try_emplace(key, withFormat(options, plain.op(), product.type), sources, arch).first->second;
+    const std::pair key{product.type, product.weights.slices > 1 ? product.weights.role : Model::Role::Matrix};
+    const Options typed = withFormat(isStack ? forExperts(options) : options, lead.op(), product.type);
+    product.job = &jobs_.try_emplace(key, typed, sources, arch).first->second;
   }
-  const auto isPacked = [&](const Product& each) { return each.job != nullptr && !program.baseOf(each.type).empty(); };
+  const auto isPacked = [](const Product& each) { return each.job != nullptr && each.type.ends_with("_packed"); };
   if (given.packed && std::ranges::none_of(products_, isPacked))
     failUsage("--packed: ", plain.op().name(), " knows no packed form of any type in ", given.modelFile);
 }

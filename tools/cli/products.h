@@ -12,11 +12,12 @@ struct Product {
   std::vector<std::string> names = {};
   int64_t bytes = 0;      // of all, as stored; 0 for an unknown type
   std::string type = {};  // as the op gets it: packed, if that was asked for and exists
+  int64_t picks = 0;      // of experts, by each token
   Job* job = nullptr;     // null if the op does not know the type
 
   // `q4_K_packed 4096x4096`
   std::string describeWeights() const;
-  // Makes its job the request for that many tokens; that of one expert, where it has several.
+  // Makes its job the request for that many tokens.
   std::vector<Argument> request(int64_t tokens) const;
   // Why that request is refused, on one line.
   std::string describeRefusal(int64_t tokens) const;
@@ -24,7 +25,7 @@ struct Product {
 
 class Products {
  public:
-  // Of `modelFile`, and of `routesFile` or else the op. `sources` must outlive it.
+  // Of `modelFile`, and of `routesFile` or else the op; experts go to mul_mat_id. `sources` must outlive it.
   Products(const Options& given, Sources& sources, int arch);
 
   const Model& model() const { return model_; }
@@ -32,7 +33,7 @@ class Products {
 
  private:
   Model model_;
-  std::map<std::pair<std::string, bool>, Job> jobs_;  // by type, and whether it has a batch axis
+  std::map<std::pair<std::string, Model::Role>, Job> jobs_;  // by type, and by the role's kind of request
   std::vector<Product> products_;
 };
 
