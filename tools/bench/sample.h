@@ -9,6 +9,7 @@ using Indices = std::vector<int64_t>;
 
 // A prime, so that no tile of rows looks like its neighbour.
 inline constexpr int64_t kDistinctRows = 37;
+inline constexpr int64_t kDistinctExperts = 11;
 inline constexpr int64_t kSampledTokens = 16;
 
 // For each of `n` rows, the distinct row that it repeats.

@@ -7,6 +7,7 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "tools/bench/sample.h"
+#include "tools/data/experts.h"
 #include "tools/pack/packer.h"
 
 namespace tenon::cli {
@@ -111,21 +112,26 @@ std::string Subject::spellFormats() {
 
 Subject::Weights Subject::makeWeights(const MatrixShape& shape, uint64_t seed) {
   job_.resize(dimensionsOf(job_.op(), shape, 0));
-  // A sample of the outputs needs only a few rows, unless they pass through further products.
-  const bool repeats = matrixDimensions(job_.op())[0] == "N";
+  // A sample of the outputs needs only a few rows. Where they pass through further products, whole experts repeat.
+  const bool repeatsRows = matrixDimensions(job_.op())[0] == "N";
   Weights weights;
   for (const size_t index : weightOperands_) {
     const Operand& operand = job_.operands()[index];
     const Format& format = operand.packer != nullptr ? *operand.format->base() : *operand.format;
+    const bool repeatsExperts = !repeatsRows && operand.shape.size() == 3 && operand.shape[0] > kDistinctExperts;
     Shape distinct = operand.shape;
-    if (repeats) distinct.end()[-2] = std::min(shape.first, kDistinctRows);
-    const HostTensor& rows = weights.distinctRows[operand.name()] =
-        randomTensor(format, distinct, ~seed - index, operand.deviation);
-    const HostTensor stored = repeats ? takeRows(rows, repeatRows(shape.first)) : rows;
+    if (repeatsRows) distinct.end()[-2] = std::min(shape.first, kDistinctRows);
+    if (repeatsExperts) distinct[0] = kDistinctExperts;
+    const auto whole = [&](const HostTensor& few) {
+      return repeatsExperts ? repeatExperts(few, operand.shape[0]) : few;
+    };
+    const HostTensor rows = randomTensor(format, distinct, ~seed - index, operand.deviation);
+    weights.distinctRows[operand.name()] = whole(rows);
+    const HostTensor stored = repeatsRows ? takeRows(rows, repeatRows(shape.first)) : rows;
     weights.placed.emplace_back(
-        operand.packer != nullptr ? operand.packer->pack(stored, *operand.format, /*onGpu=*/true) : stored,
+        whole(operand.packer != nullptr ? operand.packer->pack(stored, *operand.format, /*onGpu=*/true) : stored),
         operand.placement);
-    weights.storedBytes += storedBytes(format, stored.shape);
+    weights.storedBytes += storedBytes(format, operand.shape);
   }
   return weights;
 }

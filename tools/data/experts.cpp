@@ -1,8 +1,10 @@
-// Draws ids of experts, and counts them.
+// Draws ids of experts and counts them, and repeats matrices.
 #include "tools/data/experts.h"
 
 #include <random>
 #include <set>
+
+#include <llvm/Support/Parallel.h>
 
 namespace tenon {
 
@@ -17,6 +19,16 @@ HostTensor chooseExperts(const Shape& shape, int64_t experts, uint64_t seed) {
       const size_t wanted = named.size() + 1;
       while (named.size() < wanted) named.insert(ids[i] = static_cast<int32_t>(random() % choices));
     }
+  });
+}
+
+HostTensor repeatExperts(const HostTensor& stack, int64_t experts) {
+  return makeTensor(*stack.format, {experts, stack.shape[1], stack.shape[2]}, [&](std::span<std::byte> bytes) {
+    const size_t pitch = stack.bytes.size() / stack.shape[0];
+    llvm::parallelFor(0, experts, [&](size_t expert) {
+      std::ranges::copy(stack.bytes.subspan(expert % stack.shape[0] * pitch, pitch),
+                        bytes.subspan(expert * pitch).begin());
+    });
   });
 }
 
