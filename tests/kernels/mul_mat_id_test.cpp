@@ -93,10 +93,10 @@ TEST_CASE("each kernel of mul_mat_id is right on ragged, strided operands, with 
 }
 
 TEST_CASE("a block of mul_mat_id_decode is right with the most rows that it takes", "[experts]") {
-  Rig rig(everyTuning, testedGpu(), {{"WARPS", 16}});
+  Rig rig(everyTuning);
   // All but two slots name no expert, which keeps the simulation short.
-  const Call call = slots("q4_0_packed", {.e = 2, .n = 1043, .k = 32, .t = 17, .u = 4});
-  const Outcome outcome = rig.run(withIds(call, [](int64_t slot) { return slot % 34 == 33 ? slot / 34 : -1; }));
+  const Call call = slots("q4_0_packed", {.e = 2, .n = 1043, .k = 32, .t = 34, .u = 4});
+  const Outcome outcome = rig.run(withIds(call, [](int64_t slot) { return slot % 68 == 67 ? slot / 68 : -1; }));
   CHECK_THAT(problemOf(outcome), isEmpty());
   CHECK(outcome.instance.kernel == "mul_mat_id_decode");
 }
@@ -177,6 +177,17 @@ TEST_CASE("the reference of mul_mat_id finds a slot with another expert's produc
         checkMulMatId(outcome.inputs.at("w"), outcome.inputs.at("x"), other.inputs.at("ids"), outcome.outputs.at("y"));
     CHECK(comparison.failedOutputs == 19);
   }
+}
+
+TEST_CASE("a stack of experts can be repeated as it is stored, or packed", "[experts]") {
+  Sources sources(builtinLibrary());
+  Packer packer(sources, 90);
+  const Format& packed = *packer.findPacked("q4_g64_packed");
+  const HostTensor two = randomTensor(*packed.base(), {2, 5, 64}, 1);
+  const HostTensor five = repeatExperts(two, 5);
+  CHECK_THAT(firstDifference(matrixOf(five, 3), matrixOf(two, 1)), isEmpty());
+  CHECK(std::ranges::equal(repeatExperts(packer.pack(two, packed, false), 5).bytes,
+                           packer.pack(five, packed, false).bytes));
 }
 
 TEST_CASE("huge requests to mul_mat_id stay within the grid's limits, with a workspace linear in T", "[experts]") {

@@ -107,7 +107,7 @@ TEST_CASE("sparse_moe is right for each profile of codecs, in decoding and in pr
                                    Profile{"q4_K_packed", "q6_K_packed", "q4_K_packed"});
   CAPTURE(profile.routed, profile.down);
   Rig rig(builtinOp("sparse_moe"));
-  for (const auto& [t, kernel] : {std::pair{1, "routed_swiglu"}, {3, "add_experts"}}) {
+  for (const auto& [t, kernel] : {std::pair{1, "routed_swiglu"}, {5, "add_experts"}}) {
     const Outcome outcome = rig.run(layer({.t = t, .e = 3, .h = 256, .i = 256, .j = 256}, profile, "bf16"));
     CHECK_THAT(problemOf(outcome), isEmpty());
     CHECK(outcome.instance.kernel == kernel);
