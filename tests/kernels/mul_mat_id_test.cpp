@@ -112,8 +112,10 @@ TEST_CASE("ids may repeat, be invalid, skip an expert or all name one", "[expert
   }
   // One expert has several groups, of which the last is not full; or each has one slot.
   Rig routed(builtinOp("mul_mat_id"));
-  const Call many = slots("q4_0_packed", {.e = 70, .n = 5, .k = 32, .t = 35, .u = 3});
-  CHECK_THAT(problemOf(routed.run(withIds(many, [](int64_t) { return 69; }))), isEmpty());
+  const Call many = slots("q4_0_packed", {.e = 70, .n = 5, .k = 32, .t = 36, .u = 3});
+  const Outcome crowded = routed.run(withIds(many, [](int64_t) { return 69; }));
+  CHECK_THAT(problemOf(crowded), isEmpty());
+  CHECK(crowded.instance.kernel == "mul_mat_id_grouped");
   CHECK_THAT(problemOf(routed.run(withIds(many, [](int64_t slot) { return slot % 3 == 0 ? slot / 3 : 70; }))),
              isEmpty());
   CHECK_THAT(problemOf(routed.run(slots("q4_0_packed", {.e = 3, .n = 5, .k = 32, .t = 530, .u = 1}))), isEmpty());

@@ -165,6 +165,11 @@ TEST_CASE("the lower id wins a tie in the router", "[experts]") {
   }
 }
 
+TEST_CASE("a token may choose more experts than a warp has lanes", "[experts]") {
+  const Outcome outcome = Rig(builtinOp("sparse_moe")).run(layer({.e = 270, .u = 35, .h = 32, .j = 0}));
+  CHECK_THAT(problemOf(outcome), isEmpty());
+}
+
 TEST_CASE("NaN in one token gives it valid ids and NaN, and leaves the others alone", "[experts]") {
   EachRoute routes;
   Call call = layer({.t = 3});
