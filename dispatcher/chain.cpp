@@ -144,7 +144,7 @@ class Linker {
 
   // The main kernel's list counts where there are several, as it is usually the shortest.
   void addTypeParameter(const Link& from, const TypeParameter& parameter) {
-    const std::string& name = from.nameOf(parameter.name);
+    const std::string name = from.nameOf(parameter.name);
     if (chain_.signature.findTypeParameter(name) != nullptr) return;
     const Link& main = chain_.links[chain_.main];
     const TypeParameter* own = nullptr;

@@ -15,7 +15,7 @@ struct Chain {
     const Op* callee = nullptr;  // if the step is a call, and `kernel` stands for that op
 
     // What the route calls a parameter, a type parameter or a dimension of the kernel.
-    const std::string& nameOf(const std::string& own) const { return names.contains(own) ? names.at(own) : own; }
+    std::string nameOf(const std::string& own) const { return names.contains(own) ? names.at(own) : own; }
   };
 
   std::vector<Link> links = {};  // without a step that would only repeat an earlier one

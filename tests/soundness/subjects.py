@@ -90,15 +90,17 @@ def lone_motif(random: Random) -> Subject:
     return Subject(file, entry, load(file), reached_from(entry.split(".")[-1], load(file), []), requests)
 
 
-def list_subjects() -> dict[str, tuple[Callable[[Random], Subject], int]]:
+def list_subjects() -> dict[str, tuple[Callable[[Random], Subject], float]]:
     """Each with how often it is drawn: kernels that share memory have the most ways to go wrong."""
-    subjects: dict[str, tuple[Callable[[Random], Subject], int]] = {"lone_motif": (lone_motif, 1)}
+    subjects: dict[str, tuple[Callable[[Random], Subject], float]] = {"lone_motif": (lone_motif, 1)}
     for file in [*sorted(path.name for path in (ROOT / "kernels").rglob("*.tn")), *HARDWARE]:
         for each in declarations_of(file, load(file)[file]):
             if each.kind == "kernel":
                 subject = kernel(file, each.name, Random(0))
                 shares = any("shared " in subject.texts[part.file][part.code : part.end] for part in subject.reached)
-                subjects[each.name] = (partial(kernel, file, each.name), 3 if shares else 1)
+                # These six are slow to prove, and differ only in their ends.
+                weight = 0.5 if "two_weights.tn" in subject.texts else 3 if shares else 1
+                subjects[each.name] = (partial(kernel, file, each.name), weight)
     return subjects
 
 
