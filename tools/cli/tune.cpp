@@ -225,8 +225,8 @@ Ending tuneOp(Options options, Report& report) {
 
 }  // namespace
 
-Exit tune(const Options& options, Report& report) {
-  const auto [status, exit] = tuneOp(withDefaultOp(options), report);
+Exit tune(const Options& given, Report& report) {
+  const auto [status, exit] = tuneOp(withDefaultOp(given), report);
   return report.finish(status, exit);
 }
 
