@@ -247,7 +247,9 @@ Exit sweep(const Options& options, Report& report) {
     passed &= earlier ? replay(each, *earlier, target, report, record, results)
                       : Sweep(each, target, report, record).run(results);
   }
-  if (!options.witnessFile.empty()) {
+  if (!options.witnessFile.empty() && !passed && !earlier) {
+    report.line("the sweep failed, so ", options.witnessFile, " was not written");
+  } else if (!options.witnessFile.empty()) {
     writeWitnesses(options.witnessFile, record);
     report.line("wrote ", record.cases.size(), " cases to ", options.witnessFile);
   }
