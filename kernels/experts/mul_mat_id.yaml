@@ -9,7 +9,7 @@ routes:
   - {kernel: mul_mat_id_general}
 
   # Packed weights.
-  - {kernel: mul_mat_id_decode, when: 2 * T * U <= 3 * E}
+  - {kernel: mul_mat_id_decode, when: T * U <= 2 * E}
   - {before: [count_and_stage, list_and_clear], kernel: mul_mat_id_grouped, when: T * U > 56 * E, tune: {MEMBERS: 128}}
   - {before: [count_and_stage, list_and_clear], kernel: mul_mat_id_grouped, tune: {MEMBERS: 48}}
   - {kernel: mul_mat_id_packed_general}

@@ -8,14 +8,14 @@ admits:
   - where: >-
       ZERO_OR_1 <= 1, U <= E, range(E, 1, 1 << 16), U <= 1 << 10, T <= 1 << 24, H <= 1 << 23, I <= 1 << 23, J <= 1 << 23
 routes:
-  # Some GPUs have no room for more than two tokens.
   - before: &first [logits_and_shared_swiglu, choose_and_shared_down]
     kernel: routed_swiglu
     after: routed_down_and_add
-    when: T > 4, T * U <= 2 * E
-    tune: {TOKENS: 8}
+    when: T > 4, 2 * T * U <= 5 * E
+    tune: {TOKENS: 8, WARPS: 8}
   - {before: *first, kernel: routed_swiglu, after: routed_down_and_add, when: "range(T, 3, 4)", tune: {TOKENS: 4}}
-  - {before: *first, kernel: routed_swiglu, after: routed_down_and_add, when: T * U <= 2 * E, tune: {TOKENS: 2}}
+  # Also for more tokens, on GPUs whose shared memory has room for only two.
+  - {before: *first, kernel: routed_swiglu, after: routed_down_and_add, when: 2 * T * U <= 5 * E, tune: {TOKENS: 2}}
   - before: &composed
       - router_logits
       - choose_experts

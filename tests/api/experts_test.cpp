@@ -70,7 +70,7 @@ TEST_CASE("a frozen plan of sparse_moe replays with other tokens, which choose o
   constexpr int64_t kH = 64;
   constexpr int64_t kI = 32;
   constexpr int64_t kU = 2;
-  constexpr int64_t kMost = 9;
+  constexpr int64_t kMost = 11;
   Context context(testedOptions());
   auto weights = [seed = uint64_t{0}](const char* format, const Shape& shape) mutable {
     return randomTensor(*findFormat(format), shape, ++seed, 0.125);

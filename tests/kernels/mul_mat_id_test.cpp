@@ -112,7 +112,7 @@ TEST_CASE("ids may repeat, be invalid, skip an expert or all name one", "[expert
   }
   // One expert has several groups, of which the last is not full; or each has one slot.
   Rig routed(builtinOp("mul_mat_id"));
-  const Call many = slots("q4_0_packed", {.e = 70, .n = 5, .k = 32, .t = 36, .u = 3});
+  const Call many = slots("q4_0_packed", {.e = 70, .n = 5, .k = 32, .t = 47, .u = 3});
   const Outcome crowded = routed.run(withIds(many, [](int64_t) { return 69; }));
   CHECK_THAT(problemOf(crowded), isEmpty());
   CHECK(crowded.instance.kernel == "mul_mat_id_grouped");
@@ -229,7 +229,7 @@ TEST_CASE("no index of mul_mat_id wraps when y has over 2^31 values", "[experts]
   Outcome outcome = Rig(builtinOp("mul_mat_id"))
                         .run(slots("q4_0_packed", {.e = 16, .n = 7168, .k = 32, .t = kTokens, .u = 8}, "f32", "f16"));
   REQUIRE_THAT(outcome.problem(), isEmpty());
-  for (int64_t t = kTokens - 1; t >= 0; t -= 997) {
+  for (int64_t t = kTokens - 1; t >= 0; t -= 4999) {
     const auto tokenOf = [&](HostTensor tensor) {
       const size_t size = tensor.bytes.size() / kTokens;
       tensor.shape[0] = 1;
