@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Runs ggml's test-backend-ops on the plug-in that GGML_BACKEND_PATH names, and checks its counts.
 
-That program exits with 0 when it has tested nothing. Here each case that the backend supports must have run and passed,
-and each product in Tenon's types must be supported.
+That program exits with 0 when it has tested nothing. Here each case that both it and the CPU support must have
+passed, and each product in Tenon's types must be supported.
 """
 
 import argparse
@@ -22,8 +22,8 @@ FUSIONS = ("ADD_RMS_NORM", "RMS_NORM_MUL_ADD", "RMS_NORM_MUL_ROPE", "ROPE_SET_RO
 Case = dict[str, str]
 
 
-def list_cases(program: str, mode: str, filters: tuple[str, ...] = ()) -> list[Case]:
-    command = [program, mode, "-b", "Tenon0", "--output", "csv", *filters]
+def list_cases(program: str, mode: str, filters: tuple[str, ...], device: str = "Tenon0") -> list[Case]:
+    command = [program, mode, "-b", device, "--output", "csv", *filters]
     # Each process has a thread for each core, and they would spin while they wait.
     environment = os.environ | {"OMP_WAIT_POLICY": "passive"}
     done = subprocess.run(command, capture_output=True, text=True, env=environment, check=False)
@@ -57,9 +57,14 @@ def main() -> None:
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     arguments = parser.parse_args()
 
-    listed = list_cases(arguments.program, "support", ("-o", ",".join(arguments.op)) if arguments.op else ())
+    wanted = ("-o", ",".join(arguments.op)) if arguments.op else ()
+    listed = list_cases(arguments.program, "support", wanted)
+    # The CPU backend gives the expected values, so a case that it lacks cannot run.
+    on_cpu = list_cases(arguments.program, "support", wanted, "CPU")
+    lacking = {(case["op_name"], case["op_params"]) for case in on_cpu if case["supported"] != "1"}
     supported = [case for case in listed if case["supported"] == "1"]
-    shards = Counter(map(filters_of, supported))
+    runnable = [case for case in supported if (case["op_name"], case["op_params"]) not in lacking]
+    shards = Counter(map(filters_of, runnable))
     shards.update(("-o", op) for op in FUSIONS if op in (arguments.op or FUSIONS))
     with ThreadPoolExecutor(arguments.jobs) as pool:
         runs = pool.map(lambda shard: list_cases(arguments.program, "test", shard[0]), shards.most_common())
@@ -70,13 +75,13 @@ def main() -> None:
     for case in listed:
         if case["op_name"] in PRODUCTS and case["supported"] != "1" and all(map(TYPES.fullmatch, types_of(case))):
             problems.append(f"{case['op_name']}({case['op_params']}) is refused")
-    totals, expected = Counter(c["op_name"] for c in listed), Counter(c["op_name"] for c in supported)
+    totals, taken, expected = (Counter(case["op_name"] for case in each) for each in (listed, supported, runnable))
     passed = Counter(case["op_name"] for case in tested if not case["error_message"])
-    print(f"{'op':20} {'cases':>6} {'supported':>10} {'passed':>7}")
+    print(f"{'op':20} {'cases':>6} {'supported':>10} {'on CPU too':>11} {'passed':>7}")
     for op in sorted(expected | passed):
-        print(f"{op:20} {totals[op] or '':>6} {expected[op] or '':>10} {passed[op]:>7}")
+        print(f"{op:20} {totals[op] or '':>6} {taken[op] or '':>10} {expected[op] or '':>11} {passed[op]:>7}")
         if passed[op] < expected[op]:
-            problems.append(f"{op}: {passed[op]} of {expected[op]} supported cases passed")
+            problems.append(f"{op}: {passed[op]} of {expected[op]} runnable cases passed")
     print(*problems, f"{passed.total()} passed, {len(problems)} problems", sep="\n")
     sys.exit(1 if problems else 0)
 
