@@ -83,6 +83,16 @@ H100,cublas,bf16,2,1,1,0,5,0,1,ok
 )");
 }
 
+TEST_CASE("each token count is measured against its own floor") {
+  std::vector rows{timed("a", 1, 6), timed("a", 8, 20)};
+  rows[0].floorUs = 4;
+  rows[1].floorUs = 16;
+  for (Measurement& row : rows) row.isTaken = true;
+  const auto ratios = summarize(rows).at(0).curves.at(0).ratios;
+  CHECK(ratios.at(1) == Approx(1.5));
+  CHECK(ratios.at(8) == Approx(1.25));
+}
+
 TEST_CASE("the drawing has logarithmic axes") {
   const std::vector<Panel> panels{{"q4_0", {{"a<b", {{1, 1.0}, {4, 2.0}, {16, 4.0}}}}}};
   CHECK_THAT(drawSvg(panels, "title"), Contains("points='0.0,210.0 130.0,105.0 260.0,0.0 '") && Contains(">a&lt;b<"));

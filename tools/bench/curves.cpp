@@ -17,7 +17,7 @@ namespace tenon {
 namespace {
 
 using MatrixShape = std::pair<int64_t, int64_t>;
-using TimesByShape = std::map<MatrixShape, double>;
+using Times = std::map<int64_t, std::map<MatrixShape, double>>;  // by T, and then by shape
 
 // In the order of first use.
 template <class Value>
@@ -35,13 +35,15 @@ std::set<std::string> findOutsiders(std::span<const Measurement> rows) {
   return outsiders;
 }
 
-Curve curveOf(const std::string& label, const std::map<int64_t, TimesByShape>& times, const TimesByShape& floors) {
+// Each T has its own floors, since more tokens touch more experts.
+Curve curveOf(const std::string& label, const Times& times, const Times& floors, const std::set<MatrixShape>& shapes) {
   Curve curve{label};
-  for (const auto& [t, shapes] : times) {
-    if (!llvm::all_of(floors, [&](const auto& floor) { return shapes.contains(floor.first); })) continue;
+  for (const auto& [t, own] : times) {
+    const auto isTimed = [&](const MatrixShape& shape) { return own.contains(shape) && floors.at(t).contains(shape); };
+    if (!llvm::all_of(shapes, isTimed)) continue;
     double logs = 0;
-    for (const auto& [shape, floor] : floors) logs += std::log(shapes.at(shape) / floor);
-    curve.ratios[t] = std::exp(logs / static_cast<double>(floors.size()));
+    for (const MatrixShape& shape : shapes) logs += std::log(own.at(shape) / floors.at(t).at(shape));
+    curve.ratios[t] = std::exp(logs / static_cast<double>(shapes.size()));
   }
   return curve;
 }
@@ -51,20 +53,20 @@ Panel panelOf(const Measurement& first, std::span<const Measurement> rows, const
     return row.isGood() && row.t > 0 && isSameGpu(row.gpu, first.gpu);
   };
   const bool isSearch = llvm::any_of(rows, [](const Measurement& row) { return !row.isTaken; });
-  TimesByShape floors;
-  std::set<int64_t> tokens;
-  ByName<std::map<int64_t, TimesByShape>> times;
+  Times floors;
+  std::set<MatrixShape> shapes;
+  ByName<Times> times;
   for (const Measurement& row : rows) {
     if (!isUsable(row) || !row.isOwn() || row.format != first.format || row.floorUs == 0) continue;
-    floors[{row.n, row.k}] = row.floorUs;
-    tokens.insert(row.t);
+    floors[row.t][{row.n, row.k}] = row.floorUs;
+    shapes.emplace(row.n, row.k);
     if (row.isTaken) times[row.peer][row.t][{row.n, row.k}] = row.us;
     if (!isSearch) continue;
     double& best = times[row.peer + ", best"][row.t].try_emplace({row.n, row.k}, row.us).first->second;
     best = std::min(best, row.us);
   }
   for (const Measurement& row : rows) {
-    if (!isUsable(row) || row.isOwn() || !tokens.contains(row.t)) continue;
+    if (!isUsable(row) || row.isOwn() || !floors.contains(row.t)) continue;
     if (outsiders.contains(row.peer)) {
       times[row.peer + " " + row.format][row.t][{row.n, row.k}] = row.us;
     } else if (row.format == first.format) {
@@ -73,7 +75,8 @@ Panel panelOf(const Measurement& first, std::span<const Measurement> rows, const
   }
   Panel panel{first.format};
   for (const auto& [label, points] : times) {
-    if (Curve curve = curveOf(label, points, floors); !curve.ratios.empty()) panel.curves.push_back(std::move(curve));
+    if (Curve curve = curveOf(label, points, floors, shapes); !curve.ratios.empty())
+      panel.curves.push_back(std::move(curve));
   }
   return panel;
 }
