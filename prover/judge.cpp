@@ -1,6 +1,8 @@
 // Finds counterexamples that `tenon run` can set up.
 #include "prover/judge.h"
 
+#include <llvm/ADT/SetVector.h>
+
 #include "dialect/queries.h"
 #include "dispatcher/request.h"
 
@@ -11,6 +13,22 @@ using Kind = SymbolInfo::Kind;
 namespace {
 
 int64_t unitSizeOf(ir::OperandOp operand) { return ir::bytesOf(operand.getType().getElement()); }
+
+// Whether a branch or a choice depends on the alignment of one of the operand's rows.
+bool branchesOnAlignment(ir::OperandOp operand) {
+  llvm::SetVector<mlir::Operation*> reached;
+  for (mlir::Operation* user : operand->getUsers()) {
+    if (mlir::isa<ir::SubviewOp>(user)) reached.insert(user);
+  }
+  for (size_t next = 0; next < reached.size(); ++next) {
+    mlir::Operation* op = reached[next];
+    if (mlir::isa<mlir::scf::IfOp, mlir::scf::YieldOp, mlir::arith::SelectOp>(op)) return true;
+    for (mlir::Operation* user : op->getUsers()) {
+      if (!mlir::isa<ir::SubviewOp>(op) || mlir::isa<ir::SubviewOp, ir::AlignmentOp>(user)) reached.insert(user);
+    }
+  }
+  return false;
+}
 
 }  // namespace
 
@@ -187,6 +205,8 @@ void Judge::report(const Violation& violation, const Model& model) {
   };
   // One value fills an input, so two of its elements may need more than a command line can say.
   if (count(Kind::Opaque) > 0 || count(Kind::Input) > std::ssize(example.fills)) finding.isExact = false;
+  // A row's alignment is known only from below, so a branch on it may go the other way in a run.
+  if (llvm::any_of(model_.operands, branchesOnAlignment)) finding.isExact = false;
   for (const Placement& placement : placements()) finding.isExact = finding.isExact && read(placement.isReal) == 1;
   if (count(Kind::Thread) > 0) example.where["thread"] = read(model_.symbols().thread());
   for (int axis = 0; axis < 3; ++axis) {
