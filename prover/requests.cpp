@@ -10,6 +10,8 @@
 namespace tenon {
 namespace {
 
+constexpr int64_t kOrdinaryExtent = 256;
+
 // Between the operands of a request that is only explained. Small odd numbers divide it too.
 constexpr int64_t kOperandDistance = int64_t{3 * 3 * 5 * 7 * 11 * 13} << 42;
 
@@ -354,7 +356,18 @@ Point Requests::denseAt(std::span<const int64_t> sizes, int arch) const {
   return withDenseOuterAxes(std::move(point));
 }
 
-Point Requests::ordinary() const { return denseAt(std::vector<int64_t>(dimensions_.size(), 256), kDefaultArch); }
+std::optional<Point> Requests::findMisaligned(std::vector<Term> conditions, int arch) const {
+  conditions.push_back(valid_);
+  Point point = denseAt(std::vector<int64_t>(dimensions_.size(), kOrdinaryExtent), arch);
+  for (const View& view : views_) {
+    if (!view.storage.isTiled()) point[pool_.terms[view.offset].value] = view.storage.blockUnits;
+  }
+  return allHold(conditions, point) ? std::optional(point) : std::nullopt;
+}
+
+Point Requests::ordinary() const {
+  return denseAt(std::vector<int64_t>(dimensions_.size(), kOrdinaryExtent), kDefaultArch);
+}
 
 std::optional<Point> Requests::findLinearly(std::span<const Term> conditions, std::span<const Term> wishes,
                                             std::span<const Term> smallest, const Point& near) {

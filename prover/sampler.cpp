@@ -10,6 +10,7 @@ namespace tenon {
 namespace {
 
 constexpr int64_t kLongestAimedExtent = 1 << 16;
+constexpr double kMostAimedProduct = 1 << 24;
 // One dimension in so many is 1, as the tokens of a decode step are, and one in so many is 0.
 constexpr int kOddsOfOne = 5;
 constexpr int kOddsOfEmpty = 40;
@@ -28,6 +29,12 @@ bool isComparison(const Terms& terms, const TermNode& node) {
   const bool compares = node.op == TermOp::Less || node.op == TermOp::LessEqual || node.op == TermOp::Equal ||
                         node.op == TermOp::Min || node.op == TermOp::Max;
   return compares && (node.op != TermOp::Equal || (isNumber(node.a) && isNumber(node.b)));
+}
+
+double productOf(const Values& values) {
+  double product = 1;
+  for (const auto& [name, value] : values) product *= name == "arch" ? 1 : std::max(static_cast<double>(value), 1.0);
+  return product;
 }
 
 bool isDivision(const TermNode& node) {
@@ -87,7 +94,13 @@ std::optional<Sample> Sampler::aimAt(const Route& route) {
     std::vector<Term> wishes;
     for (const Term dimension : typed.requests.dimensions())
       wishes.push_back(typed.requests.atMost(dimension, kLongestAimedExtent));
-    if (std::optional<Sample> sample = solve(typed, takes, std::move(wishes))) return sample;
+    std::optional<Sample> sample = solve(typed, takes, std::move(wishes));
+    if (!sample || productOf(sample->request.values) > kMostAimedProduct) {
+      // The solver's limit can end its search for a smaller request.
+      if (const std::optional<Point> point = typed.requests.findMisaligned({takes}, arch_))
+        sample = Sample{typed.requests.exampleOf(*point), /*isAdmitted=*/true};
+    }
+    if (sample) return sample;
   }
   return std::nullopt;
 }
