@@ -68,7 +68,7 @@ dpkg-deb --extract packages/tenon_*.deb root
 check root/usr deb
 depends=$(dpkg-deb --field packages/tenon_*.deb Depends)
 [[ $depends == *libz3* && $depends == *libyaml-cpp* && ! $depends =~ llvm|mlir|cuda ]]
-test -z "$(find moved/deb -name 'lib*.so*' ! -name 'libtenon.*')"
+test -z "$(find moved/deb -name 'lib*.so*' ! -name 'libtenon.*' ! -name libggml-tenon.so)"
 
 # What the packaged program precompiles is all that the packaged library wants, and it then needs no NVRTC.
 deployed() { LD_LIBRARY_PATH=$mock TENON_NVRTC=$work/missing engine-deb/plan 2>&1 || true; }

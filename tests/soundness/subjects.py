@@ -53,6 +53,7 @@ def draw_requests(signature: str, tuning: dict[str, int], random: Random) -> Ite
     extents = {extent.strip() for _, shape in views for extent in re.sub(r"\(.*\)", "()", shape).split(",")}
     names = [name for name in sorted(extents - set(tuning)) if re.fullmatch(r"N?[A-Z]|\w+_OR_1|GROUPS", name)]
     sizes = {name: sizes_of(name, tuning) for name in names}
+    scalars = {name: int(kind == "f32") for name, kind in re.findall(r"(\w+): (int|f32)[,)]", signature)}
     for number in range(REQUESTS if sizes else 0):
         values = {name: usual[0] if number == 0 else random.choice(usual) for name, (usual, _) in sizes.items()}
         changed = random.choice(list(sizes))
@@ -61,7 +62,7 @@ def draw_requests(signature: str, tuning: dict[str, int], random: Random) -> Ite
         for name in sizes:
             if math.prod(values.values()) > LARGEST and name != changed and number > 0:
                 values[name] = sizes[name][0][1]
-        request = ["--set", ",".join(f"{name}={value}" for name, value in values.items())]
+        request = ["--set", ",".join(f"{name}={value}" for name, value in (values | scalars).items())]
         view, shape = random.choice(views)
         gap = random.choice([1, 2, 4, 32, 256])
         length = shape.split(",")[-1].strip()
