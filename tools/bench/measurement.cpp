@@ -125,11 +125,12 @@ std::vector<Measurement> parseCsv(std::string_view text, const std::string& name
       failUsage(name, ":", first + 1, ": the header has no column '", column, "'",
                 header.front().find_first_of(";\t") != StringRef::npos ? "; columns are separated by commas" : "");
   }
+  const llvm::SmallVector<StringRef> headerAsWritten = fieldsOf(lines[first]);
   std::vector<Measurement> rows;
   for (size_t line = first + 1; line < lines.size(); ++line) {
     const llvm::SmallVector<StringRef> fields = fieldsOf(lines[line]);
     // Spreadsheets save rows of empty fields, and files that were joined repeat their header.
-    if (llvm::all_of(fields, std::mem_fn(&StringRef::empty)) || fields == fieldsOf(lines[first])) continue;
+    if (llvm::all_of(fields, std::mem_fn(&StringRef::empty)) || fields == headerAsWritten) continue;
     if (fields.size() != header.size())
       failUsage(name, ":", line + 1, ": ", fields.size(), " fields, but the header has ", header.size());
     const size_t version = llvm::find(header, "version") - header.begin();

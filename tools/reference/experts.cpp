@@ -17,19 +17,14 @@ namespace {
 // The norm allows for three products, the first two of which pass through the third.
 constexpr Tolerance kMixtureTolerance = {.norm = 8e-3, .output = kProductTolerance.output};
 
-struct Product {
-  double value = 0;
-  double scale = 0;  // the root of the sum of its squared terms
-};
-
 using Rows = std::vector<const double*>;
 
 // Of each input with each row of the matrix; by input, and then by row. `sizes` stand for the inputs in the scales.
-std::vector<Product> multiply(const HostTensor& matrix, const Rows& inputs, const Rows& sizes) {
+std::vector<Expected> multiply(const HostTensor& matrix, const Rows& inputs, const Rows& sizes) {
   const int64_t rows = matrix.shape[0];
   const int64_t depth = matrix.shape[1];
   const Decoder decode = matrix.format->requireDecoder();
-  std::vector<Product> products(inputs.size() * rows);
+  std::vector<Expected> products(inputs.size() * rows);
   llvm::parallelFor(0, rows, [&](size_t row) {
     std::vector<double> weights(depth);
     decode(matrix.bytes.data() + matrix.format->bytesOf(static_cast<int64_t>(row) * depth), weights);
@@ -46,7 +41,9 @@ std::vector<Product> multiply(const HostTensor& matrix, const Rows& inputs, cons
   return products;
 }
 
-std::vector<Product> multiply(const HostTensor& matrix, const Rows& inputs) { return multiply(matrix, inputs, inputs); }
+std::vector<Expected> multiply(const HostTensor& matrix, const Rows& inputs) {
+  return multiply(matrix, inputs, inputs);
+}
 
 Rows rowsOf(const std::vector<double>& values, int64_t count, int64_t length) {
   Rows rows;
@@ -64,10 +61,10 @@ double sigmoid(double value) { return 1 / (1 + std::exp(-value)); }
 
 // down · (silu(gate · x) × (up · x)). An inner value counts in the scale with its own size and with what its two
 // products' errors can do to it; the slope of silu stays below 1.1.
-std::vector<Product> runExpert(const HostTensor& gate, const HostTensor& up, const HostTensor& down,
-                               const Rows& inputs) {
-  const std::vector<Product> gates = multiply(gate, inputs);
-  const std::vector<Product> ups = multiply(up, inputs);
+std::vector<Expected> runExpert(const HostTensor& gate, const HostTensor& up, const HostTensor& down,
+                                const Rows& inputs) {
+  const std::vector<Expected> gates = multiply(gate, inputs);
+  const std::vector<Expected> ups = multiply(up, inputs);
   std::vector<double> inner;
   std::vector<double> sizes;
   for (const auto& [g, u] : llvm::zip(gates, ups)) {
@@ -80,7 +77,7 @@ std::vector<Product> runExpert(const HostTensor& gate, const HostTensor& up, con
 }
 
 // Empty if the token's ids are right. Among logits that are not finite any order is.
-std::string findWrongChoice(std::span<const Product> logits, std::span<const double> ids) {
+std::string findWrongChoice(std::span<const Expected> logits, std::span<const double> ids) {
   std::vector<bool> isTaken(logits.size());
   for (const double each : ids) {
     const auto id = static_cast<int64_t>(each);
@@ -98,8 +95,8 @@ std::string findWrongChoice(std::span<const Product> logits, std::span<const dou
 }
 
 // The softmax of the chosen logits. As a share of a weight, its scale is what the logits' errors can do to it.
-void appendWeights(std::span<const Product> logits, std::span<const double> ids, std::vector<Product>& weights) {
-  const auto hasNan = std::ranges::any_of(logits, [](const Product& each) { return std::isnan(each.value); });
+void appendWeights(std::span<const Expected> logits, std::span<const double> ids, std::vector<Expected>& weights) {
+  const auto hasNan = std::ranges::any_of(logits, [](const Expected& each) { return std::isnan(each.value); });
   double total = hasNan ? NAN : 0;
   double scale = 0;
   const auto powerOf = [&](double id) {
@@ -113,7 +110,7 @@ void appendWeights(std::span<const Product> logits, std::span<const double> ids,
 }
 
 // Adds a weighted expert's outputs to a token's. Until the end, a sum's scale is squared.
-void addWeighted(std::span<Product> sums, std::span<const Product> outputs, const Product& weight) {
+void addWeighted(std::span<Expected> sums, std::span<const Expected> outputs, const Expected& weight) {
   const double drift = weight.scale * kF32ProductTolerance.output / kMixtureTolerance.output;
   for (auto&& [sum, output] : llvm::zip(sums, outputs)) {
     sum.value += weight.value * output.value;
@@ -147,12 +144,6 @@ void expectShapes(const Experts& routed, const Experts& shared, const HostTensor
   expectShape("y", y, {extent(y, 0), hidden});
 }
 
-Element outputOf(const char* op, const HostTensor& y) {
-  const std::optional<Element> output = y.format->element;
-  if (!output || !isFloat(*output)) failUsage(op, "'s y is f32, f16 or bf16, not ", y.format->name);
-  return *output;
-}
-
 }  // namespace
 
 Comparison checkMulMatId(const HostTensor& w, const HostTensor& x, const HostTensor& ids, const HostTensor& y) {
@@ -163,7 +154,7 @@ Comparison checkMulMatId(const HostTensor& w, const HostTensor& x, const HostTen
               join(x.shape), "], ids[", join(ids.shape), "] and y[", join(y.shape), "]");
   }
   const bool allF32 = w.format->element == Element::F32 && x.format->element == Element::F32;
-  Tally tally(outputOf("mul_mat_id", y), allF32 ? kF32ProductTolerance : kProductTolerance);
+  Tally tally(floatElementOf("mul_mat_id's y", y), allF32 ? kF32ProductTolerance : kProductTolerance);
   const std::vector<double> activations = decodeTensor(x);
   const std::vector<double> outputs = decodeTensor(y);
   const int64_t rows = w.shape[1];
@@ -172,8 +163,8 @@ Comparison checkMulMatId(const HostTensor& w, const HostTensor& x, const HostTen
     inputs.reserve(slots.size());
     for (const int64_t slot : slots)
       inputs.push_back(activations.data() + ((x.shape[1] == 1 ? slot / ids.shape[1] : slot) * w.shape[2]));
-    const std::vector<Product> products =
-        id >= 0 && id < w.shape[0] ? multiply(matrixOf(w, id), inputs) : std::vector<Product>(slots.size() * rows);
+    const std::vector<Expected> products =
+        id >= 0 && id < w.shape[0] ? multiply(matrixOf(w, id), inputs) : std::vector<Expected>(slots.size() * rows);
     for (int64_t i = 0; i < std::ssize(products); ++i) {
       const int64_t at = (slots[i / rows] * rows) + (i % rows);
       tally.add(at, outputs[at], products[i].value, products[i].scale);
@@ -185,7 +176,7 @@ Comparison checkMulMatId(const HostTensor& w, const HostTensor& x, const HostTen
 HostTensor routeTokens(const HostTensor& router, const HostTensor& x, int64_t used) {
   const int64_t experts = router.shape[0];
   const std::vector<double> activations = decodeTensor(x);
-  const std::vector<Product> logits = multiply(router, rowsOf(activations, x.shape[0], x.shape[1]));
+  const std::vector<Expected> logits = multiply(router, rowsOf(activations, x.shape[0], x.shape[1]));
   std::vector<double> ids;
   for (int64_t t = 0; t < x.shape[0]; ++t) {
     std::vector<std::pair<double, int64_t>> order(experts);
@@ -212,8 +203,8 @@ Comparison checkSparseMoe(const Experts& routed, const Experts& shared, const Ho
   const Rows inputs = rowsOf(activations, tokens, hidden);
 
   const std::vector<double> chosen = decodeTensor(ids);
-  const std::vector<Product> logits = multiply(routed.router, inputs);
-  std::vector<Product> weights;
+  const std::vector<Expected> logits = multiply(routed.router, inputs);
+  std::vector<Expected> weights;
   for (int64_t t = 0; t < tokens; ++t) {
     const std::span own = rowOf(logits, t, routed.router.shape[0]);
     if (const std::string wrong = findWrongChoice(own, rowOf(chosen, t, used)); !wrong.empty())
@@ -221,24 +212,24 @@ Comparison checkSparseMoe(const Experts& routed, const Experts& shared, const Ho
     appendWeights(own, rowOf(chosen, t, used), weights);
   }
 
-  std::vector<Product> sums(tokens * hidden);
+  std::vector<Expected> sums(tokens * hidden);
   for (const auto& [id, slots] : slotsByExpert(chosen)) {
     Rows own;
     for (const int64_t slot : slots) own.push_back(inputs[slot / used]);
-    const std::vector<Product> outputs =
+    const std::vector<Expected> outputs =
         runExpert(matrixOf(routed.gate, id), matrixOf(routed.up, id), matrixOf(routed.down, id), own);
     for (int64_t i = 0; i < std::ssize(slots); ++i)
       addWeighted(rowOf(sums, slots[i] / used, hidden), rowOf(outputs, i, hidden), weights[slots[i]]);
   }
-  const std::vector<Product> sharedLogits = multiply(shared.router, inputs);
-  const std::vector<Product> sharedOutputs = runExpert(shared.gate, shared.up, shared.down, inputs);
+  const std::vector<Expected> sharedLogits = multiply(shared.router, inputs);
+  const std::vector<Expected> sharedOutputs = runExpert(shared.gate, shared.up, shared.down, inputs);
   for (int64_t t = 0; t < tokens; ++t) {
-    const Product weight =
-        sharedLogits.empty() ? Product{1, 0} : Product{sigmoid(sharedLogits[t].value), sharedLogits[t].scale};
+    const Expected weight =
+        sharedLogits.empty() ? Expected{1, 0} : Expected{sigmoid(sharedLogits[t].value), sharedLogits[t].scale};
     addWeighted(rowOf(sums, t, hidden), rowOf(sharedOutputs, t, hidden), weight);
   }
 
-  Tally tally(outputOf("sparse_moe", y), kMixtureTolerance);
+  Tally tally(floatElementOf("sparse_moe's y", y), kMixtureTolerance);
   const std::vector<double> residual = decodeTensor(before);
   for (int64_t i = 0; const double output : decodeTensor(y)) {
     const double sum = sums[i].value + residual[i];

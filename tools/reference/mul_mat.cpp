@@ -110,8 +110,7 @@ HostTensor weightsFor(const HostTensor& w, const HostTensor& x, int64_t slice) {
 Comparison checkProducts(const std::vector<HostTensor>& weights, const HostTensor& x, const HostTensor& y,
                          const Epilogue& epilogue) {
   for (const HostTensor& w : weights) expectShapes(w, x, y);
-  const std::optional<Element> output = y.format->element;
-  if (!output || !isFloat(*output)) failUsage("mul_mat's y is f32, f16 or bf16, not ", y.format->name);
+  const Element output = floatElementOf("mul_mat's y", y);
   // Here, since no error can leave the threads.
   bool allF32 = x.format->element == Element::F32;
   for (const HostTensor& w : weights) {
@@ -121,7 +120,7 @@ Comparison checkProducts(const std::vector<HostTensor>& weights, const HostTenso
   x.format->requireDecoder();
 
   const Tolerance tolerance = allF32 ? kF32ProductTolerance : kProductTolerance;
-  Tally total(*output, tolerance);
+  Tally total(output, tolerance);
   const auto [outer, inner, tokens, rows] = axesOf(y);
   const int64_t tokenTiles = (tokens + kTileTokens - 1) / kTileTokens;
   const int64_t rowTiles = (rows + kTileRows - 1) / kTileRows;
@@ -186,6 +185,12 @@ Comparison checkMulMatSwiglu(const HostTensor& gate, const HostTensor& up, const
     const auto [u, uScale] = products[1];
     return Expected{g * u, (gScale * (std::abs(u) + (share * uScale))) + (std::abs(g) * uScale)};
   });
+}
+
+Element floatElementOf(std::string_view name, const HostTensor& output) {
+  const Format& format = *output.format;
+  if (!format.element || !isFloat(*format.element)) failUsage(name, " is f32, f16 or bf16, not ", format.name);
+  return *format.element;
 }
 
 std::vector<Expected> listProducts(const HostTensor& w, const HostTensor& x) {

@@ -21,11 +21,14 @@ Comparison checkMulMatAdd(const HostTensor& w, const HostTensor& x, const HostTe
 Comparison checkMulMatBias(const HostTensor& w, const HostTensor& x, const HostTensor& bias, const HostTensor& y);
 Comparison checkMulMatSwiglu(const HostTensor& gate, const HostTensor& up, const HostTensor& x, const HostTensor& y);
 
-// A value, and the scale of the error that it may have.
+// A value, and the scale of the error that it may have: for a product, the root of the sum of its squared terms.
 struct Expected {
   double value = 0;
   double scale = 0;
 };
+
+// The element of an output, which must be f32, f16 or bf16. `name` stands for it in the error.
+Element floatElementOf(std::string_view name, const HostTensor& output);
 
 // The products of w[N, K] with each row of x[..., K], by token and then by row of w.
 std::vector<Expected> listProducts(const HostTensor& w, const HostTensor& x);

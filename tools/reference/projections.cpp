@@ -22,12 +22,6 @@ void expectShape(const NamedTensors& operands, const std::string& name, const Sh
   if (actual != shape) failUsage(name, " has the shape [", join(actual), "], but the others need [", join(shape), "]");
 }
 
-Element elementOf(const NamedTensors& operands, const std::string& name) {
-  const Format& format = *operand(operands, name).format;
-  if (!format.element || !isFloat(*format.element)) failUsage(name, " is f32, f16 or bf16, not ", format.name);
-  return *format.element;
-}
-
 // Keeps the worst comparison of an op's outputs.
 class Judge {
  public:
@@ -37,7 +31,7 @@ class Judge {
   void check(const std::string& name, const Expectation& expected, Tolerance tolerance) {
     const HostTensor& tensor = operand(operands_, name);
     const std::vector<double> values = decodeTensor(tensor);
-    Tally computed(elementOf(operands_, name), tolerance);
+    Tally computed(floatElementOf(name, operand(operands_, name)), tolerance);
     Tally exact(Element::F32, {});
     for (int64_t i = 0; i < std::ssize(values); ++i)
       (expected[i].scale == 0 ? exact : computed).add(i, values[i], expected[i].value, expected[i].scale);
@@ -115,7 +109,7 @@ class DeltaNet {
     expectShape(operands, "conv", {kTaps, channels_});
     expectShape(operands, state, {slots_, kHistory, channels_});
     for (const char* name : {"initial_slot", "valid"}) expectShape(operands, name, {requests_});
-    const Element element = elementOf(operands, state);
+    const Element element = floatElementOf(state, operand(operands, state));
     rounding_ = element == Element::F32 ? 0x1p-24 : element == Element::F16 ? 0x1p-11 : 0x1p-8;
     least_ = element == Element::F16 ? 0x1p-25 : 0x1p-134;
   }
