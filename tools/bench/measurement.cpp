@@ -43,6 +43,8 @@ void forEachColumn(Row& row, Visit visit) {
   visit("taken", row.isTaken);
   visit("status", row.status);
   visit("version", row.version);
+  visit("op", row.op);
+  visit("dimensions", row.dimensions);
 }
 
 std::string spell(std::string text) {

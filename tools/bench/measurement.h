@@ -35,7 +35,7 @@ struct Measurement {
   int64_t n = 0;
   int64_t k = 0;
   int64_t t = 0;
-  int64_t weightBytes = 0;  // as stored
+  int64_t weightBytes = 0;  // as stored; of experts, only those that the tokens choose
   double us = 0;
   double floorUs = 0;
   std::string kernel = {};
@@ -47,6 +47,8 @@ struct Measurement {
   bool isTaken = true;               // by the routes, and not only tried
   Status status = Status::Ok;
   int64_t version = kCsvVersion;
+  std::string op = {};
+  Values dimensions = {};  // those that the sweep does not vary
 
   bool isOwn() const { return peer == kOwnPeer || peer == kOwnPackedPeer; }
   bool isGood() const { return status == Status::Ok && us > 0; }

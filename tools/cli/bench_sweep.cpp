@@ -49,7 +49,8 @@ std::vector<Measurement> readAll(const std::vector<std::string>& paths) {
   return rows;
 }
 
-// The CSV does not name its op, but the runs of two ops show in their bytes, or in two times for one request.
+// Two runs show in their ops, in their other dimensions, or in two times for one request. Bytes tell nothing between
+// token counts, since more tokens touch more experts.
 void expectOneSweep(std::span<const Measurement> rows, const std::string& files) {
   std::map<decltype(Measurement().weights()), std::map<int64_t, const Measurement*>> seen;
   const Measurement* first = nullptr;
@@ -58,8 +59,10 @@ void expectOneSweep(std::span<const Measurement> rows, const std::string& files)
     if (first == nullptr) first = &row;
     if (!isSameGpu(row.gpu, first->gpu)) failUsage(files, ": the times are of both ", first->gpu, " and ", row.gpu);
     auto& byTokens = seen[row.weights()];
-    const Measurement& earlier = *byTokens.try_emplace(row.t, &row).first->second;
-    if (earlier.us != row.us || byTokens.begin()->second->weightBytes != row.weightBytes)
+    const Measurement& sibling = byTokens.empty() ? row : *byTokens.begin()->second;
+    const Measurement& twin = *byTokens.try_emplace(row.t, &row).first->second;
+    if (sibling.op != row.op || sibling.dimensions != row.dimensions || twin.us != row.us ||
+        twin.weightBytes != row.weightBytes)
       failUsage(files, ": ", describeWeights(row), " T=", row.t, " does not fit the other rows; are they of one run?");
   }
 }

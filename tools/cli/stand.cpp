@@ -12,6 +12,17 @@ namespace tenon::cli {
 
 using Status = Measurement::Status;
 
+namespace {
+
+Values fixedDimensions(const Job& job, const MatrixShape& shape) {
+  Values fixed = job.values();
+  for (const auto& [name, value] : dimensionsOf(job.op(), shape, 0)) fixed.erase(name);
+  for (const std::string& axis : job.op().table().merge.axes) fixed.erase(axis);
+  return fixed;
+}
+
+}  // namespace
+
 // The operands of one request, other than the weights.
 class Stand::Trial {
  public:
@@ -131,7 +142,9 @@ Stand::Stand(const Options& options, const Target& target, Subject& subject, con
              .format = subject.spellFormats(),
              .n = shape.first,
              .k = shape.second,
-             .weightBytes = weights_.storedBytes};
+             .weightBytes = weights_.storedBytes,
+             .op = subject.job().op().name(),
+             .dimensions = fixedDimensions(subject.job(), shape)};
 }
 
 void Stand::rotate(int64_t bytes) {
