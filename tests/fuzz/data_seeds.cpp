@@ -8,8 +8,6 @@
 namespace tenon {
 namespace {
 
-void save(const std::string& path, const std::string& bytes) { writeFile(path, {std::as_bytes(std::span(bytes))}); }
-
 void writeSeeds(const std::string& folder) {
   constexpr uint32_t kU32 = 4;
   constexpr uint32_t kString = 8;
@@ -21,14 +19,14 @@ void writeSeeds(const std::string& folder) {
     GgufBuilder gguf;
     gguf.metadata("general.alignment", kU32, pack(uint32_t{32}));
     gguf.metadata("nested", kArray, GgufBuilder::array(kArray, 1, words));
-    save(concat(folder, "/", type, ".gguf"), gguf.tensor("first", tensor).tensor("second", tensor).bytes());
+    writeText(concat(folder, "/", type, ".gguf"), gguf.tensor("first", tensor).tensor("second", tensor).bytes());
   }
   // What writeNpy never writes: version 2, Fortran order, and types that need converting.
   for (const char* type : {">f8", "<i8", "<u8", ">u2", "|b1"}) {
     const std::string header = concat("{'descr': '", type, "', 'fortran_order': True, 'shape': (2, 3), }\n");
     const std::string zeros(6 * static_cast<size_t>(type[2] - '0'), '\0');
-    save(concat(folder, "/fortran-", type + 1, ".npy"),
-         concat(kNpyMagic, pack(uint16_t{2}, static_cast<uint32_t>(header.size())), header, zeros));
+    writeText(concat(folder, "/fortran-", type + 1, ".npy"),
+              concat(kNpyMagic, pack(uint16_t{2}, static_cast<uint32_t>(header.size())), header, zeros));
   }
 }
 

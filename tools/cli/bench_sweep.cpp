@@ -83,7 +83,7 @@ void reportPanels(std::span<const Panel> panels, const std::string& gpu, std::sp
     report.line("no row of ", join(options.peerFiles), " was timed on ", gpu, ", so there are no peers");
   if (options.svgFile.empty()) return;
   const std::string svg = drawSvg(panels, "Time ÷ floor against the number of tokens, on " + gpu);
-  writeFile(options.svgFile, {std::as_bytes(std::span(svg))});
+  writeText(options.svgFile, svg);
 }
 
 }  // namespace

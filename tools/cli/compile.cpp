@@ -100,7 +100,7 @@ Exit compile(const Options& options, Report& report) {
   const std::string code = emit(specialize(job, *candidate, step), options.emit, target.arch, isBatched);
   report.json["bytes"] = code.size();
   if (!options.outputFile.empty()) {
-    writeFile(options.outputFile, {std::as_bytes(std::span(code))});
+    writeText(options.outputFile, code);
   } else if (options.format == "text") {
     std::cout << code;
   } else if (options.emit == "cubin") {

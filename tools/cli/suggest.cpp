@@ -127,7 +127,7 @@ std::vector<std::string> writeChanges(const Draft& draft) {
     const std::string& path = written.emplace_back(*file->spellings.begin());
     std::error_code error;
     const fs::perms mode = fs::status(path, error).permissions();
-    writeFile(path, {std::as_bytes(std::span(file->text))});
+    writeText(path, file->text);
     if (!error) fs::permissions(path, mode, error);
   }
   return written;

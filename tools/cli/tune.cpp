@@ -114,8 +114,7 @@ void expectOutput(const std::string& output, const std::string& general) {
   namespace fs = std::filesystem;
   std::error_code ignored;
   if (!isRouteFile(output)) failUsage("-o names a route file, so it ends in .yaml, unlike '", output, "'");
-  if (!fs::is_directory(fs::absolute(output).parent_path(), ignored))
-    failUsage("cannot write ", output, ": there is no such folder");
+  expectPlaceForFile(output);
   if (fs::equivalent(output, general, ignored)) failUsage("-o would replace ", general, ", which the new file needs");
   if (general.starts_with(kBuiltinPrefix) && fs::path(output).filename() == fs::path(general).filename())
     failUsage("-o would hide the built-in ", fs::path(general).filename().string(), ", which the new file needs");
@@ -126,8 +125,6 @@ struct Ending {
   const char* status = "ok";
   Exit exit = Exit::Done;
 };
-
-void writeText(const std::string& path, const std::string& text) { writeFile(path, {std::as_bytes(std::span(text))}); }
 
 // For each call of the op's route with calls, the options that tune its callee for that call's weights alone.
 std::vector<Options> listSides(const Options& options, Sources& sources, int arch) {

@@ -91,12 +91,9 @@ Witnesses readWitnesses(const std::string& path, const Witnesses& like) {
 }
 
 void expectWitnessFile(const std::string& path) {
-  namespace fs = std::filesystem;
+  expectPlaceForFile(path);
   std::error_code ignored;
-  if (fs::is_directory(path, ignored)) failUsage("cannot write ", path, ": it is a folder");
-  if (!fs::is_directory(fs::absolute(path).parent_path(), ignored))
-    failUsage("cannot write ", path, ": there is no such folder");
-  if (!fs::is_regular_file(path, ignored)) return;
+  if (!std::filesystem::is_regular_file(path, ignored)) return;
   const MappedFile file = mapFile(path);
   if (!file.bytes.empty())
     withContext(concat("--witness would replace ", path, ", which holds no witnesses"), [&] { parse(file.bytes); });
@@ -112,7 +109,7 @@ void writeWitnesses(const std::string& path, const Witnesses& witnesses) {
   const std::string text =
       concat(R"({"version": )", kWitnessFormatVersion, R"(, "device": ")", witnesses.device, R"(", "arch": )",
              witnesses.arch, R"(, "cases": [)", join(witnesses.cases, ",", lineOf), "\n]}\n");
-  writeFile(path, {std::as_bytes(std::span(text))});
+  writeText(path, text);
 }
 
 }  // namespace tenon::cli

@@ -5,6 +5,7 @@
 #include <llvm/Support/FileSystem.h>
 #include <llvm/Support/FileUtilities.h>
 #include <llvm/Support/MemoryBuffer.h>
+#include <llvm/Support/Path.h>
 #include <llvm/Support/raw_ostream.h>
 
 namespace tenon {
@@ -48,6 +49,12 @@ void writeFile(const std::string& path, std::initializer_list<std::span<const st
   writeAndClose(descriptor);
   check(fs::rename(temporary, target));
   remover.releaseFile();
+}
+
+void expectPlaceForFile(const std::string& path) {
+  if (fs::is_directory(path)) failUsage("cannot write ", path, ": it is a folder");
+  const llvm::StringRef folder = llvm::sys::path::parent_path(path);
+  if (!folder.empty() && !fs::is_directory(folder)) failUsage("cannot write ", path, ": there is no such folder");
 }
 
 std::string quote(std::string_view text) {

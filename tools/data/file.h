@@ -24,6 +24,11 @@ MappedFile mapFile(const std::string& path);
 
 // A regular file appears whole or not at all. A pipe or a device is written in place.
 void writeFile(const std::string& path, std::initializer_list<std::span<const std::byte>> parts);
+inline void writeText(const std::string& path, std::string_view text) {
+  writeFile(path, {std::as_bytes(std::span(text))});
+}
+// Fails if the path is a folder or lies in none. For a file that is written only after long work.
+void expectPlaceForFile(const std::string& path);
 
 // Text from a file, in quotes, made short and printable for a message.
 std::string quote(std::string_view text);

@@ -153,8 +153,7 @@ Comparison checkMulMatId(const HostTensor& w, const HostTensor& x, const HostTen
     failUsage("mul_mat_id takes w[E, N, K], x[T, 1 or U, K], ids[T, U] and y[T, U, N], not w[", join(w.shape), "], x[",
               join(x.shape), "], ids[", join(ids.shape), "] and y[", join(y.shape), "]");
   }
-  const bool allF32 = w.format->element == Element::F32 && x.format->element == Element::F32;
-  Tally tally(floatElementOf("mul_mat_id's y", y), allF32 ? kF32ProductTolerance : kProductTolerance);
+  Tally tally(floatElementOf("mul_mat_id's y", y), toleranceOf({&w, 1}, x));
   const std::vector<double> activations = decodeTensor(x);
   const std::vector<double> outputs = decodeTensor(y);
   const int64_t rows = w.shape[1];

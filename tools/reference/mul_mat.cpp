@@ -112,14 +112,10 @@ Comparison checkProducts(const std::vector<HostTensor>& weights, const HostTenso
   for (const HostTensor& w : weights) expectShapes(w, x, y);
   const Element output = floatElementOf("mul_mat's y", y);
   // Here, since no error can leave the threads.
-  bool allF32 = x.format->element == Element::F32;
-  for (const HostTensor& w : weights) {
-    w.format->requireDecoder();
-    allF32 = allF32 && w.format->element == Element::F32;
-  }
+  for (const HostTensor& w : weights) w.format->requireDecoder();
   x.format->requireDecoder();
 
-  const Tolerance tolerance = allF32 ? kF32ProductTolerance : kProductTolerance;
+  const Tolerance tolerance = toleranceOf(weights, x);
   Tally total(output, tolerance);
   const auto [outer, inner, tokens, rows] = axesOf(y);
   const int64_t tokenTiles = (tokens + kTileTokens - 1) / kTileTokens;
@@ -185,6 +181,11 @@ Comparison checkMulMatSwiglu(const HostTensor& gate, const HostTensor& up, const
     const auto [u, uScale] = products[1];
     return Expected{g * u, (gScale * (std::abs(u) + (share * uScale))) + (std::abs(g) * uScale)};
   });
+}
+
+Tolerance toleranceOf(std::span<const HostTensor> weights, const HostTensor& x) {
+  const auto isF32 = [](const HostTensor& each) { return each.format->element == Element::F32; };
+  return isF32(x) && std::ranges::all_of(weights, isF32) ? kF32ProductTolerance : kProductTolerance;
 }
 
 Element floatElementOf(std::string_view name, const HostTensor& output) {

@@ -9,6 +9,8 @@ namespace tenon {
 // The limits of a product, and those where both of its operands are f32.
 inline constexpr Tolerance kProductTolerance = {.norm = 4e-3, .output = 2e-2};
 inline constexpr Tolerance kF32ProductTolerance = {.norm = 1e-5, .output = 1e-4};
+// Which of the two holds for the products of x with each of `weights`.
+Tolerance toleranceOf(std::span<const HostTensor> weights, const HostTensor& x);
 
 // Checks every output of y[T, N], which is f32, f16 or bf16. ‖y − ref‖ / ‖ref‖ may be 4e-3, and each output may be off
 // by 2e-2 · √Σₖ (w · x)²; where w and x are both f32, 1e-5 and 1e-4. A narrower y adds its rounding to both.

@@ -65,8 +65,7 @@ class Side {
       expectShape(operands, outputs[half], shape);
     }
     expectShape(operands, weights, {rows(), x.shape.back()});
-    const bool allF32 = operand(operands, weights).format->element == Element::F32 && x.format->element == Element::F32;
-    tolerance = allF32 ? kF32ProductTolerance : kProductTolerance;
+    tolerance = toleranceOf({&operand(operands, weights), 1}, x);
   }
 
   int64_t rows() const { return widths[0] + widths[1]; }
