@@ -14,20 +14,6 @@ void requirePassed(const Comparison& comparison) {
   REQUIRE(comparison.passed);
 }
 
-class Replay {
- public:
-  explicit Replay(std::function<void(void* stream)> launch) : launch_(std::move(launch)) {
-    if (testedGpu() != nullptr) graph_.emplace(stream_.emplace(), [&] { launch_(stream_->handle()); });
-  }
-
-  void run() { graph_ ? void(graph_->replayMicroseconds()) : launch_(nullptr); }
-
- private:
-  std::function<void(void*)> launch_;
-  std::optional<GpuStream> stream_;
-  std::optional<GpuGraph> graph_;
-};
-
 TEST_CASE("a frozen plan of mul_mat_id replays with changed ids, and takes x with two axes", "[experts]") {
   const std::string format = GENERATE("q8_0", "q4_K_packed");
   constexpr int64_t kE = 6;

@@ -50,32 +50,6 @@ class Layer {
   NamedTensors known_;
 };
 
-// Launches one request again and again.
-class Repeater {
- public:
-  Repeater(const Context& context, const char* op, std::vector<tenon_tensor> request)
-      : request_(std::move(request)), plan_(context.plan(op, request_)), workspace_(plan_.workspaceBytes()) {
-    if (testedGpu() == nullptr) return;
-    GpuStream& stream = stream_.emplace();
-    graph_.emplace(stream,
-                   [&] { plan_.launch(request_, launchOptions(workspace_, stream.handle(), TENON_LAUNCH_DEPENDENT)); });
-  }
-
-  void run() {
-    workspace_.poison();
-    if (!graph_) return plan_.launch(request_, launchOptions(workspace_));
-    testedGpu()->synchronize();
-    graph_->replayMicroseconds();
-  }
-
- private:
-  std::vector<tenon_tensor> request_;
-  Plan plan_;
-  Memory workspace_;
-  std::optional<GpuStream> stream_;
-  std::optional<GpuGraph> graph_;
-};
-
 TEST_CASE("attn_input_proj replays rightly with other tokens", "[projections]") {
   static const Context context(testedOptions());
   const int64_t tokens = GENERATE(3, 12, 20);
@@ -84,10 +58,14 @@ TEST_CASE("attn_input_proj replays rightly with other tokens", "[projections]") 
   layer.addWeights("gate_value", "q6_K_packed");
   layer.add("x", "bf16", {tokens, kK});
   for (const char* name : {"q", "k", "gate", "v"}) layer.add(name, "bf16", {tokens, kRows});
-  Repeater repeater(context, "attn_input_proj", layer.request());
+  const Plan plan = context.plan("attn_input_proj", layer.request());
+  Memory workspace(plan.workspaceBytes());
+  Replay replay(
+      [&](void* stream) { plan.launch(layer.request(), launchOptions(workspace, stream, TENON_LAUNCH_DEPENDENT)); });
   for (uint64_t round = 0; round < 2; ++round) {
     layer.randomize("x", 10 + round);
-    repeater.run();
+    workspace.poison();
+    replay.run();
     layer.check("attn_input_proj");
   }
 }
@@ -109,7 +87,10 @@ TEST_CASE("gdn_input_proj replays rightly with other slots and counts, and Recor
   for (const char* name : {"q", "k", "v", "z"}) layer.add(name, "bf16", {2, width, kRows});
   layer.randomize("conv", 1);
   layer.randomize("state", 2);
-  Repeater repeater(context, op, layer.request());
+  const Plan plan = context.plan(op, layer.request());
+  Memory workspace(plan.workspaceBytes());
+  Replay replay(
+      [&](void* stream) { plan.launch(layer.request(), launchOptions(workspace, stream, TENON_LAUNCH_DEPENDENT)); });
 
   const auto pair = [](double first, double second) {
     return encodeTensor(formatOf(Element::I32), {2}, std::array{first, second});
@@ -121,7 +102,8 @@ TEST_CASE("gdn_input_proj replays rightly with other slots and counts, and Recor
     if (!isRecord) layer.set("snapshot_slot", pair(round, 12 + round));
     for (const char* name : {"q", "k", "v", "z"}) layer[name].poison();
     const HostTensor before = layer["state"].fetch();
-    repeater.run();
+    workspace.poison();
+    replay.run();
     layer.check(op, {{nameBefore("state"), before}});
     CHECK(std::ranges::equal(layer["state"].fetch().bytes, before.bytes) == isRecord);
   }

@@ -71,6 +71,16 @@ tenon_launch_options launchOptions(void* workspace, uint64_t bytes, void* stream
   return {sizeof(tenon_launch_options), flags, stream, workspace, bytes};
 }
 
+Replay::Replay(std::function<void(void* stream)> launch) : launch_(std::move(launch)) {
+  if (testedGpu() != nullptr) graph_.emplace(stream_.emplace(), [&] { launch_(stream_->handle()); });
+}
+
+void Replay::run() {
+  if (!graph_) return launch_(nullptr);
+  testedGpu()->synchronize();
+  graph_->replayMicroseconds();
+}
+
 Exception failureOf(tenon_status status, const std::function<void()>& work) {
   std::optional<Exception> caught;
   try {

@@ -80,6 +80,19 @@ inline tenon_launch_options launchOptions(const Memory& workspace, void* stream 
   return launchOptions(workspace.data(), workspace.size(), stream, flags);
 }
 
+// Repeats a launch. On a GPU it is captured once, and replayed after all earlier work.
+class Replay {
+ public:
+  explicit Replay(std::function<void(void* stream)> launch);
+
+  void run();
+
+ private:
+  std::function<void(void*)> launch_;
+  std::optional<GpuStream> stream_;
+  std::optional<GpuGraph> graph_;
+};
+
 // Fails the test unless `work` throws one with that status.
 Exception failureOf(tenon_status status, const std::function<void()>& work);
 // Each as `multiple_of(K, 4): K = 90`.

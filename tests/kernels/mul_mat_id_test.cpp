@@ -10,6 +10,8 @@
 namespace tenon {
 namespace {
 
+constexpr const char* kOp = "mul_mat_id";
+
 struct Sizes {
   int64_t e = 4;
   int64_t n = 19;
@@ -44,26 +46,11 @@ Call withIds(Call call, const std::function<double(int64_t slot)>& id) {
   return call;
 }
 
-std::string problemOf(const Outcome& outcome) {
-  if (!outcome.problem().empty()) return outcome.instance.spelling() + ": " + outcome.problem();
-  const Comparison comparison =
-      checkMulMatId(outcome.inputs.at("w"), outcome.inputs.at("x"), outcome.inputs.at("ids"), outcome.outputs.at("y"));
-  return comparison.passed ? "" : outcome.instance.spelling() + ": " + comparison.message;
-}
-
-RouteTable everyTuning(Sources& sources) {
-  RouteTable table = builtinOp("mul_mat_id")(sources);
-  std::set<std::string> seen;
-  std::erase_if(table.routes, [&](const Route& route) { return !seen.insert(route.spelling()).second; });
-  for (Route& route : table.routes) route = {route.kernel, {route.when.location}, {}, route.steps};
-  return table;
-}
-
 // Gives the kernels that accepted the call.
 std::set<std::string> checkEach(Rig& rig, const Call& call) {
   std::set<std::string> kernels;
   for (const Outcome& outcome : rig.runEach(call)) {
-    CHECK_THAT(problemOf(outcome), isEmpty());
+    CHECK_THAT(problemOf(kOp, outcome), isEmpty());
     kernels.insert(outcome.instance.kernel);
   }
   return kernels;
@@ -72,20 +59,20 @@ std::set<std::string> checkEach(Rig& rig, const Call& call) {
 const std::set<std::string> kPackedKernels{"mul_mat_id_decode", "mul_mat_id_grouped", "mul_mat_id_packed_general"};
 
 TEST_CASE("mul_mat_id is right for each format, stored or packed", "[experts][formats]") {
-  Rig rig(builtinOp("mul_mat_id"));
+  Rig rig(builtinOp(kOp));
   for (const std::string& w : packableFormats()) {
     CAPTURE(w);
     const int64_t k = 256 + findFormat(w)->blockValues / 4 * 4;
-    CHECK_THAT(problemOf(rig.run(slots(w, {.k = k}))), isEmpty());
-    CHECK_THAT(problemOf(rig.run(slots(w + "_packed", {.k = k, .t = 1}))), isEmpty());
+    CHECK_THAT(problemOf(kOp, rig.run(slots(w, {.k = k}))), isEmpty());
+    CHECK_THAT(problemOf(kOp, rig.run(slots(w + "_packed", {.k = k, .t = 1}))), isEmpty());
     const Outcome grouped = rig.run(slots(w + "_packed", {.e = 2, .k = k, .t = 9}));
-    CHECK_THAT(problemOf(grouped), isEmpty());
+    CHECK_THAT(problemOf(kOp, grouped), isEmpty());
     CHECK(grouped.instance.kernel == "mul_mat_id_grouped");
   }
 }
 
 TEST_CASE("each kernel of mul_mat_id is right on ragged, strided operands, with a row for each slot", "[experts]") {
-  Rig rig(everyTuning);
+  Rig rig(kernelsOf(kOp));
   const Sizes sizes{.e = 3, .n = 150, .k = 544, .t = 2, .u = 3, .hasRowPerSlot = true};
   const std::map<std::string, Placement> placements{{"x", {552, 8}}, {"ids", {7, 1}}, {"y", {153, 1}}};
   CHECK(checkEach(rig, placed(slots("q5_0_packed", sizes, "bf16", "f16"), placements)) == kPackedKernels);
@@ -93,16 +80,16 @@ TEST_CASE("each kernel of mul_mat_id is right on ragged, strided operands, with 
 }
 
 TEST_CASE("a block of mul_mat_id_decode is right with the most rows that it takes", "[experts]") {
-  Rig rig(everyTuning);
+  Rig rig(kernelsOf(kOp));
   // All but two slots name no expert, which keeps the simulation short.
   const Call call = slots("q4_0_packed", {.e = 2, .n = 1043, .k = 32, .t = 34, .u = 4});
   const Outcome outcome = rig.run(withIds(call, [](int64_t slot) { return slot % 68 == 67 ? slot / 68 : -1; }));
-  CHECK_THAT(problemOf(outcome), isEmpty());
+  CHECK_THAT(problemOf(kOp, outcome), isEmpty());
   CHECK(outcome.instance.kernel == "mul_mat_id_decode");
 }
 
 TEST_CASE("ids may repeat, be invalid, skip an expert or all name one", "[experts]") {
-  Rig rig(everyTuning);
+  Rig rig(kernelsOf(kOp));
   constexpr std::array<double, 9> kMixed{-1, 0, 4, 3, 3, 3, INT32_MIN, INT32_MAX, 1};
   for (const std::string w : {"q4_0", "q4_0_packed"}) {
     CAPTURE(w);
@@ -111,18 +98,18 @@ TEST_CASE("ids may repeat, be invalid, skip an expert or all name one", "[expert
     checkEach(rig, withIds(call, [](int64_t) { return -1; }));
   }
   // One expert has several groups, of which the last is not full; or each has one slot.
-  Rig routed(builtinOp("mul_mat_id"));
+  Rig routed(builtinOp(kOp));
   const Call many = slots("q4_0_packed", {.e = 70, .n = 5, .k = 32, .t = 47, .u = 3});
   const Outcome crowded = routed.run(withIds(many, [](int64_t) { return 69; }));
-  CHECK_THAT(problemOf(crowded), isEmpty());
+  CHECK_THAT(problemOf(kOp, crowded), isEmpty());
   CHECK(crowded.instance.kernel == "mul_mat_id_grouped");
-  CHECK_THAT(problemOf(routed.run(withIds(many, [](int64_t slot) { return slot % 3 == 0 ? slot / 3 : 70; }))),
+  CHECK_THAT(problemOf(kOp, routed.run(withIds(many, [](int64_t slot) { return slot % 3 == 0 ? slot / 3 : 70; }))),
              isEmpty());
-  CHECK_THAT(problemOf(routed.run(slots("q4_0_packed", {.e = 3, .n = 5, .k = 32, .t = 530, .u = 1}))), isEmpty());
+  CHECK_THAT(problemOf(kOp, routed.run(slots("q4_0_packed", {.e = 3, .n = 5, .k = 32, .t = 530, .u = 1}))), isEmpty());
 }
 
 TEST_CASE("NaN in one token's row reaches only its own valid slots, at any scale of the others", "[experts]") {
-  Rig rig(everyTuning);
+  Rig rig(kernelsOf(kOp));
   Call call = withIds(slots("q8_0_packed", {.e = 2, .k = 64, .t = 4}), [](int64_t slot) { return slot % 3; });
   std::vector<double> values = decodeTensor(randomTensor(formatOf(Element::F32), {4, 1, 64}, 3));
   const std::array<double, 4> scales{0x1p100, NAN, 0x1p-100, 1};
@@ -132,17 +119,17 @@ TEST_CASE("NaN in one token's row reaches only its own valid slots, at any scale
 }
 
 TEST_CASE("mul_mat_id is right in bf16 at K = 90, 92, 1472 and 1480", "[experts]") {
-  Rig rig(builtinOp("mul_mat_id"));
+  Rig rig(builtinOp(kOp));
   for (const std::string w : {"bf16", "bf16_packed"}) {
     for (const int64_t k : {90, 92, 1472, 1480}) {
       CAPTURE(w, k);
-      for (const int64_t t : {1, 5}) CHECK_THAT(problemOf(rig.run(slots(w, {.e = 2, .k = k, .t = t}))), isEmpty());
+      for (const int64_t t : {1, 5}) CHECK_THAT(problemOf(kOp, rig.run(slots(w, {.e = 2, .k = k, .t = t}))), isEmpty());
     }
   }
 }
 
 TEST_CASE("an empty mul_mat_id launches nothing, and one without experts or values writes zeros", "[experts]") {
-  Rig rig(builtinOp("mul_mat_id"));
+  Rig rig(builtinOp(kOp));
   for (const std::string w : {"f32", "q4_K_packed"}) {
     CAPTURE(w);
     for (const Sizes& sizes : {Sizes{.n = 0}, Sizes{.t = 0}, Sizes{.u = 0}}) {
@@ -159,12 +146,12 @@ TEST_CASE("an empty mul_mat_id launches nothing, and one without experts or valu
 }
 
 TEST_CASE("with batch invariance, a token's slots have the same bits alone and among others", "[experts]") {
-  Rig rig([](Sources& sources) { return batchInvariant(builtinOp("mul_mat_id")(sources)); });
+  Rig rig([](Sources& sources) { return batchInvariant(builtinOp(kOp)(sources)); });
   // Only the first token's first slot names an expert. Decoding would split its K by the number of slots.
   const auto first = [&](int64_t t) {
     const Call call = slots("q4_0_packed", {.e = 48, .n = 48, .k = 1792, .t = t, .u = 3});
     const Outcome outcome = rig.run(withIds(call, [](int64_t slot) { return slot == 0 ? 5 : -1; }));
-    REQUIRE_THAT(problemOf(outcome), isEmpty());
+    REQUIRE_THAT(problemOf(kOp, outcome), isEmpty());
     const std::vector<double> y = decodeTensor(outcome.outputs.at("y"));
     return std::vector(y.begin(), y.begin() + 48);
   };
@@ -172,7 +159,7 @@ TEST_CASE("with batch invariance, a token's slots have the same bits alone and a
 }
 
 TEST_CASE("the reference of mul_mat_id finds a slot with another expert's product", "[experts]") {
-  const Outcome outcome = Rig(builtinOp("mul_mat_id")).run(withIds(slots("f32", {}), [](int64_t) { return 1; }));
+  const Outcome outcome = Rig(builtinOp(kOp)).run(withIds(slots("f32", {}), [](int64_t) { return 1; }));
   for (const double id : {0, -1}) {
     const Call other = withIds(slots("f32", {}), [&](int64_t slot) { return slot == 5 ? id : 1; });
     const Comparison comparison =
@@ -193,7 +180,7 @@ TEST_CASE("a stack of experts can be repeated as it is stored, or packed", "[exp
 }
 
 TEST_CASE("huge requests to mul_mat_id stay within the grid's limits, with a workspace linear in T", "[experts]") {
-  Rig rig(builtinOp("mul_mat_id"));
+  Rig rig(builtinOp(kOp));
   for (const std::string w : {"q4_K", "q4_K_packed"}) {
     const auto route = [&](int64_t t) {
       const Call call = sketchOf(w, {.e = 256, .n = 7168, .k = 2048, .t = t, .u = 8});
@@ -213,10 +200,10 @@ TEST_CASE("mul_mat_id is right with more slots than a grid's axis has blocks", "
     WARN("Skipped: too large for the simulator");
     return;
   }
-  Rig rig(builtinOp("mul_mat_id"));
+  Rig rig(builtinOp(kOp));
   for (const std::string w : {"q4_0", "q4_0_packed"}) {
     for (const int64_t t : {8192, 70000})
-      CHECK_THAT(problemOf(rig.run(slots(w, {.e = 128, .n = 19, .k = 64, .t = t, .u = 8}))), isEmpty());
+      CHECK_THAT(problemOf(kOp, rig.run(slots(w, {.e = 128, .n = 19, .k = 64, .t = t, .u = 8}))), isEmpty());
   }
 }
 
@@ -226,8 +213,8 @@ TEST_CASE("no index of mul_mat_id wraps when y has over 2^31 values", "[experts]
     return;
   }
   constexpr int64_t kTokens = 56000;
-  Outcome outcome = Rig(builtinOp("mul_mat_id"))
-                        .run(slots("q4_0_packed", {.e = 16, .n = 7168, .k = 32, .t = kTokens, .u = 8}, "f32", "f16"));
+  Outcome outcome =
+      Rig(builtinOp(kOp)).run(slots("q4_0_packed", {.e = 16, .n = 7168, .k = 32, .t = kTokens, .u = 8}, "f32", "f16"));
   REQUIRE_THAT(outcome.problem(), isEmpty());
   for (int64_t t = kTokens - 1; t >= 0; t -= 4999) {
     const auto tokenOf = [&](HostTensor tensor) {

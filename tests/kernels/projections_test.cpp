@@ -15,14 +15,6 @@ constexpr const char* kRecord = "gdn_input_proj_record";
 constexpr int64_t kChannels = 21 + 14 + 19;
 constexpr int64_t kSlots = 40;
 
-std::string problemOf(const std::string& op, const Outcome& outcome) {
-  if (!outcome.problem().empty()) return outcome.instance.spelling() + ": " + outcome.problem();
-  NamedTensors operands = outcome.outputs;
-  for (const auto& [name, input] : outcome.inputs) operands[operands.contains(name) ? nameBefore(name) : name] = input;
-  const Comparison comparison = findReference(op)(operands);
-  return comparison.passed ? "" : outcome.instance.spelling() + ": " + comparison.message;
-}
-
 bool haveSameBytes(const HostTensor& a, const HostTensor& b) { return std::ranges::equal(a.bytes, b.bytes); }
 
 HostTensor integers(const Numbers& values) {

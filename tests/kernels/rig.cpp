@@ -5,8 +5,6 @@
 #include <iomanip>
 #include <set>
 
-#include "tools/reference/mul_mat.h"
-
 namespace tenon {
 namespace {
 
@@ -168,9 +166,9 @@ Rig::Load builtinOp(std::string name) {
 
 Rig::Load mulMatRoutes() { return builtinOp("mul_mat"); }
 
-Rig::Load mulMatKernels(std::string only) {
-  return [only = std::move(only)](Sources& sources) {
-    RouteTable table = mulMatRoutes()(sources);
+Rig::Load kernelsOf(std::string op, std::string only) {
+  return [op = std::move(op), only = std::move(only)](Sources& sources) {
+    RouteTable table = builtinOp(op)(sources);
     if (!only.empty()) keepRoutesTo(table, only);
     std::set<std::string> seen;
     std::erase_if(table.routes, [&](const Route& route) { return !seen.insert(route.spelling()).second; });
@@ -191,9 +189,15 @@ std::string firstDifference(const HostTensor& actual, const HostTensor& expected
   return {};
 }
 
-std::string mulMatProblem(const Outcome& outcome) {
+Comparison compareWithReference(const std::string& op, const Outcome& outcome) {
+  NamedTensors operands = outcome.outputs;
+  for (const auto& [name, input] : outcome.inputs) operands[operands.contains(name) ? nameBefore(name) : name] = input;
+  return findReference(op)(operands);
+}
+
+std::string problemOf(const std::string& op, const Outcome& outcome) {
   if (!outcome.problem().empty()) return outcome.instance.spelling() + ": " + outcome.problem();
-  const Comparison comparison = checkMulMat(outcome.inputs.at("w"), outcome.inputs.at("x"), outcome.outputs.at("y"));
+  const Comparison comparison = compareWithReference(op, outcome);
   return comparison.passed ? "" : outcome.instance.spelling() + ": " + comparison.message;
 }
 

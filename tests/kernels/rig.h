@@ -70,12 +70,15 @@ Rig::Load fromText(std::string text, std::string entry = {});
 Rig::Load fromFile(std::string path, std::string entry = {});
 Rig::Load builtinOp(std::string name);
 Rig::Load mulMatRoutes();
-// One route to each kernel of mul_mat, or to the one named, with all of its tunings.
-Rig::Load mulMatKernels(std::string only = {});
+// One route to each kernel of a built-in op, or to the one named, with all of its tunings.
+Rig::Load kernelsOf(std::string op, std::string only = {});
+inline Rig::Load mulMatKernels(std::string only = {}) { return kernelsOf("mul_mat", std::move(only)); }
 
 // The first value in which two tensors differ, as text; empty if none does. All NaNs are alike, and zeros have signs.
 std::string firstDifference(const HostTensor& actual, const HostTensor& expected);
-// Empty if the product ran and is within mul_mat's limits; else what is wrong.
-std::string mulMatProblem(const Outcome& outcome);
+Comparison compareWithReference(const std::string& op, const Outcome& outcome);
+// Empty if the built-in op ran and is within its limits; else what is wrong.
+std::string problemOf(const std::string& op, const Outcome& outcome);
+inline std::string mulMatProblem(const Outcome& outcome) { return problemOf("mul_mat", outcome); }
 
 }  // namespace tenon

@@ -9,6 +9,8 @@
 namespace tenon {
 namespace {
 
+constexpr const char* kOp = "sparse_moe";
+
 struct Profile {
   std::string routed = "q4_0_packed";
   std::string down = "q5_0_packed";
@@ -56,21 +58,6 @@ Call layer(const Sizes& sizes, const Profile& profile = {}, const std::string& r
   return call;
 }
 
-Comparison compare(const Outcome& outcome) {
-  const auto experts = [&](const std::string& prefix) {
-    return Experts{outcome.inputs.at(prefix + "router"), outcome.inputs.at(prefix + "gate"),
-                   outcome.inputs.at(prefix + "up"), outcome.inputs.at(prefix + "down")};
-  };
-  return checkSparseMoe(experts(""), experts("shared_"), outcome.inputs.at("x"), outcome.outputs.at("ids"),
-                        outcome.inputs.at("y"), outcome.outputs.at("y"));
-}
-
-std::string problemOf(const Outcome& outcome) {
-  if (!outcome.problem().empty()) return outcome.instance.spelling() + ": " + outcome.problem();
-  const Comparison comparison = compare(outcome);
-  return comparison.passed ? "" : outcome.instance.spelling() + ": " + comparison.message;
-}
-
 HostTensor edited(const HostTensor& tensor, const std::function<void(std::vector<double>&)>& edit) {
   std::vector<double> values = decodeTensor(tensor);
   edit(values);
@@ -82,14 +69,14 @@ class EachRoute {
  public:
   std::vector<Outcome> run(const Call& call) {
     std::vector<Outcome> outcomes{decoding_.run(call), composed_.run(call)};
-    for (const Outcome& outcome : outcomes) REQUIRE_THAT(problemOf(outcome), isEmpty());
+    for (const Outcome& outcome : outcomes) REQUIRE_THAT(problemOf(kOp, outcome), isEmpty());
     return outcomes;
   }
 
  private:
   static Rig::Load only(const std::string& kernel) {
     return [kernel](Sources& sources) {
-      RouteTable table = builtinOp("sparse_moe")(sources);
+      RouteTable table = builtinOp(kOp)(sources);
       keepRoutesTo(table, kernel);
       return table;
     };
@@ -106,24 +93,24 @@ TEST_CASE("sparse_moe is right for each profile of codecs, in decoding and in pr
                                    Profile{"nvfp4_swizzled_packed", "nvfp4_swizzled_packed", "nvfp4_swizzled_packed"},
                                    Profile{"q4_K_packed", "q6_K_packed", "q4_K_packed"});
   CAPTURE(profile.routed, profile.down);
-  Rig rig(builtinOp("sparse_moe"));
+  Rig rig(builtinOp(kOp));
   for (const auto& [t, kernel] : {std::pair{1, "routed_swiglu"}, {5, "add_experts"}}) {
     const Outcome outcome = rig.run(layer({.t = t, .e = 3, .h = 256, .i = 256, .j = 256}, profile, "bf16"));
-    CHECK_THAT(problemOf(outcome), isEmpty());
+    CHECK_THAT(problemOf(kOp, outcome), isEmpty());
     CHECK(outcome.instance.kernel == kernel);
   }
 }
 
 TEST_CASE("sparse_moe takes stored weights, also beside packed ones, and any size", "[experts]") {
-  Rig rig(builtinOp("sparse_moe"));
+  Rig rig(builtinOp(kOp));
   const std::string swizzled = "nvfp4_swizzled";
-  CHECK_THAT(problemOf(rig.run(layer({.t = 3, .h = 80, .i = 48}, {swizzled, swizzled, swizzled}))), isEmpty());
+  CHECK_THAT(problemOf(kOp, rig.run(layer({.t = 3, .h = 80, .i = 48}, {swizzled, swizzled, swizzled}))), isEmpty());
   const Call odd = layer({.t = 9, .e = 5, .h = 33, .i = 7, .j = 5}, {"f32", "bf16_packed", "f16"}, "f16");
-  CHECK_THAT(problemOf(rig.run(placed(odd, {{"x", {35, 1}}, {"router", {34, 1}}}))), isEmpty());
+  CHECK_THAT(problemOf(kOp, rig.run(placed(odd, {{"x", {35, 1}}, {"router", {34, 1}}}))), isEmpty());
 }
 
 TEST_CASE("each tuning of sparse_moe is right on ragged, strided operands", "[experts]") {
-  Rig rig(builtinOp("sparse_moe"));
+  Rig rig(builtinOp(kOp));
   // More slots than a block takes at once, and more tokens than it does.
   Call call = placed(
       layer({.t = 5, .e = 11, .u = 9, .h = 260, .i = 20, .j = 36}, {"f16_packed", "bf16_packed", "f16_packed"}, "f16"),
@@ -131,7 +118,7 @@ TEST_CASE("each tuning of sparse_moe is right on ragged, strided operands", "[ex
   call.types.insert({{"x", "bf16"}, {"y", "f16"}});
   std::set<std::string> kernels;
   for (const Outcome& outcome : rig.runEach(call)) {
-    CHECK_THAT(problemOf(outcome), isEmpty());
+    CHECK_THAT(problemOf(kOp, outcome), isEmpty());
     kernels.insert(outcome.instance.kernel);
   }
   CHECK(kernels == std::set<std::string>{"add_experts", "routed_swiglu"});
@@ -166,8 +153,8 @@ TEST_CASE("the lower id wins a tie in the router", "[experts]") {
 }
 
 TEST_CASE("a token may choose more experts than a warp has lanes", "[experts]") {
-  const Outcome outcome = Rig(builtinOp("sparse_moe")).run(layer({.e = 270, .u = 35, .h = 32, .j = 0}));
-  CHECK_THAT(problemOf(outcome), isEmpty());
+  const Outcome outcome = Rig(builtinOp(kOp)).run(layer({.e = 270, .u = 35, .h = 32, .j = 0}));
+  CHECK_THAT(problemOf(kOp, outcome), isEmpty());
 }
 
 TEST_CASE("NaN in one token gives it valid ids and NaN, and leaves the others alone", "[experts]") {
@@ -181,10 +168,10 @@ TEST_CASE("NaN in one token gives it valid ids and NaN, and leaves the others al
 }
 
 TEST_CASE("with batch invariance, a token of sparse_moe has the same bits alone and among others", "[experts]") {
-  Rig rig([](Sources& sources) { return batchInvariant(builtinOp("sparse_moe")(sources)); });
+  Rig rig([](Sources& sources) { return batchInvariant(builtinOp(kOp)(sources)); });
   const auto first = [&](int64_t t) {
     const Outcome outcome = rig.run(layer({.t = t, .e = 32}));
-    REQUIRE_THAT(problemOf(outcome), isEmpty());
+    REQUIRE_THAT(problemOf(kOp, outcome), isEmpty());
     CHECK(outcome.instance.kernel == "add_experts");
     const std::vector<double> y = decodeTensor(outcome.outputs.at("y"));
     return std::vector(y.begin(), y.begin() + 64);
@@ -193,13 +180,13 @@ TEST_CASE("with batch invariance, a token of sparse_moe has the same bits alone 
 }
 
 TEST_CASE("the reference of sparse_moe finds a wrong choice, and each part that is left out", "[experts]") {
-  const Outcome right = Rig(builtinOp("sparse_moe")).run(layer({.t = 2, .u = 3}));
-  REQUIRE(compare(right).passed);
+  const Outcome right = Rig(builtinOp(kOp)).run(layer({.t = 2, .u = 3}));
+  REQUIRE(compareWithReference(kOp, right).passed);
   Outcome swapped = right;
   swapped.outputs["ids"] = edited(right.outputs.at("ids"), [](auto& ids) { std::swap(ids[1], ids[2]); });
-  CHECK_THAT(compare(swapped).message, Catch::Contains("comes before"));
+  CHECK_THAT(compareWithReference(kOp, swapped).message, Catch::Contains("comes before"));
   swapped.outputs["ids"] = edited(right.outputs.at("ids"), [](auto& ids) { ids[1] = ids[0]; });
-  CHECK_THAT(compare(swapped).message, Catch::Contains("stands twice"));
+  CHECK_THAT(compareWithReference(kOp, swapped).message, Catch::Contains("stands twice"));
   const auto weakest = static_cast<ptrdiff_t>(decodeTensor(right.outputs.at("ids"))[2]);
   for (const std::string name : {"y", "shared_router", "shared_down", "down"}) {
     CAPTURE(name);
@@ -208,12 +195,12 @@ TEST_CASE("the reference of sparse_moe finds a wrong choice, and each part that 
       const ptrdiff_t count = name == "down" ? ptrdiff_t{64} * 32 : std::ssize(values);
       std::fill_n(values.begin() + (name == "down" ? weakest * count : 0), count, 0.0);
     });
-    CHECK_FALSE(compare(other).passed);
+    CHECK_FALSE(compareWithReference(kOp, other).passed);
   }
 }
 
 TEST_CASE("sparse_moe refuses more slots than experts, and its workspace is linear in T", "[experts]") {
-  Rig rig(builtinOp("sparse_moe"));
+  Rig rig(builtinOp(kOp));
   CHECK_THAT(rig.run(layer({.u = 7})).problem(), Catch::Contains("U <= E"));
   const auto workspace = [&](int64_t t) {
     const Call call = sketchOf({.t = t, .e = 256, .u = 8, .h = 2048, .i = 512, .j = 512});
