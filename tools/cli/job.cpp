@@ -105,6 +105,7 @@ void Job::loadOp(const Options& options, Sources& sources) {
   isDirect_ = !file.empty() && !file.ends_with_insensitive(".yaml") && !file.ends_with_insensitive(".yml");
   RouteTable table = isDirect_ ? routeTo(sources, options.file, options.entry)
                                : readRoutes(sources, file.empty() ? findBuiltinOp(sources, options.op) : options.file);
+  inputRule_ = findInputRule(sources, table);
   if (options.batchInvariant) {
     if (!options.entry.empty()) failUsage("--entry ignores the routes, so it cannot go with --batch-invariant");
     table = batchInvariant(std::move(table));

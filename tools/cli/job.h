@@ -7,6 +7,7 @@
 #include "dispatcher/dispatcher.h"
 #include "runtime/loaded_op.h"
 #include "tools/cli/assignments.h"
+#include "tools/cli/builtin_inputs.h"
 #include "tools/cli/operand.h"
 #include "tools/cli/report.h"
 
@@ -60,6 +61,7 @@ class Job {
   std::optional<Dispatcher> dispatcher_;
   std::vector<Operand> operands_;
   std::shared_ptr<Packer> packer_;
+  InputRule inputRule_ = nullptr;
   bool isShaped_ = false;
   TypeNames types_;
   Values values_;

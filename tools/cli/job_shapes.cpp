@@ -1,5 +1,4 @@
 // Gives a job's operands their formats and shapes, once its dimensions are known.
-#include <cmath>
 #include <utility>
 
 #include <llvm/ADT/STLExtras.h>
@@ -95,11 +94,6 @@ void Job::shapeOperands() {
                 "'tenon compile' needs none");
     }
     checkStorage(operand);
-    if (operand.name() == "ids" && type == "i32" && interface.hasDimension("E")) operand.experts = values_.at("E");
-    if (operand.name().ends_with("_slot") && type == "i32" && interface.hasDimension("S"))
-      operand.most = values_.at("S");
-    if (operand.name() == "valid" && type == "i32" && interface.hasDimension("W"))
-      operand.most = 2 * std::min(values_.at("W"), kMaxExtent / 2) + 1;
     for (const std::string& axis : batchNamesOf(operand)) {
       if (values_.contains(axis) || !operand.shape.empty())
         operand.shape.push_back(values_.contains(axis) ? values_.at(axis) : 1);
@@ -115,9 +109,7 @@ void Job::shapeOperands() {
       operand.shape.push_back(evaluateAll(extent.formula, inputs).back().value_or(0));
     }
     if (operand.file) operand.shape = operand.file->shape;
-    // With larger logits one expert would have all the weight, and larger products would drown the residual.
-    if (interface.findParameter("router") != nullptr && !operand.isWritten() && operand.name() != "x")
-      operand.deviation = 1 / std::sqrt(std::max<double>(static_cast<double>(operand.shape.back()), 1));
+    if (inputRule_ != nullptr) inputRule_(operand, interface, values_);
   }
 }
 
