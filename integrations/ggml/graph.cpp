@@ -28,6 +28,15 @@ std::string Tensor::describe() const {
   return text;
 }
 
+std::string describeNode(const Tensor& node) {
+  std::string sources;
+  for (const Tensor* source : node.sources) {
+    if (source == nullptr) continue;
+    sources += (sources.empty() ? "" : ", ") + (source->isWeights ? source->name + " " : "") + source->describe();
+  }
+  return (node.name.empty() ? "" : node.name + " = ") + std::string(node.op) + "(" + sources + ")";
+}
+
 std::string Graph::fingerprint() const {
   std::unordered_map<const Tensor*, int32_t> numbers{{nullptr, 0}};
   for (const Tensor& tensor : tensors) numbers.emplace(&tensor, numbers.size());

@@ -43,6 +43,9 @@ struct Tensor {
   std::string describe() const;
 };
 
+// As "order = ARGSORT(f32[2000])". Weights among its sources are named.
+std::string describeNode(const Tensor& node);
+
 struct Graph {
   std::deque<Tensor> tensors;
   std::vector<const Tensor*> nodes;

@@ -3,8 +3,6 @@
 
 #include <stdexcept>
 
-#include "integrations/ggml/schedule.h"
-
 namespace tenon::ggml {
 namespace {
 

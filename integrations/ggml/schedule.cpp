@@ -67,7 +67,7 @@ class Scheduler {
   }
 
   Schedule run() {
-    for (const Tensor* node : nodes_) unpackIfNeeded(*node);
+    for (const Tensor* node : nodes_) unpackIfNeeded(requests_.emplace_back(lower(*node)));
     for (size_t first = 0; first < nodes_.size();) {
       Fusion next = choose(first);
       add(std::move(next.request), first, first + next.nodes - 1);
@@ -91,8 +91,7 @@ class Scheduler {
     return packed && !context_.refusal(packed->op, packed->tensors()) ? packed : std::nullopt;
   }
 
-  void unpackIfNeeded(const Tensor& node) {
-    const Request request = lower(node);
+  void unpackIfNeeded(const Request& request) {
     const auto isPacked = [&](const Operand& each) { return each.tensor && storage_.isPacked(*each.tensor); };
     if (std::ranges::none_of(request.operands, isPacked) || supported(request)) return;
     for (const Operand& operand : request.operands) {
@@ -120,7 +119,7 @@ class Scheduler {
       if (!isWhole(fusion, first)) continue;
       if (std::optional<Request> request = supported(fusion.request)) return {fusion.nodes, std::move(*request)};
     }
-    const Request request = lower(*nodes_[first]);
+    const Request& request = requests_[first];
     return {1, storage_.withPacked(request).value_or(request)};
   }
 
@@ -173,6 +172,7 @@ class Scheduler {
   const Context& context_;
   Storage& storage_;
   std::vector<const Tensor*> nodes_;  // those that compute
+  std::vector<Request> requests_;     // of each of them alone, on stored weights
   std::unordered_map<const Tensor*, Root> roots_;
   Scratch scratch_;
   std::vector<Launch> launches_;
@@ -182,15 +182,6 @@ class Scheduler {
 
 Schedule scheduleOf(const Graph& graph, const Context& context, Storage& storage) {
   return Scheduler(graph, context, storage).run();
-}
-
-std::string describeNode(const Tensor& node) {
-  std::string sources;
-  for (const Tensor* source : node.sources) {
-    if (source == nullptr) continue;
-    sources += (sources.empty() ? "" : ", ") + (source->isWeights ? source->name + " " : "") + source->describe();
-  }
-  return (node.name.empty() ? "" : node.name + " = ") + std::string(node.op) + "(" + sources + ")";
 }
 
 }  // namespace tenon::ggml

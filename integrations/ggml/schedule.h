@@ -27,6 +27,4 @@ struct Schedule {
 // It unpacks the weights that a node cannot use packed. Throws if a node is inexpressible.
 Schedule scheduleOf(const Graph& graph, const Context& context, Storage& storage);
 
-std::string describeNode(const Tensor& node);
-
 }  // namespace tenon::ggml

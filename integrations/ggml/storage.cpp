@@ -5,11 +5,10 @@ namespace tenon::ggml {
 namespace {
 
 std::string packedType(const Tensor& tensor) { return std::string(tensor.type) + "_packed"; }
-int64_t matricesOf(const Tensor& tensor) { return tensor.extents[2] * tensor.extents[3]; }
 
-// "pack" for one matrix of the tensor.
+// "pack" for all matrices of the tensor.
 Request packing(const Tensor& tensor) {
-  const std::vector shape{tensor.extents[1], tensor.extents[0]};
+  const std::vector shape(tensor.extents.rbegin(), tensor.extents.rend());
   return {"pack", {{std::string(tensor.type), shape}, {packedType(tensor), shape}}};
 }
 
@@ -22,26 +21,23 @@ int64_t Storage::packedBytes(const Tensor& tensor) const {
   if (context_.refusal(request.op, tensors)) return 0;
   const auto bytes = static_cast<int64_t>(context_.bytesOf(tensors[1]));
   // Padding can multiply a thin matrix. Floats get no room at all: at allocation they may as well be a cache of keys.
-  const int64_t stored = tensor.denseBytes() / matricesOf(tensor);
+  const int64_t stored = tensor.denseBytes();
   return bytes <= (tensor.blockValues > 1 ? stored + stored / 2 : stored) ? bytes : 0;
 }
 
 int64_t Storage::extraBytes(const Tensor& tensor) const {
   if (tensor.blockValues == 1) return 0;
-  return std::max<int64_t>(packedBytes(tensor) * matricesOf(tensor) - tensor.denseBytes(), 0);
+  return std::max<int64_t>(packedBytes(tensor) - tensor.denseBytes(), 0);
 }
 
 void Storage::convert(bool packs, const Tensor& tensor, std::byte* stored) {
   const Request request = packing(tensor);
   std::vector<tenon_tensor> tensors = request.tensors();
-  const int64_t pitch = packedBytes(tensor);
+  tensors[0].data = stored;
+  tensors[1].data = tensor.data;
   auto options = sized<tenon_launch_options>();
   options.stream = stream_->handle();
-  for (int64_t matrix = 0; matrix < matricesOf(tensor); ++matrix) {
-    tensors[0].data = stored + matrix * (tensor.denseBytes() / matricesOf(tensor));
-    tensors[1].data = tensor.data + matrix * pitch;
-    packs ? context_.run("pack", tensors, options) : context_.run("unpack", {tensors[1], tensors[0]}, options);
-  }
+  packs ? context_.run("pack", tensors, options) : context_.run("unpack", {tensors[1], tensors[0]}, options);
 }
 
 Memory Storage::unpacked(const Tensor& tensor) {

@@ -38,7 +38,7 @@ class Storage {
   std::optional<Request> withPacked(Request request) const;
 
  private:
-  // Of one of its matrices; 0 if it is never packed.
+  // 0 if it is never packed.
   int64_t packedBytes(const Tensor& tensor) const;
   void convert(bool packs, const Tensor& tensor, std::byte* stored);
   Memory unpacked(const Tensor& tensor);

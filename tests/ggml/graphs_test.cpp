@@ -225,6 +225,14 @@ TEST_CASE("a stack of experts is packed, and each slot takes its own") {
   }
 }
 
+TEST_CASE("weights with two batch axes are packed whole, and read back as they were stored") {
+  Builder builder;
+  // The matrices have padding when packed, and as stored most start at no multiple of 4 bytes.
+  const Tensor& w = builder.weights("q6_K", {256, 15, 3, 2});
+  CHECK(builder.device.storage().isPacked(w));
+  CHECK(builder.values(w) == decodeTensor(builder.contents.at(&w)));
+}
+
 TEST_CASE("a graph with a node that Tenon refuses fails, and names it") {
   Builder builder;
   builder.node("ARGSORT", {2000}, {&builder.input("f32", {2000})}).name = "order";
