@@ -121,7 +121,7 @@ class Comparison {
     // Without a value for the terms, as past 64 bits, the point cannot be told from the others.
     if (point && !requests_.holds(rest, *point)) point = requests_.findSmallest({rest});
     if (point && requests_.holds(rest, *point)) return point;
-    if (answer != Answer::Impossible) difference_.isComplete = false;
+    if (answer != Answer::Impossible) difference_.isDecided = false;
     return std::nullopt;
   }
 
@@ -218,18 +218,62 @@ const Op* ifKnows(const Op* op, const TypeNames& types) {
   return std::ranges::all_of(op->interface().parameters, isKnown) ? op : nullptr;
 }
 
+// All of it but its places.
+std::string spell(const Signature& signature) {
+  std::string text = join(signature.specialized);
+  for (const TypeParameter& each : signature.typeParameters)
+    text += concat("<", each.name, " ", join(each.choices), ">");
+  for (const Parameter& each : signature.parameters) {
+    text += concat("(", each.name, " ", static_cast<int>(each.access), each.isStable, " ", each.type, " ",
+                   join(each.shape, ",", [](const Expr& extent) { return print(extent); }), ")");
+  }
+  for (const Values& tuning : signature.listTunings()) text += Instance{"", {}, tuning}.spelling();
+  return text;
+}
+
+// Its grid and its clauses as terms of the pool, where equal terms are one.
+auto importInto(Contract& pool, const KernelContract& contract) {
+  std::vector<Term> symbols(contract.symbols.size());
+  std::ranges::transform(contract.symbols, symbols.begin(), [&](const std::string& each) { return pool.symbol(each); });
+  const std::vector<Term> copies = pool.terms.importAll(contract.terms.nodes(), symbols);
+  std::pair<std::vector<Term>, std::set<Term>> imported;
+  for (const Term extent : contract.grid) imported.first.push_back(copies[extent]);
+  for (const Clause& clause : contract.clauses) imported.second.insert(copies[clause.holds]);
+  return imported;
+}
+
 }  // namespace
+
+bool haveSameContracts(const Op& before, const Op& after, const std::function<bool(const std::string&)>& isEdited) {
+  const auto stepsOf = [](const Chain& chain) {
+    return join(chain.links, ";", [](const Chain::Link& link) { return spell(*link.kernel); });
+  };
+  if (!std::ranges::equal(before.chains(), after.chains(), {}, stepsOf, stepsOf)) return false;
+  for (const auto& [kernel, signature] : after.signatures()) {
+    if (!isEdited(kernel)) continue;
+    for (const TypeNames& types : signature.listTypes()) {
+      for (const Values& tuning : signature.listTunings()) {
+        const Instance instance{kernel, types, tuning};
+        Contract pool;
+        const auto old = importInto(pool, before.catalog().contractOf(instance));
+        if (old != importInto(pool, after.catalog().contractOf(instance))) return false;
+      }
+    }
+  }
+  return true;
+}
 
 Difference diffOps(const Op* before, const Op* after) {
   if (before != nullptr && after != nullptr && interfaceOf(*before) != interfaceOf(*after)) {
     Difference difference = diffOps(nullptr, after);
     const Difference removed = diffOps(before, nullptr);
     difference.changes.insert(difference.changes.end(), removed.changes.begin(), removed.changes.end());
-    return {difference.changes, false, difference.isComplete && removed.isComplete};
+    return {difference.changes, false, difference.isDecided && removed.isDecided,
+            difference.isSampled || removed.isSampled};
   }
   Difference difference;
-  difference.isComplete = std::ranges::none_of(std::array{before, after},
-                                               [](const Op* op) { return op != nullptr && areTypesSampled(*op); });
+  difference.isSampled = std::ranges::any_of(std::array{before, after},
+                                             [](const Op* op) { return op != nullptr && areTypesSampled(*op); });
   Seen seen;
   for (const TypeNames& types : listTypesOfEither(before, after)) {
     const Op* older = ifKnows(before, types);

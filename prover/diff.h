@@ -26,10 +26,18 @@ struct Difference {
   std::vector<Change> changes = {};
   // If not, the operands or their shapes differ, so that no request is one to both versions.
   bool isComparable = true;
-  bool isComplete = true;  // if not, the solver left some question open, and there may be more changes
+  bool isDecided = true;   // if not, the solver left some question open
+  bool isSampled = false;  // there were too many combinations of types to try all
+
+  // If not, there may be more changes.
+  bool isComplete() const { return isDecided && !isSampled; }
 };
 
 // A null op refuses every request.
 Difference diffOps(const Op* before, const Op* after);
+
+// For two ops of one route table: whether all steps have the same signatures, and each instance of an edited kernel the
+// same contract and grid. It asks no solver, and takes each kernel's types alone, so it needs no sample.
+bool haveSameContracts(const Op& before, const Op& after, const std::function<bool(const std::string&)>& isEdited);
 
 }  // namespace tenon

@@ -35,6 +35,7 @@ class TableHasher {
 
   Hasher hasher{"routes"};
   std::set<std::string> words;
+  std::set<std::string> kernels;
 
  private:
   void add(int64_t number) { hasher.add(number); }
@@ -66,6 +67,7 @@ class TableHasher {
   void add(const Route& route) {
     const auto& [kernel, when, tuning, steps, isInherited, isInvariant] = route;
     addAll(kernel, when, tuning, steps, isInherited, isInvariant);
+    for (const Step& step : route.listSteps()) kernels.insert(step.kernel.text);
   }
   void add(const RouteTable& table) {
     const auto& [op, sources, admits, routes, operands, model, batch, broadcast, invariantRoutes, merge] = table;
@@ -125,6 +127,13 @@ Digest Fingerprints::ofEntry(const std::string& entry, bool withPlaces) const {
 Digest Fingerprints::ofOp(const RouteTable& table) const {
   TableHasher parts;
   parts.addAll(table);
+  return ofReach(parts.hasher, parts.words, /*withPlaces=*/false);
+}
+
+Digest Fingerprints::ofRoutes(const RouteTable& table) const {
+  TableHasher parts;
+  parts.addAll(table);
+  for (const std::string& kernel : parts.kernels) parts.words.erase(kernel);
   return ofReach(parts.hasher, parts.words, /*withPlaces=*/false);
 }
 

@@ -16,6 +16,8 @@ class Fingerprints {
   Digest ofEntry(const std::string& entry, bool withPlaces = false) const;
   // The table with the routes that it inherits, and all that it names.
   Digest ofOp(const RouteTable& table) const;
+  // Likewise, but for the kernels of its steps.
+  Digest ofRoutes(const RouteTable& table) const;
   Digest ofAll() const;
 
  private:

@@ -128,6 +128,12 @@ std::vector<Term> withValue(Terms& terms, size_t symbols, std::span<const Term> 
   return results;
 }
 
+// For conditions that need an uncommon size, such as T == 5, and that ordinary sizes break in a nonlinear part.
+std::optional<Point> guessLoosely(Requests& requests, std::span<const Term> conditions, Wanted wanted) {
+  const std::vector<int64_t> hints = findLooseSizes(requests.terms(), conditions, requests.dimensions());
+  return hints.empty() ? std::nullopt : guessRequest(requests, conditions, wanted, hints);
+}
+
 // With the signature of its route.
 std::pair<Instance, const Signature*> findLead(const Op& op, const TypeNames& types) {
   std::pair<Instance, const Signature*> nearest;
@@ -399,8 +405,9 @@ Point Requests::complete(const Model& model) const {
 std::optional<Point> Requests::findAny(std::vector<Term> conditions) {
   conditions.push_back(valid_);
   if (isTangled(terms(), conditions)) {
-    const std::optional<Point> guessed = guessRequest(*this, conditions, Wanted::Any);
-    return guessed ? guessed : findLinearly(conditions, {}, dimensions_, ordinary());
+    std::optional<Point> found = guessRequest(*this, conditions, Wanted::Any);
+    if (!found) found = findLinearly(conditions, {}, dimensions_, ordinary());
+    return found ? found : guessLoosely(*this, conditions, Wanted::Any);
   }
   const std::optional<Model> model = findModel(terms(), conditions);
   return model ? std::optional(complete(*model)) : std::nullopt;
@@ -424,7 +431,8 @@ std::optional<Point> Requests::findSmallest(std::vector<Term> conditions, std::v
   if (isTangled(terms(), conditions)) {
     const std::optional<Point> guessed = guessRequest(*this, conditions, Wanted::Smallest);
     const std::optional<Point> solved = findLinearly(conditions, wishes, smallest, guessed.value_or(ordinary()));
-    return solved ? solved : guessed;
+    if (solved || guessed) return solved ? solved : guessed;
+    return guessLoosely(*this, conditions, Wanted::Smallest);
   }
   if (isTangled(terms(), wishes)) wishes = linearizeAt(*this, ordinary(), wishes);
   const std::optional<Model> model = findModel(terms(), conditions, wishes, smallest);

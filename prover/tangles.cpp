@@ -10,6 +10,7 @@ namespace {
 
 constexpr int kMostProducts = 8;
 constexpr int kGuesses = 16384;
+constexpr int kHintedGuesses = 512;
 constexpr auto kSizes = std::to_array<int64_t>(
     {0, 1, 2, 3, 4, 8, 16, 32, 48, 64, 128, 192, 256, 384, 512, 1024, 3072, 4096, 5120, 7168, 12288, 16384});
 
@@ -64,19 +65,35 @@ Facts linearFacts(const Terms& terms, std::span<const Term> conditions) {
   return facts;
 }
 
+// Each nonlinear comparison that the ranges of its operands leave open becomes free.
+std::vector<Term> loosen(Terms& terms, std::span<const Term> conditions) {
+  // No symbol has a number as large as the count of terms.
+  const int64_t unused = std::ssize(terms.nodes());
+  Facts facts = linearFacts(terms, conditions);
+  return linearize(terms, conditions, [&](Term comparison) {
+    if (const std::optional<bool> holds = facts.decide(comparison)) return terms.constant(*holds ? 1 : 0);
+    return terms.make(TermOp::Less, terms.symbol(unused + comparison), terms.constant(0));
+  });
+}
+
 }  // namespace
 
 bool isTangled(const Terms& terms, std::span<const Term> roots) { return countProducts(terms, roots) > kMostProducts; }
 
 bool contradictLinearly(Terms terms, std::span<const Term> conditions) {
-  // No symbol has a number as large as the count of terms.
-  const int64_t unused = std::ssize(terms.nodes());
-  Facts facts = linearFacts(terms, conditions);
-  const std::vector<Term> linear = linearize(terms, conditions, [&](Term comparison) {
-    if (const std::optional<bool> holds = facts.decide(comparison)) return terms.constant(*holds ? 1 : 0);
-    return terms.make(TermOp::Less, terms.symbol(unused + comparison), terms.constant(0));
-  });
+  const std::vector<Term> linear = loosen(terms, conditions);
   return check(terms, linear) == Answer::Impossible;
+}
+
+std::vector<int64_t> findLooseSizes(Terms terms, std::span<const Term> conditions, std::span<const Term> dimensions) {
+  const std::vector<Term> linear = loosen(terms, conditions);
+  std::vector<Term> wishes;
+  for (const Term each : dimensions) wishes.push_back(terms.make(TermOp::Less, terms.constant(0), each));
+  std::optional<Model> model = findModel(terms, linear, wishes, dimensions);
+  if (!model) return {};
+  std::vector<int64_t> sizes;
+  for (const Term each : dimensions) sizes.push_back((*model)[terms[each].value]);
+  return sizes;
 }
 
 std::vector<Term> linearizeAt(Requests& requests, const Point& point, std::span<const Term> roots) {
@@ -85,18 +102,19 @@ std::vector<Term> linearizeAt(Requests& requests, const Point& point, std::span<
   return linearize(terms, roots, [&](Term comparison) { return terms.constant(values[comparison].value_or(0)); });
 }
 
-std::optional<Point> guessRequest(const Requests& requests, std::span<const Term> conditions, Wanted wanted) {
+std::optional<Point> guessRequest(const Requests& requests, std::span<const Term> conditions, Wanted wanted,
+                                  std::span<const int64_t> hints) {
   std::minstd_rand random;  // NOLINT(bugprone-random-generator-seed): an answer must not change from run to run
   std::optional<std::vector<int64_t>> best;
   double leastWork = INFINITY;
   std::vector<int64_t> sizes(requests.dimensions().size());
   int arch = 0;
-  for (int guess = 0; guess < kGuesses; ++guess) {
+  for (int guess = 0; guess < (hints.empty() ? kGuesses : kHintedGuesses); ++guess) {
     double work = 1;
-    for (int64_t& size : sizes) {
-      size = kSizes[random() % kSizes.size()];
+    for (size_t i = 0; i < sizes.size(); ++i) {
+      sizes[i] = !hints.empty() && random() % 3 != 0 ? hints[i] : kSizes[random() % kSizes.size()];
       // An empty request shows little, so it counts as a large one.
-      work *= static_cast<double>(size == 0 ? kMaxExtent : size);
+      work *= static_cast<double>(sizes[i] == 0 ? kMaxExtent : sizes[i]);
     }
     if (work >= leastWork) continue;
     if (!best) arch = guess % 2 == 0 ? kDefaultArch : kArchitectures[random() % kArchitectures.size()];

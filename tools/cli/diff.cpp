@@ -126,6 +126,8 @@ class Comparison {
     }
     try {
       difference_ = diffOps(ops[0].get(), ops[1].get());
+      const bool isOpen = difference_.changes.empty() && !difference_.isComplete();
+      if (isOpen && ops[0] && ops[1] && differOnlyInBodies(*ops[0], *ops[1])) difference_ = {};
     } catch (const Error&) {
       error_ = std::current_exception();
     }
@@ -138,6 +140,14 @@ class Comparison {
   }
 
  private:
+  bool differOnlyInBodies(const Op& before, const Op& after) const {
+    const auto isEdited = [&](const std::string& kernel) {
+      return fingerprints_[0]->ofEntry(kernel) != fingerprints_[1]->ofEntry(kernel);
+    };
+    return fingerprints_[0]->ofRoutes(*pair_[0]) == fingerprints_[1]->ofRoutes(*pair_[1]) &&
+           haveSameContracts(before, after, isEdited);
+  }
+
   const Pair& pair_;
   std::array<std::optional<LoadedOp>, 2> loaded_;
   std::array<std::optional<Fingerprints>, 2> fingerprints_;
@@ -149,7 +159,8 @@ llvm::json::Object reportOp(const std::string& name, const Pair& pair, const Dif
                             const Versions& versions, Report& report) {
   const auto& [before, after] = pair;
   std::string status = difference.changes.empty() ? "unchanged" : "changed";
-  if (difference.changes.empty() && !difference.isComplete) status = "undecided";
+  if (difference.changes.empty() && !difference.isComplete())
+    status = difference.isDecided ? "unchanged in a sample" : "undecided";
   if (!difference.isComparable) status = "different operands";
   if (!before || !after) status = after ? "added" : "removed";
   report.line(name, ": ", status);
@@ -159,9 +170,12 @@ llvm::json::Object reportOp(const std::string& name, const Pair& pair, const Dif
       if (change.kind == kind) changes.push_back(reportChange(change, versions, report));
     }
   }
-  if (!difference.isComplete) report.line("  the solver could not decide every question, so more may have changed");
-  return llvm::json::Object{
-      {"op", jsonText(name)}, {"status", status}, {"complete", difference.isComplete}, {"changes", std::move(changes)}};
+  if (difference.isSampled) report.line("  it has too many combinations of types to try all, so more may have changed");
+  if (!difference.isDecided) report.line("  the solver could not decide every question, so more may have changed");
+  return llvm::json::Object{{"op", jsonText(name)},
+                            {"status", status},
+                            {"complete", difference.isComplete()},
+                            {"changes", std::move(changes)}};
 }
 
 }  // namespace
