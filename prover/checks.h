@@ -24,4 +24,7 @@ Term covers(Logic& logic, const Touch& access, const std::function<Term(Term)>& 
 // `tile[3, 0]`
 std::string describeCell(mlir::Operation* root, std::span<const Term> cell, const Reading& read);
 
+// Whether an input decides which element some access touches.
+bool followsInputs(Logic& logic, std::span<const Touch> accesses);
+
 }  // namespace tenon::prover

@@ -170,6 +170,8 @@ class RaceFinder {
                  "a thread")};
     if (&one == &two && mlir::isa<ir::OperandOp>(root))
       violation.focus = logic_.all({violation.focus, compareDigits(one, twin)});
+    if (followsInputs(logic_, model_.accesses[root]))
+      violation.focus = logic_.all({violation.focus, logic_.inputsAgree(violation.focus)});
     violation.isExact = ordering_.isExact() && !hasCopy;
     violation.explain = [&](Diagnostic& diagnostic, const Reading& read) {
       const auto who = [&](const Moment& moment) {
@@ -208,6 +210,13 @@ Term covers(Logic& logic, const Touch& access, const std::function<Term(Term)>& 
     result = logic.all({result, isPacket ? inPacket : logic.equal(first, cell[axis])});
   }
   return result;
+}
+
+bool followsInputs(Logic& logic, std::span<const Touch> accesses) {
+  const auto isInput = [](const SymbolInfo& info) { return info.operand != nullptr; };
+  return llvm::any_of(accesses, [&](const Touch& access) {
+    return llvm::any_of(access.indices, [&](Term index) { return logic.reads(index, isInput); });
+  });
 }
 
 std::string describeCell(mlir::Operation* root, std::span<const Term> cell, const Reading& read) {

@@ -113,6 +113,29 @@ class Coverage {
     }
   }
 
+  // A write to `y[order[i]]` under the test `places[order[i]] == i` is that of `i = places[cell]`. So in its equations,
+  // an input that the write's own indices select becomes the one that the cell selects.
+  void readAtCell(const Touch& write, std::vector<std::pair<Term, Term>>& equations) {
+    Substitution atCell(logic_, [&](Term symbol) {
+      const SymbolInfo& info = logic_.infoOf(symbol);
+      std::vector<Term> cell;
+      for (const Term index : info.cell) {
+        const auto axis = llvm::find(write.indices, index);
+        if (axis == write.indices.end()) return symbol;
+        cell.push_back(cell_[axis - write.indices.begin()]);
+      }
+      if (cell.empty()) return symbol;
+      const auto [entry, isNew] = inputsAtCell_.try_emplace({info.operand, cell});
+      if (isNew) {
+        entry->second = logic_.fresh(Kind::Input, {}, info.origin);
+        logic_.infoOf(entry->second).operand = info.operand;
+        logic_.infoOf(entry->second).cell = cell;
+      }
+      return entry->second;
+    });
+    for (auto& equation : equations) equation.first = atCell(equation.first);
+  }
+
   // The conditions on the way to the write.
   std::vector<Term> factsAt(const Touch& write) {
     std::vector<Term> facts{model_.guardOf(write.op)};
@@ -150,7 +173,9 @@ class Coverage {
   std::vector<std::map<Term, Term>> guessWriters(const Touch& write, mlir::Operation* reader, bool mayCarry) {
     const std::vector<Term> unknowns = unknownsOf(write);
     std::vector<std::map<Term, Term>> guesses;
-    for (const std::map<Term, Term>& solved : invert(logic_, unknowns, equationsOf(write), factsAt(write), mayCarry)) {
+    std::vector<std::pair<Term, Term>> equations = equationsOf(write);
+    if (followsInputs(logic_, {&write, 1})) readAtCell(write, equations);
+    for (const std::map<Term, Term>& solved : invert(logic_, unknowns, equations, factsAt(write), mayCarry)) {
       for (const bool isAsReader : {false, true}) {
         std::map<Term, Term> guess = solved;
         for (const Term unknown : unknowns) {
@@ -225,6 +250,8 @@ class Coverage {
     for (const bool mayCarry : {false, true}) {
       if (answer != Answer::Possible) break;
       violation.focus = logic_.all({violation.focus, logic_.negate(isWrittenByGuess(reader, mayCarry))});
+      if (followsInputs(logic_, accesses_))
+        violation.focus = logic_.all({violation.focus, logic_.inputsAgree(violation.focus)});
       answer = logic_.ask(violation.focus, violation.context);
     }
     if (answer == Answer::Impossible ||
@@ -247,6 +274,7 @@ class Coverage {
   mlir::Operation* root_;
   const std::vector<Touch>& accesses_;
   std::vector<Term> cell_;
+  std::map<std::pair<mlir::Operation*, std::vector<Term>>, Term> inputsAtCell_;
 };
 
 }  // namespace

@@ -268,6 +268,14 @@ const Formula& KernelModel::totalFormulaOf(ir::PredicateAttr predicate) {
   return formula;
 }
 
+void KernelModel::locateInput(mlir::Value value) {
+  const Term symbol = symbols()[value];
+  if (terms()[symbol].op != TermOp::Symbol || logic_.infoOf(symbol).origin != value) return;
+  auto load = value.getDefiningOp()->getOperand(0).getDefiningOp<ir::LoadOp>();
+  logic_.infoOf(symbol).operand = ir::shapeOf(load.getView()).root;
+  logic_.infoOf(symbol).cell = indicesOf(*this, load.getView(), termOf(load.getIndex()));
+}
+
 void KernelModel::leave(mlir::Operation& op) {
   if (auto operand = mlir::dyn_cast<ir::OperandOp>(op)) {
     operands.push_back(operand);
@@ -286,6 +294,8 @@ void KernelModel::leave(mlir::Operation& op) {
   } else if (auto shuffle = mlir::dyn_cast<ir::ShuffleXorOp>(op); shuffle && Symbols::isTracked(shuffle)) {
     const Term result = symbols()[shuffle];
     logic_.infoOf(result).axioms.push_back(logic_.within(result, facts().range(result)));
+  } else if (mlir::isa<mlir::arith::IndexCastOp>(op) && isInput(op.getResult(0))) {
+    locateInput(op.getResult(0));
   } else if (auto launch = mlir::dyn_cast<ir::LaunchOp>(op)) {
     threads_ = termOf(launch.getThreads());
     isLaunched_ = logic_.less(symbols().thread(), threads_);

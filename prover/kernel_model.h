@@ -72,6 +72,7 @@ class KernelModel : public FactWalk {
   std::optional<Term> incrementOf(mlir::scf::ForOp loop, mlir::BlockArgument value);
   void needInside(mlir::Operation& op, mlir::Value view, mlir::Value index, int64_t count);
   void access(mlir::Operation& op, Touch::Kind kind, mlir::Value view, mlir::Value index, int64_t count);
+  void locateInput(mlir::Value value);
   Term alignmentTermOf(mlir::Value view);
   void inheritAlignments();
   const Formula& totalFormulaOf(ir::PredicateAttr predicate);

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include <llvm/ADT/DenseSet.h>
+#include <llvm/ADT/SetVector.h>
 
 #include "prover/term_walk.h"
 
@@ -67,6 +68,31 @@ bool Logic::reads(Term term, const std::function<bool(const SymbolInfo&)>& wante
   return std::ranges::any_of(symbolsOf(term), [&](Term symbol) { return wanted(infoOf(symbol)); });
 }
 
+Term Logic::inputsAgree(Term term) {
+  // There is a condition for each pair.
+  constexpr size_t kMostInputs = 64;
+  llvm::SetVector<Term> inputs;
+  const auto collect = [&](Term from) {
+    for (const Term symbol : symbolsOf(from)) {
+      if (infoOf(symbol).operand != nullptr && inputs.size() < kMostInputs) inputs.insert(symbol);
+    }
+  };
+  collect(term);
+  Term result = yes();
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const SymbolInfo& info = infoOf(inputs[i]);
+    llvm::for_each(info.cell, collect);
+    for (const Term earlier : inputs.getArrayRef().take_front(i)) {
+      if (infoOf(earlier).operand != info.operand) continue;
+      Term isSameCell = yes();
+      for (const auto& [a, b] : llvm::zip_equal(infoOf(earlier).cell, info.cell))
+        isSameCell = all({isSameCell, equal(a, b)});
+      result = all({result, implies(isSameCell, equal(earlier, inputs[i]))});
+    }
+  }
+  return result;
+}
+
 void Logic::assume(Term condition) { flatten(condition, assumed_); }
 
 void Logic::flatten(Term condition, std::vector<Term>& into) const {
@@ -127,6 +153,8 @@ Term Substitution::copyOf(Term symbol) {
   std::vector<Term> axioms = info.axioms;
   for (Term& axiom : axioms) axiom = (*this)(axiom);
   logic_.infoOf(copy).axioms = std::move(axioms);
+  logic_.infoOf(copy).operand = info.operand;
+  for (const Term index : info.cell) logic_.infoOf(copy).cell.push_back((*this)(index));
   if (onCopy) onCopy(*this, symbol, copy);
   return copy;
 }

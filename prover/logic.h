@@ -24,6 +24,9 @@ struct SymbolInfo {
   mlir::Value origin = {};  // of a round, its loop's variable
   // They hold of every value that the symbol really takes, and constrain no other symbol.
   std::vector<Term> axioms = {};
+  // Of an input: its operand, and its index on each axis.
+  mlir::Operation* operand = nullptr;
+  std::vector<Term> cell = {};
 };
 
 class Logic {
@@ -51,6 +54,8 @@ class Logic {
   SymbolInfo& infoOf(Term symbol);
   const std::vector<Term>& symbolsOf(Term term);
   bool reads(Term term, const std::function<bool(const SymbolInfo&)>& wanted);
+  // That the inputs of a term which are one element of an operand are equal. This always holds.
+  Term inputsAgree(Term term);
 
   // Takes a condition on the request as given from now on.
   void assume(Term condition);
