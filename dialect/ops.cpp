@@ -79,7 +79,7 @@ mlir::LogicalResult CopyAsyncOp::verify() {
 mlir::LogicalResult PrefetchOp::verify() {
   const ViewType type = getView().getType();
   const int64_t bytes = getCount() * bytesOf(type.getElement());
-  if (!isBulkSize(bytes)) return emitOpError() << "cannot fetch " << bytes << " bytes";
+  if (getCount() != 1 && !isBulkSize(bytes)) return emitOpError() << "cannot fetch " << bytes << " bytes";
   mlir::Operation* root = shapeOf(getView()).root;
   if (type.getRank() != 1 || (root != nullptr && !isReadOnly(root))) return emitOpError("needs a read-only row");
   return mlir::success();

@@ -205,7 +205,7 @@ def WaitCopiesOp : TenonOp<"wait_copies", [Ordered]> {
 def PrefetchOp : TenonOp<"prefetch", [Ordered]> {
   let summary = "a hint to bring `count` elements of a read-only operand into L2 (cp.async.bulk.prefetch)";
   let description = [{
-    They follow the rules of a bulk copy's source.
+    They follow the rules of a bulk copy's source, unless there is only one (prefetch.global.L2).
 
     ```mlir
     tenon.prefetch 256 %row[%k] : !tenon.view<f16, 1>, index

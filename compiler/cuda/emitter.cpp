@@ -305,7 +305,11 @@ class Emitter {
   void emit(ir::PrefetchOp op) {
     const int64_t bytes = op.getCount() * ir::bytesOf(op.getView().getType().getElement());
     const Code source = pointers_.addressOf(op, op.getView(), op.getIndex());
-    if (arch_ >= 90) body_.line(concat("prefetch_bulk(", source.text, ", ", bytes, ");"));
+    if (op.getCount() == 1) {
+      body_.line(concat("prefetch_line(", source.text, ");"));
+    } else if (arch_ >= 90) {
+      body_.line(concat("prefetch_bulk(", source.text, ", ", bytes, ");"));
+    }
   }
 
   void emit(ir::CommitCopiesOp /*op*/) {

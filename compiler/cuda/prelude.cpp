@@ -212,6 +212,8 @@ struct BulkCopies {
   }
 };
 )"});
+    function("void", "prefetch_line", "const void* source",
+             {R"(asm volatile("prefetch.global.L2 [%0];" :: "l"(source));)"});
     function("void", "prefetch_bulk", "const void* source, unsigned size",
              {R"(asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" :: "l"(source), "r"(size));)"});
   }

@@ -60,9 +60,9 @@ struct Call {
     return static_cast<int>(n);
   }
   // The `n` of `copy_bulk<n>` and `prefetch<n>`.
-  int bulkCount(const Type* elements) const {
+  int bulkCount(const Type* elements, bool mayBeOne = false) const {
     const int64_t n = elaborator.evalConstant(generic(), "the number of elements", 1, ir::kMaxBulkBytes);
-    if (const int64_t bytes = n * sizeOf(elements->element); !ir::isBulkSize(bytes)) {
+    if (const int64_t bytes = n * sizeOf(elements->element); !ir::isBulkSize(bytes) && (n != 1 || !mayBeOne)) {
       elaborator.failIfLive(generic().location, concat(name(), " moves a multiple of ", ir::kBulkAlignment,
                                                        " bytes, up to ", ir::kMaxBulkBytes, ", not ", bytes));
     }
@@ -133,7 +133,7 @@ Value copy(Call& c) {
 Value prefetch(Call& c) {
   const Type* elements = c.row(0).type->inner;
   if (!elements->is(Kind::Scalar)) c.reject(0, "a row of elements");
-  const int count = c.bulkCount(elements);
+  const int count = c.bulkCount(elements, /*mayBeOne=*/true);
   c.b.create<ir::PrefetchOp>(count, c.row(0).ir, c.b.materialize(c.of(1, c.integer())));
   return c.b.none();
 }

@@ -54,8 +54,9 @@ void checkScatters(mlir::func::FuncOp kernel) {
   });
 }
 
+// A prefetch may come early: all writes pass through L2, so what it fetches cannot go stale.
 void checkStable(mlir::Operation* op) {
-  if (!mlir::isa<ir::LoadOp, ir::StoreOp, ir::CopyAsyncOp, ir::PrefetchOp>(op)) return;
+  if (!mlir::isa<ir::LoadOp, ir::StoreOp, ir::CopyAsyncOp>(op)) return;
   for (const mlir::Value view : op->getOperands()) {
     auto operand = mlir::dyn_cast_if_present<ir::OperandOp>(ir::shapeOf(view).root);
     if (!operand || operand->hasAttr(ir::kStableAttr)) continue;
