@@ -1,7 +1,7 @@
 # y[t, u, n] = sum over k of w[ids[t, u], n, k] * x[t, k]. docs/experts.md has its operands and its kernels.
 version: 1
 op: mul_mat_id
-sources: [id_general.tn, id_decode.tn, id_grouped.tn]
+sources: [id_general.tn, id_decode.tn, id_sort.tn, id_held.tn, id_grouped.tn]
 admits:
   - types: {W: [formats, packed]}
     where: multiple_of(K, W.BLOCK), slot_rows(U_OR_1, U)
@@ -10,11 +10,13 @@ routes:
 
   # Packed weights.
   - {kernel: mul_mat_id_decode, when: T * U <= 2 * E}
-  - {before: [count_and_stage, list_and_clear], kernel: mul_mat_id_grouped, when: T * U > 56 * E, tune: {MEMBERS: 128}}
-  - {before: [count_and_stage, list_and_clear], kernel: mul_mat_id_grouped, tune: {MEMBERS: 48}}
+  # Its blocks are large, so there have to be many groups.
+  - {before: &sort [count_and_stage, list_groups], kernel: mul_mat_id_held, when: E >= 64 || T * U >= 64 * 48}
+  - {before: *sort, kernel: mul_mat_id_grouped, when: T * U > 56 * E, tune: {MEMBERS: 128}}
+  - {before: *sort, kernel: mul_mat_id_grouped, tune: {MEMBERS: 48}}
   - {kernel: mul_mat_id_packed_general}
 
   # Decoding splits K by the number of slots, so batch invariance does without it.
   - {kernel: mul_mat_id_general, invariant: true}
-  - {before: [count_and_stage, list_and_clear], kernel: mul_mat_id_grouped, tune: {MEMBERS: 48}, invariant: true}
+  - {before: *sort, kernel: mul_mat_id_grouped, tune: {MEMBERS: 48}, invariant: true}
   - {kernel: mul_mat_id_packed_general, invariant: true}

@@ -1,7 +1,7 @@
 # A layer of experts: the router, the chosen experts and the shared one, added to y. docs/experts.md has its operands.
 version: 1
 op: sparse_moe
-sources: [moe_decode.tn, moe_steps.tn, finish.tn]
+sources: [moe_shared.tn, moe_routed.tn, moe_steps.tn, finish.tn]
 operands: [router, gate, up, down, shared_router, shared_gate, shared_up, shared_down, x, ids, y]
 admits:
   # The upper bounds keep the workspace's size within 63 bits, and each grid within its limits.
@@ -14,6 +14,7 @@ routes:
     when: T > 4, 2 * T * U <= 5 * E
     tune: {TOKENS: 8, WARPS: 8}
   - {before: *first, kernel: routed_swiglu, after: routed_down_and_add, when: "range(T, 3, 4)", tune: {TOKENS: 4}}
+  - {before: *first, kernel: routed_swiglu, after: routed_down_and_add, when: T == 1, tune: {TOKENS: 1}}
   # Also for more tokens, on GPUs whose shared memory has room for only two.
   - {before: *first, kernel: routed_swiglu, after: routed_down_and_add, when: 2 * T * U <= 5 * E, tune: {TOKENS: 2}}
   - before: &composed

@@ -7,8 +7,8 @@ admits:
   # Beyond this, the workspace's size might not fit 63 bits.
   - where: T <= 1 << 26
 routes:
-  - {kernel: attn_decode, when: T <= 10}
-  - {before: {kernel: stage_fragments, as: {W: W1}}, kernel: attn_sixteen, when: T <= 16}
+  - {kernel: attn_decode, when: T <= 8, tune: {TOKENS: 8}}
+  - {kernel: attn_decode, when: T <= 16, tune: {TOKENS: 16}}
   - before:
       - {call: mul_mat.yaml, as: {w: query_key, W: W1, N: NQ + NK, y: first_products}}
       - {call: mul_mat.yaml, as: {w: gate_value, W: W2, N: NG + NV, y: second_products}}

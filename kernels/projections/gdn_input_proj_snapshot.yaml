@@ -8,8 +8,8 @@ admits:
   # Beyond this, the workspace's size might not fit 63 bits.
   - where: T <= 1 << 26, B <= 1 << 26, NQ + NK + NV <= 1 << 29
 routes:
-  - {kernel: gdn_snapshot_decode, when: T <= 10}
-  - {before: {kernel: stage_fragments, as: {W: W1}}, kernel: gdn_snapshot_sixteen, when: T <= 16}
+  - {kernel: gdn_snapshot_decode, when: T <= 8, tune: {TOKENS: 8}}
+  - {kernel: gdn_snapshot_decode, when: T <= 16, tune: {TOKENS: 16}}
   - before:
       - {call: mul_mat.yaml, as: {w: qk, W: W1, N: NQ + NK, y: first_products}}
       - {call: mul_mat.yaml, as: {w: value_z, W: W2, N: NV + NZ, y: second_products}}

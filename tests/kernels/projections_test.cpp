@@ -75,7 +75,7 @@ std::vector<Outcome> checkBothForms(const Call& call) {
 
 TEST_CASE("attn_input_proj is right on each route and tuning", "[projections]") {
   static Rig rig(builtinOp(kAttn));
-  const auto [tokens, candidates] = GENERATE(table<int64_t, size_t>({{2, 6}, {10, 3}, {16, 2}, {17, 1}}));
+  const auto [tokens, candidates] = GENERATE(table<int64_t, size_t>({{2, 4}, {9, 3}, {16, 3}, {17, 1}}));
   for (const TypeNames& types : {TypeNames{{"X", "bf16"}, {"Y", "bf16"}},
                                  TypeNames{{"W1", "q4_K_packed"}, {"W2", "q6_K_packed"}, {"Y", "f16"}}}) {
     const std::vector<Outcome> outcomes = rig.runEach(placed(attention(tokens, types), {{"k", {.stride = 17}}}));
@@ -142,6 +142,26 @@ TEST_CASE("blocks of several rows of tiles serve both weights", "[projections]")
   for (const auto& [name, rows] : Values{{"NQ", 500}, {"NK", 333}, {"NV", 901}, {"NZ", 450}, {"K", 64}, {"S", 5}})
     call.values[name] = rows;
   call.inputs["initial_slot"] = integers({2});
+  checkBothForms(call);
+}
+
+TEST_CASE("seven rows of tiles are right, which the warps do not share equally", "[projections]") {
+  Call call = attention(1);
+  call.values["NV"] = 13000;
+  call.values["K"] = 576;
+  const Outcome outcome = Rig(builtinOp(kAttn)).run(call);
+  CHECK_THAT(problemOf(kAttn, outcome), isEmpty());
+  CHECK(outcome.instance.kernel == "attn_decode");
+}
+
+TEST_CASE("rows longer than shared memory holds are right, with tokens of any scale", "[projections]") {
+  constexpr int64_t kLength = 41 * 256 + 64;
+  const std::string x = GENERATE("f32", "bf16");
+  Call call = deltaNet(plainRequests(3, 1), {{"X", x}});
+  call.values["K"] = kLength;
+  Numbers values = decodeTensor(randomTensor(formatOf(Element::F32), {3, 1, kLength}, 5));
+  for (int64_t i = 0; i < std::ssize(values); ++i) values[i] *= std::array{0x1p90, 0x1p-100, 0x1p-6}.at(i / kLength);
+  call.inputs["x"] = encodeTensor(*findFormat(x), {3, 1, kLength}, values);
   checkBothForms(call);
 }
 

@@ -99,7 +99,7 @@ def list_subjects() -> dict[str, tuple[Callable[[Random], Subject], float]]:
             if each.kind == "kernel":
                 subject = kernel(file, each.name, Random(0))
                 shares = any("shared " in subject.texts[part.file][part.code : part.end] for part in subject.reached)
-                # These six are slow to prove, and differ only in their ends.
+                # These three are slow to prove, and differ only in their ends.
                 weight = 0.5 if "two_weights.tn" in subject.texts else 3 if shares else 1
                 subjects[each.name] = (partial(kernel, file, each.name), weight)
     return subjects
