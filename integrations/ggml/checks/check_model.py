@@ -48,7 +48,7 @@ def check_placement(model: str, flash: str) -> bool:
 
 def perplexity(arguments: argparse.Namespace, model: str, device: list[str]) -> float:
     command = ["llama-perplexity", "-m", model, "-f", arguments.text, *device]
-    command += ["-c", str(arguments.context), "-b", str(arguments.context), "-t", "2"]
+    command += ["-c", str(arguments.context), "-b", str(arguments.context), "-t", str(arguments.threads)]
     so_far = rf"\[{arguments.chunks}\]([^,]+),"
     log = log_of(command, so_far)
     if found := re.search(so_far, log):
@@ -63,6 +63,7 @@ def main() -> None:
     parser.add_argument("--context", type=int, default=512, help="tokens in a chunk (default: %(default)s)")
     parser.add_argument("--chunks", type=int, default=4, help="(default: %(default)s)")
     parser.add_argument("--batch", type=int, default=512, help="tokens in a graph of Tenon's (default: %(default)s)")
+    parser.add_argument("--threads", type=int, default=os.cpu_count(), help="on the CPU (default: one for each core)")
     parser.add_argument("--flash", choices=("off", "on"), default="off", help="flash attention (default: %(default)s)")
     parser.add_argument(
         "--decoded",

@@ -36,6 +36,7 @@ class Shape:
 
 SHAPES = {
     "llama-3-8b": Shape("llama", 32, 4096, 32, 8, 128, 14336, 128256),
+    "qwen3-30b-a3b": Shape("qwen3moe", 48, 2048, 32, 4, 128, 768, 151936, experts=128, used_experts=8),
     "small-llama-moe": Shape("llama", 2, 256, 4, 2, 64, 256, 512, experts=4, used_experts=2),
     "small-qwen3": Shape("qwen3", 2, 256, 4, 2, 128, 512, 512),
     "small-qwen3-moe": Shape("qwen3moe", 2, 256, 8, 2, 32, 256, 512, experts=16, used_experts=4),
