@@ -8,6 +8,7 @@ admits:
   - where: T <= 1 << 26
 routes:
   - {kernel: attn_decode, when: T <= 8, tune: {TOKENS: 8}}
+  - {kernel: attn_decode, when: T <= 12, tune: {TOKENS: 12}}
   - {kernel: attn_decode, when: T <= 16, tune: {TOKENS: 16}}
   - before:
       - {call: mul_mat.yaml, as: {w: query_key, W: W1, N: NQ + NK, y: first_products}}

@@ -9,6 +9,7 @@ admits:
   - where: T <= 1 << 26, B <= 1 << 26, NQ + NK + NV <= 1 << 29
 routes:
   - {kernel: gdn_snapshot_decode, when: T <= 8, tune: {TOKENS: 8}}
+  - {kernel: gdn_snapshot_decode, when: T <= 12, tune: {TOKENS: 12}}
   - {kernel: gdn_snapshot_decode, when: T <= 16, tune: {TOKENS: 16}}
   - before:
       - {call: mul_mat.yaml, as: {w: qk, W: W1, N: NQ + NK, y: first_products}}
