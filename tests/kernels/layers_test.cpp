@@ -131,8 +131,13 @@ TEST_CASE("rope turns pairs in both modes, at far positions too", "[layers]") {
 }
 
 TEST_CASE("attention is right on each route, under masks that close steps and whole rows", "[layers]") {
-  const auto [tokens, group, keys, head] = GENERATE(table<int64_t, int64_t, int64_t, int64_t>(
-      {{1, 4, 2112, 128}, {7, 3, 96, 64}, {17, 5, 544, 64}, {33, 1, 160, 128}, {130, 3, 64, 128}, {150, 1, 96, 64}}));
+  const auto [tokens, group, keys, head] = GENERATE(table<int64_t, int64_t, int64_t, int64_t>({{1, 4, 2112, 128},
+                                                                                               {7, 3, 96, 64},
+                                                                                               {6, 1, 5120, 64},
+                                                                                               {17, 5, 544, 64},
+                                                                                               {33, 1, 160, 128},
+                                                                                               {130, 3, 64, 128},
+                                                                                               {150, 1, 96, 64}}));
   const int64_t transposed = GENERATE(0, 1);
   const double size = tokens % 2 == transposed ? 1 : 0x1p40;
   const std::string maskType = (tokens > 20) == (transposed == 1) ? "f16" : "f32";
