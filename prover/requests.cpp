@@ -364,11 +364,22 @@ Point Requests::denseAt(std::span<const int64_t> sizes, int arch) const {
 
 std::optional<Point> Requests::findMisaligned(std::vector<Term> conditions, int arch) const {
   conditions.push_back(valid_);
-  Point point = denseAt(std::vector<int64_t>(dimensions_.size(), kOrdinaryExtent), arch);
-  for (const View& view : views_) {
-    if (!view.storage.isTiled()) point[pool_.terms[view.offset].value] = view.storage.blockUnits;
+  std::vector<int64_t> sizes(dimensions_.size(), kOrdinaryExtent);
+  const auto misaligned = [&] {
+    Point point = denseAt(sizes, arch);
+    for (const View& view : views_) {
+      if (!view.storage.isTiled()) point[pool_.terms[view.offset].value] = view.storage.blockUnits;
+    }
+    return point;
+  };
+  if (!allHold(conditions, misaligned())) return std::nullopt;
+  // Twice, since one dimension may have to wait for another that it equals.
+  for (size_t i = 0; i < 2 * sizes.size(); ++i) {
+    int64_t& size = sizes[i % sizes.size()];
+    const int64_t before = size;
+    for (size = 1; size < before && !allHold(conditions, misaligned());) size = std::min(2 * size, before);
   }
-  return allHold(conditions, point) ? std::optional(point) : std::nullopt;
+  return misaligned();
 }
 
 Point Requests::ordinary() const {

@@ -6,6 +6,8 @@
 #include <numeric>
 #include <set>
 
+#include "prover/tangles.h"
+
 namespace tenon {
 namespace {
 
@@ -97,8 +99,10 @@ std::optional<Sample> Sampler::aimAt(const Route& route) {
     std::optional<Sample> sample = solve(typed, takes, std::move(wishes));
     if (!sample || productOf(sample->request.values) > kMostAimedProduct) {
       // The solver's limit can end its search for a smaller request.
-      if (const std::optional<Point> point = typed.requests.findMisaligned({takes}, arch_))
-        sample = Sample{typed.requests.exampleOf(*point), /*isAdmitted=*/true};
+      const std::array conditions{takes, typed.requests.isArch(arch_), typed.requests.valid()};
+      std::optional<Point> point = typed.requests.findMisaligned({takes}, arch_);
+      if (!point) point = guessRequest(typed.requests, conditions, Wanted::Smallest);
+      if (point) sample = Sample{typed.requests.exampleOf(*point), /*isAdmitted=*/true};
     }
     if (sample) return sample;
   }

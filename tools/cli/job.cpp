@@ -118,7 +118,7 @@ void Job::loadOp(const Options& options, Sources& sources) {
   }
   loaded_ = std::make_unique<LoadedOp>(sources, std::move(table), std::move(integers));
   if (options.batchInvariant && !op().knowsDimension("T"))
-    failUsage("--batch-invariant needs an op with a dimension T, which ", op().name(), " is not");
+    failUsage("--batch-invariant needs an op with a dimension T, and ", op().name(), " has none");
 }
 
 void Job::readInputs(const Options& options) {

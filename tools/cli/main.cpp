@@ -66,6 +66,7 @@ class CommandLine {
     command->add_flag("--packed", options_.packed, "Tune for packed weights");
     addOne(command, "--entry", options_.entry, "NAME", "Try only this kernel");
     addList(command, "--set", options_.set, "WARPS=4", "Try only these tuning values; or N, K and T");
+    addList(command, "--fill", options_.fills, "valid=512", "An input whose values are all the same");
     addOne(command, "--arch", options_.arch, "sm_90", "With --from, that of the GPU (default: sm_90)");
 
     command = add("sweep", "Run and check requests drawn from the boundaries of contracts and routes", sweep);

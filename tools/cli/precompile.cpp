@@ -129,8 +129,8 @@ Exit precompileRequest(const Options& options, int capability, Report& report) {
   const auto refuse = [&] { return reportRefusal(job, job.dispatcher().explain(job.sketch()), report); };
   if (options.tokens.empty()) {
     if (!batch.add(job)) return refuse();
-  } else if (!job.op().interface().hasDimension("T")) {
-    failUsage("--tokens needs an op with a dimension T, which ", job.op().name(), " is not");
+  } else if (!job.op().interface().hasDimension("T") && job.op().table().merge.name.text != "T") {
+    failUsage("--tokens varies the dimension T, and ", job.op().name(), " has none");
   } else {
     for (const int64_t tokens : parseTokens(options, {})) {
       job.resize({{"T", tokens}});

@@ -140,11 +140,12 @@ class Sweep {
     std::string remark;
     if (taken_[index] == 0 && route.isInherited) {
       status = "inherited";
+      if (options_.batchInvariant) remark = ", or left to the batch-invariant routes";
     } else if (taken_[index] == 0) {
       const std::vector<int> architectures = sampler_.architecturesOf(route);
       if (std::ranges::count(architectures, target_.arch) > 0) {
         status = "never taken";
-        remark = ": its requests are too large to run, or the command line cannot state them";
+        remark = ": no request for it was found that is small enough, and that the command line can state";
       } else if (!architectures.empty()) {
         status = "other architectures";
         remark = ": only sm_" + join(architectures, ", sm_");

@@ -52,6 +52,12 @@ std::vector<std::pair<std::string, int64_t>> extentsOf(Job& job) {
   };
   for (const size_t index : weights) add(index, -2);
   add(weights.front(), -1);
+  if (hasSplitWeights(job.op())) return extents;
+  // Such as the numbers of experts and of slots, which decide as much as T does.
+  for (const Dimension& dimension : job.op().interface().dimensions) {
+    if (dimension.name != "T" && !llvm::is_contained(llvm::make_first_range(extents), dimension.name))
+      extents.emplace_back(dimension.name, job.values().at(dimension.name));
+  }
   return extents;
 }
 
@@ -72,20 +78,40 @@ TunedRoute resolve(const TokenRange& range, Job& job) {
             " T=", winner.t, "; were the times taken with another --op, --type or --arch, or by another Tenon?");
 }
 
+// The options, with the dimensions that the rows were timed at.
+Options withDimensions(Options options, std::span<const Measurement> rows) {
+  const Measurement& first = rows.front();
+  for (const Measurement& row : rows) {
+    if (row.dimensions != first.dimensions)
+      failUsage("the times of ", describeWeights(row), " are of runs with different dimensions; tune for each apart");
+  }
+  const Assignments set = parseAssignments("--set", options.set);
+  for (const auto& [name, value] : first.dimensions) {
+    if (!set.contains(name)) {
+      options.set.push_back(concat(name, "=", value));
+    } else if (toInteger(set.at(name)) != value) {
+      failUsage("--set gives ", name, " = ", set.at(name), ", but the times of ", describeWeights(first), " are for ",
+                value);
+    }
+  }
+  return options;
+}
+
 std::vector<TunedRoute> chooseRoutes(std::span<const Measurement> rows, const Options& options, const Op& op, int arch,
                                      Report& report) {
   std::map<decltype(Measurement().weights()), std::vector<Measurement>> byWeights;
   for (const Measurement& row : rows) {
     if (row.isOwn()) byWeights[row.weights()].push_back(row);
   }
-  std::map<std::pair<std::string, std::string>, Job> jobs;
+  std::map<std::tuple<std::string, std::string, Values>, Job> jobs;
   std::vector<TunedRoute> routes;
   for (const auto& [weights, own] : byWeights) {
     const Measurement& first = own.front();
     for (const TokenRange& range : findRanges(own)) {
-      Options typed = withFormat(options, op, first.format);
+      Options typed = withFormat(withDimensions(options, own), op, first.format);
       if (!hasSplitWeights(op)) typed.packed = first.peer == kOwnPackedPeer;
-      Job& job = jobs.try_emplace({first.peer, first.format}, typed, report.sources(), arch).first->second;
+      Job& job =
+          jobs.try_emplace({first.peer, first.format, first.dimensions}, typed, report.sources(), arch).first->second;
       routes.push_back(resolve(range, job));
     }
   }
@@ -127,10 +153,11 @@ struct Ending {
 };
 
 // For each call of the op's route with calls, the options that tune its callee for that call's weights alone.
-std::vector<Options> listSides(const Options& options, Sources& sources, int arch) {
+std::vector<Options> listSides(const Options& options, const Op& op, Sources& sources, int arch) {
+  if (!hasSplitWeights(op)) return {};
   Job job(options, sources, arch);
   const auto route = llvm::find_if(job.op().table().routes, std::mem_fn(&Route::hasCalls));
-  if (!hasSplitWeights(job.op()) || route == job.op().table().routes.end()) return {};
+  if (route == job.op().table().routes.end()) return {};
   for (const std::string& axis : job.op().table().merge.axes) {
     if (job.values().contains(axis) && job.values().at(axis) != 1)
       failUsage("tune tries every count of tokens, so --set can give ", axis, " only as 1");
@@ -179,7 +206,7 @@ Ending tuneOp(Options options, Report& report) {
   if (options.fromFiles.empty()) {
     if (!options.modelFile.empty() && hasSplitWeights(job.op()))
       failUsage("tune takes the formats of ", table.op.text, " from --type and its shapes from --set, and no --model");
-    for (const Options& side : listSides(options, report.sources(), target.arch)) {
+    for (const Options& side : listSides(options, job.op(), report.sources(), target.arch)) {
       if (const Ending ending = tuneOp(side, report); ending.exit != Exit::Done) return ending;
       callees.push_back(side.outputFile);
     }

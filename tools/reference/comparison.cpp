@@ -32,6 +32,8 @@ std::string messageOf(const Comparison& result, std::string_view name) {
   const OutputError& worst = result.worst;
   std::string norm = result.normApplies ? concat(std::setprecision(3), "limit ", result.relativeLimit)
                                         : concat("no limit below ", kLeastOutputsForNorm, " outputs");
+  if (!result.normApplies && result.outputs >= kLeastOutputsForNorm)
+    norm = concat("no limit below ", kLeastOutputsForNorm, " inner values");
   if (std::isinf(result.relativeLimit)) norm = "only each output has a limit";
   const std::string failures =
       result.failedOutputs == 0 ? "" : concat(result.failedOutputs, " of ", result.outputs, " outputs are wrong; ");
