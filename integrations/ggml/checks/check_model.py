@@ -7,6 +7,7 @@ Needs llama.cpp's programs on PATH. Their exit statuses are not to be trusted, s
 import argparse
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -72,6 +73,9 @@ def main() -> None:
     )
     arguments = parser.parse_args()
 
+    for program in ("llama-completion", "llama-perplexity", *(["llama-quantize"] if arguments.decoded else [])):
+        if shutil.which(program) is None:
+            parser.error(f"{program} is not on PATH")
     is_placed = check_placement(arguments.model, arguments.flash)
     own = perplexity(
         arguments, arguments.model, ["-dev", "Tenon0", "-ub", str(arguments.batch), "-fa", arguments.flash]

@@ -9,6 +9,7 @@ import argparse
 import csv
 import os
 import re
+import shutil
 import subprocess
 import sys
 from collections import Counter
@@ -57,6 +58,8 @@ def main() -> None:
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     arguments = parser.parse_args()
 
+    if shutil.which(arguments.program) is None:
+        parser.error(f"{arguments.program} is no program")
     wanted = ("-o", ",".join(arguments.op)) if arguments.op else ()
     listed = list_cases(arguments.program, "support", wanted)
     # The CPU backend gives the expected values, so a case that it lacks cannot run.
@@ -70,7 +73,7 @@ def main() -> None:
         runs = pool.map(lambda shard: list_cases(arguments.program, "test", shard[0]), shards.most_common())
         tested = [case for cases in runs for case in cases if case["supported"] == "1"]
 
-    problems = [] if tested else ["no case ran; does GGML_BACKEND_PATH name the plug-in?"]
+    problems = [] if tested else ["no case ran; does GGML_BACKEND_PATH name the plug-in, and --op a supported op?"]
     problems += [f"{c['op_name']}({c['op_params']}): {c['error_message']}" for c in tested if c["error_message"]]
     for case in listed:
         if case["op_name"] in PRODUCTS and case["supported"] != "1" and all(map(TYPES.fullmatch, types_of(case))):

@@ -8,6 +8,7 @@ import argparse
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -61,6 +62,9 @@ def main() -> None:
     parser.add_argument("cuda", help="libggml-cuda.so, of llama-bench's version of ggml")
     arguments = parser.parse_args()
 
+    for program in ("llama-bench", "nvidia-smi"):
+        if shutil.which(program) is None:
+            parser.error(f"{program} is not on PATH")
     with tempfile.TemporaryDirectory() as cache:
         own = {"TENON_CACHE_DIR": cache, "TENON_STRICT": "1", "TENON_PLACEMENT": "1"}
         first, second = (bench(arguments.model, "Tenon0", ["-p", "512", "-n", "1", "-r", "1"], **own) for _ in range(2))
