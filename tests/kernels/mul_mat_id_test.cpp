@@ -126,10 +126,12 @@ TEST_CASE("ids may repeat, be invalid, skip an expert or all name one", "[expert
   Rig rig(kernelsOf(kOp));
   constexpr std::array<double, 9> kMixed{-1, 0, 4, 3, 3, 3, INT32_MIN, INT32_MAX, 1};
   for (const std::string w : {"q4_0", "q4_0_packed"}) {
-    CAPTURE(w);
-    const Call call = slots(w, {.e = 4, .n = 20, .k = 64, .t = 3, .u = 3});
-    CHECK_FALSE(checkEach(rig, withIds(call, [&](int64_t slot) { return kMixed.at(slot); })).empty());
-    checkEach(rig, withIds(call, [](int64_t) { return -1; }));
+    for (const int64_t n : {17, 20}) {
+      CAPTURE(w, n);
+      const Call call = slots(w, {.e = 4, .n = n, .k = 64, .t = 3, .u = 3});
+      CHECK_FALSE(checkEach(rig, withIds(call, [&](int64_t slot) { return kMixed.at(slot); })).empty());
+      checkEach(rig, withIds(call, [](int64_t) { return -1; }));
+    }
   }
   // One expert has several groups, of which the last is not full; or each has one slot.
   Rig routed(builtinOp(kOp));
@@ -144,12 +146,15 @@ TEST_CASE("ids may repeat, be invalid, skip an expert or all name one", "[expert
 
 TEST_CASE("NaN in one token's row reaches only its own valid slots, at any scale of the others", "[experts]") {
   Rig rig(kernelsOf(kOp));
-  Call call = withIds(slots("q8_0_packed", {.e = 2, .n = 20, .k = 64, .t = 4}), [](int64_t slot) { return slot % 3; });
+  const int64_t n = GENERATE(19, 20);
+  Call call = withIds(slots("q8_0_packed", {.e = 2, .n = n, .k = 64, .t = 4}), [](int64_t slot) { return slot % 3; });
   std::vector<double> values = decodeTensor(randomTensor(formatOf(Element::F32), {4, 1, 64}, 3));
   const std::array<double, 4> scales{0x1p100, NAN, 0x1p-100, 1};
   for (size_t i = 0; i < values.size(); ++i) values[i] *= scales.at(i / 64);
   call.inputs["x"] = encodeTensor(formatOf(Element::F32), {4, 1, 64}, values);
-  CHECK(std::ranges::includes(checkEach(rig, call), kPackedKernels));
+  std::set<std::string> expected = kPackedKernels;
+  if (n % 4 == 0) expected.insert("mul_mat_id_held");
+  CHECK(checkEach(rig, call) == expected);
 }
 
 TEST_CASE("mul_mat_id is right in bf16 at K = 90, 92, 1472 and 1480", "[experts]") {
@@ -250,7 +255,7 @@ TEST_CASE("no index of mul_mat_id wraps when y has over 2^31 values", "[experts]
   Outcome outcome =
       Rig(builtinOp(kOp)).run(slots("q4_0_packed", {.e = 16, .n = 7168, .k = 32, .t = kTokens, .u = 8}, "f32", "f16"));
   REQUIRE_THAT(outcome.problem(), isEmpty());
-  for (int64_t t = kTokens - 1; t >= 0; t -= 4999) {
+  for (int64_t t = kTokens - 1; t >= 0; t -= 997) {
     const auto tokenOf = [&](HostTensor tensor) {
       const size_t size = tensor.bytes.size() / kTokens;
       tensor.shape[0] = 1;
