@@ -62,10 +62,10 @@ class Requests {
 
   // A valid request that meets the conditions; none unless one is found.
   std::optional<Point> findAny(std::vector<Term> conditions);
-  // Tries one request of ordinary sizes, with each view one block off its alignment, and then shrinks it.
-  std::optional<Point> findMisaligned(std::vector<Term> conditions, int arch) const;
   // Likewise, and after `wishes` it is not empty, is dense and aligned, and is small, as far as it can be.
   std::optional<Point> findSmallest(std::vector<Term> conditions, std::vector<Term> wishes = {});
+  // Tries one request of ordinary sizes, with each view one block off its alignment, and then shrinks it.
+  std::optional<Point> findMisaligned(std::vector<Term> conditions, int arch) const;
   Answer check(std::vector<Term> conditions);
 
   // A point of other types as one of these, which need not be valid.

@@ -129,7 +129,7 @@ Exit precompileRequest(const Options& options, int capability, Report& report) {
   const auto refuse = [&] { return reportRefusal(job, job.dispatcher().explain(job.sketch()), report); };
   if (options.tokens.empty()) {
     if (!batch.add(job)) return refuse();
-  } else if (!job.op().interface().hasDimension("T") && job.op().table().merge.name.text != "T") {
+  } else if (!job.op().knowsDimension("T")) {
     failUsage("--tokens varies the dimension T, and ", job.op().name(), " has none");
   } else {
     for (const int64_t tokens : parseTokens(options, {})) {
