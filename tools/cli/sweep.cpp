@@ -1,6 +1,7 @@
 // `tenon sweep`
 #include <filesystem>
 #include <set>
+#include <utility>
 
 #include "prover/sampler.h"
 #include "tools/cli/commands.h"
@@ -183,19 +184,20 @@ class Sweep {
 };
 
 // The cases of an earlier sweep are run as they stand, since a change of a contract would change what is drawn.
-bool replay(const Options& options, const Witnesses& earlier, const Target& target, Report& report, Witnesses& record,
+// Each case of the op in `record` gets its present witness.
+bool replay(const Options& options, const Target& target, Report& report, Witnesses& record,
             llvm::json::Array& results) {
   const Job job(options, report.sources(), target.arch);
   const std::string& op = job.op().name();
   int64_t ran = 0;
   llvm::json::Array moved;
-  for (const WitnessedCase& before : earlier.cases) {
-    if (before.op != op) continue;
-    Options request = requestOf(before, options);
+  for (WitnessedCase& now : record.cases) {
+    if (now.op != op) continue;
+    Options request = requestOf(now, options);
     request.device = target.kind();
     const Trial trial = withContext(concat(options.againstFile, ": case ", ++ran, " of ", op),
                                     [&] { return runTrial(request, report.sources(), target, kMostReplayedWork); });
-    const WitnessedCase& now = record.cases.emplace_back(caseOf(op, request, trial));
+    const WitnessedCase before = std::exchange(now, caseOf(op, request, trial));
     if (now.witness == before.witness && !now.witness.empty()) continue;
     const std::string command = commandFor(request);
     report.line("moved: ", command);
@@ -214,15 +216,13 @@ bool replay(const Options& options, const Witnesses& earlier, const Target& targ
   return isSame;
 }
 
-// Those of the earlier sweep, or else all that are built in.
-std::vector<std::string> listOps(const std::optional<Witnesses>& earlier, const Sources& sources) {
+// Those of an earlier sweep, or else all that are built in.
+std::vector<std::string> listOps(const Witnesses& earlier, const Sources& sources) {
   std::vector<std::string> ops;
-  if (earlier) {
-    for (const WitnessedCase& each : earlier->cases) {
-      if (std::ranges::count(ops, each.op) == 0) ops.push_back(each.op);
-    }
-    return ops;
+  for (const WitnessedCase& each : earlier.cases) {
+    if (std::ranges::count(ops, each.op) == 0) ops.push_back(each.op);
   }
+  if (!ops.empty()) return ops;
   for (const EmbeddedFile& file : sources.library()) {
     if (file.path.ends_with(".yaml")) ops.push_back(std::filesystem::path(file.path).stem());
   }
@@ -234,28 +234,28 @@ std::vector<std::string> listOps(const std::optional<Witnesses>& earlier, const 
 Exit sweep(const Options& options, Report& report) {
   const Target target(options, /*mayUseGpu=*/true);
   Witnesses record{.device = target.kind(), .arch = target.arch};
-  std::optional<Witnesses> earlier;
-  if (!options.againstFile.empty()) earlier = readWitnesses(options.againstFile, record);
+  const bool isReplay = !options.againstFile.empty();
+  if (isReplay) record = readWitnesses(options.againstFile, record);
   if (!options.witnessFile.empty()) expectWitnessFile(options.witnessFile);
   std::vector<Options> ops{options};
   if (options.file.empty() && options.op.empty()) {
     ops.clear();
-    for (const std::string& op : listOps(earlier, report.sources())) ops.emplace_back(options).op = op;
+    for (const std::string& op : listOps(record, report.sources())) ops.emplace_back(options).op = op;
   }
   llvm::json::Array results;
   bool passed = true;
   for (const Options& each : ops) {
-    passed &= earlier ? replay(each, *earlier, target, report, record, results)
-                      : Sweep(each, target, report, record).run(results);
+    passed &=
+        isReplay ? replay(each, target, report, record, results) : Sweep(each, target, report, record).run(results);
   }
-  if (!options.witnessFile.empty() && !passed && !earlier) {
+  if (!options.witnessFile.empty() && !passed && !isReplay) {
     report.line("the sweep failed, so ", options.witnessFile, " was not written");
   } else if (!options.witnessFile.empty()) {
     writeWitnesses(options.witnessFile, record);
     report.line("wrote ", record.cases.size(), " cases to ", options.witnessFile);
   }
   report.json["device"] = target.kind();
-  if (!earlier) report.json["seed"] = options.seed;
+  if (!isReplay) report.json["seed"] = options.seed;
   report.json["ops"] = std::move(results);
   return passed ? report.finish("ok") : report.finish("failed", Exit::Finding);
 }
