@@ -17,11 +17,13 @@ namespace {
 
 constexpr std::byte kPoison{0xff};
 
-HostTensor randomIndices(const Format& format, const Shape& shape, int64_t most, uint64_t seed) {
+HostTensor randomIndices(const Operand& operand, const Format& format, int64_t most, uint64_t seed) {
   std::mt19937_64 random(seed);
-  std::vector<double> values(valueCount(shape));
+  std::vector<double> values(valueCount(operand.shape));
   for (double& value : values) value = static_cast<double>(random() % (most + 2)) - 1;
-  return encodeTensor(format, shape, values);
+  if (operand.isCount && !values.empty() && std::ranges::max(values) < 1)
+    values.front() = static_cast<double>(random() % most) + 1;
+  return encodeTensor(format, operand.shape, values);
 }
 
 HostTensor valuesOf(const Operand& operand, const Format& format, uint64_t seed) {
@@ -33,7 +35,7 @@ HostTensor valuesOf(const Operand& operand, const Format& format, uint64_t seed)
   }
   // By name, so that an operand's values do not depend on the order of a kernel's parameters.
   const uint64_t own = seed ^ llvm::xxh3_64bits(operand.name());
-  if (operand.most && !operand.file) return randomIndices(format, operand.shape, *operand.most, own);
+  if (operand.most && !operand.file) return randomIndices(operand, format, *operand.most, own);
   return operand.file ? convertInput(operand.name(), *operand.file, format)
                       : randomTensor(format, operand.shape, own, operand.deviation);
 }

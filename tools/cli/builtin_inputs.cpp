@@ -25,8 +25,8 @@ void drawLayerOfExperts(Operand& operand, const Signature& interface, const Valu
 void drawSlotsAndCounts(Operand& operand, const Signature& interface, const Values& values) {
   if (!isIndex(operand)) return;
   if (operand.name().ends_with("_slot") && interface.hasDimension("S")) operand.most = values.at("S");
-  if (operand.name() == "valid" && interface.hasDimension("W"))
-    operand.most = 2 * std::min(values.at("W"), kMaxExtent / 2) + 1;
+  operand.isCount = operand.name() == "valid" && interface.hasDimension("W");
+  if (operand.isCount) operand.most = 2 * std::min(values.at("W"), kMaxExtent / 2) + 1;
 }
 
 constexpr auto kRules =
