@@ -22,6 +22,7 @@ void Contract::add(const Predicate& predicate, const std::string& owner) {
     arguments.push_back(symbol(variable.spelling()));
     clause.values.emplace_back(variable.spelling(), arguments.back());
   }
+  for (const auto& [name, value] : predicate.constants) clause.values.emplace_back(name, terms.constant(value));
   clause.holds = terms.import(predicate.formula, arguments);
   clauses.push_back(std::move(clause));
 }

@@ -55,7 +55,7 @@ class Resolver {
 
   Predicate resolve(const Expr& expr, bool isBool = true) {
     const Term root = expect(expr, isBool);
-    return {print(expr), startOf(expr), std::move(variables_), terms_.extract(root)};
+    return {print(expr), startOf(expr), std::move(variables_), terms_.extract(root), std::move(constants_)};
   }
 
   Term integer(const Expr& expr) { return expect(expr, false); }
@@ -75,7 +75,7 @@ class Resolver {
         return Expr{.kind = Kind::Integer, .location = expr.location, .text = std::to_string(value), .integer = value};
       };
       const Expr choice{Kind::Conditional, expr.location, "?", {expr, number(1), number(0)}};
-      if (const std::optional<int64_t> value = scope_.findConstant(choice)) return terms_.constant(*value);
+      if (const std::optional<int64_t> value = scope_.findConstant(choice)) return named(expr, *value);
     }
     const Typed typed = lower(expr);
     if (typed.isBool != isBool) {
@@ -96,7 +96,7 @@ class Resolver {
       return {terms_.constant(expr.text == "true"), true};
     }
     if (expr.isName() || expr.kind == Kind::Member || expr.callee() == "sizeof") {
-      if (const std::optional<int64_t> value = scope_.findConstant(expr)) return {terms_.constant(*value), false};
+      if (const std::optional<int64_t> value = scope_.findConstant(expr)) return {named(expr, *value), false};
     }
     if (expr.isName()) return {variable({.name = expr.text, .location = expr.location}), false};
     if (expr.kind == Kind::Integer) return {terms_.constant(expr.integer), false};
@@ -110,6 +110,11 @@ class Resolver {
     if (!expr.callee().empty() && expr.operands[0].isName()) return call(expr);
     fail(Rule::Type, expr.location, "'", print(expr),
          "' cannot stand in a contract, which reads only dimensions, strides, int parameters, tunings and arch");
+  }
+
+  Term named(const Expr& constant, int64_t value) {
+    constants_[print(constant)] = value;
+    return terms_.constant(value);
   }
 
   Term variable(Variable wanted) {
@@ -219,6 +224,7 @@ class Resolver {
   Terms terms_;
   std::vector<Variable> variables_;
   std::map<std::string, size_t> numbers_;
+  std::map<std::string, int64_t> constants_;
 };
 
 void resolveInto(std::vector<Predicate>& predicates, std::span<const Expr> contract, const PredicateScope& scope,

@@ -36,6 +36,7 @@ struct Predicate {
   Location location;
   std::vector<Variable> variables;  // the formula's symbols, in order
   Formula formula;
+  std::map<std::string, int64_t> constants = {};  // that the text names, such as `W.BLOCK`; only messages need them
 };
 
 // `contract name(parameters) = predicates;`

@@ -56,7 +56,10 @@ PredicateAttr PredicateAttr::get(mlir::MLIRContext* context, const Predicate& pr
   for (const Variable& variable : predicate.variables) {
     names.push_back(mlir::StringAttr::get(context, variable.spelling()));
   }
-  return get(context, predicate.text, names, predicate.formula);
+  mlir::NamedAttrList constants;
+  for (const auto& [name, value] : predicate.constants)
+    constants.append(name, mlir::IntegerAttr::get(mlir::IntegerType::get(context, 64), value));
+  return get(context, predicate.text, names, predicate.formula, constants.getDictionary(context));
 }
 
 mlir::Attribute PredicateAttr::parse(mlir::AsmParser& parser, mlir::Type) {
@@ -69,11 +72,22 @@ mlir::Attribute PredicateAttr::parse(mlir::AsmParser& parser, mlir::Type) {
     return {};
   }
   std::string formula = text;
-  if ((!parser.parseOptionalComma() && parser.parseString(&formula)) || parser.parseGreater()) return {};
+  std::map<std::string, int64_t> constants;
+  const auto parseConstant = [&] {
+    std::string name;
+    return mlir::failure(parser.parseString(&name) || parser.parseEqual() || parser.parseInteger(constants[name]));
+  };
+  if ((!parser.parseOptionalComma() && parser.parseString(&formula)) ||
+      (!parser.parseOptionalComma() &&
+       parser.parseCommaSeparatedList(mlir::AsmParser::Delimiter::Braces, parseConstant)) ||
+      parser.parseGreater()) {
+    return {};
+  }
   try {
     Predicate predicate = parsePredicate(formula, names);
     if (predicate.variables.size() == names.size()) {
       predicate.text = text;
+      predicate.constants = std::move(constants);
       return get(parser.getContext(), predicate);
     }
     parser.emitError(start, "the predicate's variables are not those listed");
@@ -92,6 +106,13 @@ void PredicateAttr::print(mlir::AsmPrinter& printer) const {
   std::vector<std::string> names;
   for (const mlir::StringAttr name : getVariables()) names.push_back(name.str());
   printer.printString(tenon::print(getFormula(), names));
+  if (!getConstants().empty()) {
+    printer << ", {";
+    llvm::interleaveComma(getConstants(), printer, [&](mlir::NamedAttribute constant) {
+      printer << constant.getName() << " = " << mlir::cast<mlir::IntegerAttr>(constant.getValue()).getInt();
+    });
+    printer << "}";
+  }
   printer << ">";
 }
 

@@ -42,15 +42,15 @@ def PredicateAttr : AttrDef<TenonDialect, "Predicate"> {
   let summary = "a predicate of a contract";
   let description = [{
     The text as it was written, the names of its variables, and its formula over them. The formula may be left out
-    where the text says it all.
+    where the text says it all. The values of the constants that the text names may follow, for messages.
 
     ```mlir
     #tenon.predicate<"multiple_of(K, 4)", ["K"]>
-    #tenon.predicate<"aligned(row, 4 * sizeof(E))", ["alignment(row)"], "(alignment(row) % 8) == 0">
+    #tenon.predicate<"aligned(row, 4 * sizeof(E))", ["alignment(row)"], "(alignment(row) % 8) == 0", {"sizeof(E)" = 2}>
     ```
   }];
   let parameters = (ins StringRefParameter<>:$text, ArrayRefParameter<"::mlir::StringAttr">:$variables,
-                        ArrayRefParameter<"::tenon::TermNode">:$formula);
+                        ArrayRefParameter<"::tenon::TermNode">:$formula, "::mlir::DictionaryAttr":$constants);
   let builders = [AttrBuilder<(ins "const ::tenon::Predicate&":$predicate)>];
   let hasCustomAssemblyFormat = 1;
 }

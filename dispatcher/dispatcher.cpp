@@ -78,18 +78,19 @@ const Candidate* Explanation::taken() const {
 std::vector<Failure> Explanation::refusal() const {
   std::vector<Failure> all = failures;
   const bool isAnyWanted = std::ranges::any_of(verdicts, &Verdict::isWanted);
+  const auto isCovered = [&](const Verdict& verdict) { return verdict.isWanted || !isAnyWanted; };
   for (const Verdict& verdict : verdicts) {
-    if (verdict.isWanted || !isAnyWanted) append(all, verdict.failures);
+    if (isCovered(verdict)) append(all, verdict.failures);
   }
-  // What stops every wanted candidate is the cause, and would be lost among what stops only some tunings.
+  // What stops every one of them is the cause, and would be lost among what stops only some routes or tunings.
   const auto stopsAll = [&](const Failure& failure) {
     const auto isSame = [&](const Failure& other) { return other.predicate.text == failure.predicate.text; };
     return std::ranges::all_of(verdicts, [&](const Verdict& verdict) {
-      return !verdict.isWanted || std::ranges::any_of(verdict.failures, isSame);
+      return !isCovered(verdict) || std::ranges::any_of(verdict.failures, isSame);
     });
   };
-  if (isAnyWanted && failures.empty() && std::ranges::any_of(all, stopsAll)) {
-    all = std::ranges::find_if(verdicts, &Verdict::isWanted)->failures;
+  if (failures.empty() && std::ranges::any_of(all, stopsAll)) {
+    all = std::ranges::find_if(verdicts, isCovered)->failures;
     std::erase_if(all, std::not_fn(stopsAll));
   }
   std::set<std::string> seen;
@@ -332,6 +333,9 @@ void Dispatcher::explainCalls(Entry& entry, Verdict& verdict, Known& known) {
     Explanation& explanation = verdict.calls.emplace_back();
     if (chosen.emplace_back(callee->explainInto(explanation, known)) != nullptr) continue;
     verdict.failures = explanation.refusal();
+    // They speak in the callee's names, and the call says what those stand for.
+    const Location& call = entry.candidate.chain->links[callee->site_->step].call;
+    for (Failure& failure : verdict.failures) failure.predicate.calls.push_back(call);
     return;
   }
   const Entry& joint = jointOf(entry, chosen);

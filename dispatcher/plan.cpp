@@ -214,7 +214,8 @@ Contract resolve(const Op& op, const Condition& condition, const Instance& scope
 }
 
 // What a kernel's contract would say of these shapes.
-KernelContract shapesOf(const Op& op, const Signature& callee, const Instance& instance) {
+KernelContract shapesOf(const Op& op, const Chain::Link& link, const Instance& instance) {
+  const Signature& callee = *link.kernel;
   KernelContract contract;
   contract.grid.fill(contract.terms.constant(0));
   const PredicateScope scope = op.catalog().scopeOf(instance);
@@ -225,6 +226,7 @@ KernelContract shapesOf(const Op& op, const Signature& callee, const Instance& i
       Predicate predicate = resolveContract(parseExprs(text, written.location), scope).front();
       predicate.location = startOf(written);
       contract.add(predicate, callee.name);
+      contract.clauses.back().predicate.calls = {link.call};
     }
   }
   return contract;
@@ -283,7 +285,7 @@ Plan planOf(const Op& op, const Candidate& candidate, bool withBodies) {
   for (size_t i = 0; i < plan.steps.size(); ++i) {
     const Instance& instance = candidate.steps[i];
     const Chain::Link& link = op.chainOf(*candidate.route).links[i];
-    const KernelContract own = link.callee != nullptr ? shapesOf(op, *link.kernel, instance)
+    const KernelContract own = link.callee != nullptr ? shapesOf(op, link, instance)
                                : withBodies           ? op.catalog().contractOf(instance)
                                                       : op.catalog().headerOf(instance);
     Plan::Launch& launch = plan.steps[i];

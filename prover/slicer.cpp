@@ -187,7 +187,7 @@ class Spellings {
     for (const mlir::StringAttr variable : predicate.getVariables()) hasher.add(variable.getValue());
     for (const TermNode& node : predicate.getFormula())
       hasher.add(static_cast<int>(node.op)).add(node.a).add(node.b).add(node.c).add(node.value);
-    return hasher.finish();
+    return hasher.add(printed(predicate.getConstants())).finish();
   }
 
   llvm::DenseMap<const void*, Digest> digests_;

@@ -54,6 +54,10 @@ class Describer {
     for (const auto& [name, value] : llvm::zip(op.getPredicate().getVariables(), op.getValues())) {
       clause.values.emplace_back(name.str(), symbols_[value]);
     }
+    for (const mlir::NamedAttribute constant : op.getPredicate().getConstants()) {
+      const int64_t value = mlir::cast<mlir::IntegerAttr>(constant.getValue()).getInt();
+      clause.values.emplace_back(constant.getName().str(), terms_.constant(value));
+    }
     contract_.clauses.push_back(std::move(clause));
   }
 

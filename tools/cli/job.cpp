@@ -57,7 +57,10 @@ TypeNames packWeights(const Op& op, const Program& program, const TypeNames& typ
   for (const std::string& name : listWeightTypes(op, program)) {
     const std::string& stored = types.at(name);
     const std::string packed = program.baseOf(stored).empty() ? stored + "_packed" : stored;
-    if (!program.storageOf(packed)) failUsage("--packed: ", op.name(), " knows no packed form of ", stored);
+    if (!program.storageOf(packed)) {
+      failUsage("--packed: ", name, " is ", stored, ", of which ", op.name(),
+                " knows no packed form; name another type, as in --type ", name, "=f16");
+    }
     given[name] = packed;
     for (const Chain& chain : op.chains()) {
       for (const Parameter& parameter : chain.signature.parameters) {

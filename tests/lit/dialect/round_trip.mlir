@@ -8,6 +8,8 @@ func.func @contracts() {
   tenon.require "contract-mismatch" of "reader" <"multiple_of(K, 4)", ["K"]> (%K : index)
   // CHECK: tenon.require "overflow" <"too large", ["a"], "fits(a * a)">
   tenon.require "overflow" <"too large", ["a"], "fits(a * a)"> (%K : index)
+  // CHECK: tenon.require "assertion" <"K > W.LEAST + A", ["K"], "1 < K", {"A" = 3, "W.LEAST" = -2}>
+  tenon.require "assertion" <"K > W.LEAST + A", ["K"], "K > 1", {"W.LEAST" = -2, "A" = 3}> (%K : index)
   // CHECK: tenon.require "assertion" <"true", [], "true">
   tenon.require "assertion" <"true", []>
   // CHECK: tenon.launch grid(%[[K]], %[[K]], %[[K]]) block(%[[K]])
