@@ -11,6 +11,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from pathlib import Path
 from subprocess import DEVNULL, PIPE, STDOUT
 
 MOST_DIFFERENCE = 0.005
@@ -57,14 +58,20 @@ def perplexity(arguments: argparse.Namespace, model: str, device: list[str]) -> 
     sys.exit(f"{' '.join(command)} gave no perplexity for chunk {arguments.chunks}:\n{log[-2000:]}")
 
 
+def count(text: str) -> int:
+    if not text.isdecimal() or int(text) == 0:
+        raise argparse.ArgumentTypeError(f"{text} is no whole number above 0")
+    return int(text)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", help="a GGUF file")
     parser.add_argument("text", help="a file with a few chunks more than are asked for")
-    parser.add_argument("--context", type=int, default=512, help="tokens in a chunk (default: %(default)s)")
-    parser.add_argument("--chunks", type=int, default=4, help="(default: %(default)s)")
-    parser.add_argument("--batch", type=int, default=512, help="tokens in a graph of Tenon's (default: %(default)s)")
-    parser.add_argument("--threads", type=int, default=os.cpu_count(), help="on the CPU (default: one for each core)")
+    parser.add_argument("--context", type=count, default=512, help="tokens in a chunk (default: %(default)s)")
+    parser.add_argument("--chunks", type=count, default=4, help="(default: %(default)s)")
+    parser.add_argument("--batch", type=count, default=512, help="tokens in a graph of Tenon's (default: %(default)s)")
+    parser.add_argument("--threads", type=count, default=os.cpu_count(), help="on the CPU (default: one for each core)")
     parser.add_argument("--flash", choices=("off", "on"), default="off", help="flash attention (default: %(default)s)")
     parser.add_argument(
         "--decoded",
@@ -73,6 +80,9 @@ def main() -> None:
     )
     arguments = parser.parse_args()
 
+    for path in (arguments.model, arguments.text):
+        if not Path(path).is_file():
+            parser.error(f"{path} is no file")
     for program in ("llama-completion", "llama-perplexity", *(["llama-quantize"] if arguments.decoded else [])):
         if shutil.which(program) is None:
             parser.error(f"{program} is not on PATH")
