@@ -13,7 +13,6 @@ struct Chain {
     std::vector<std::string> arguments = {};  // an operand or scratch for each of its parameters
     Renaming names = {};
     const Op* callee = nullptr;  // if the step is a call, and `kernel` stands for that op
-    Location call = {};          // where it is written, if it is one
 
     // What the route calls a parameter, a type parameter or a dimension of the kernel.
     std::string nameOf(const std::string& own) const { return names.contains(own) ? names.at(own) : own; }

@@ -334,7 +334,7 @@ void Dispatcher::explainCalls(Entry& entry, Verdict& verdict, Known& known) {
     if (chosen.emplace_back(callee->explainInto(explanation, known)) != nullptr) continue;
     verdict.failures = explanation.refusal();
     // They speak in the callee's names, and the call says what those stand for.
-    const Location& call = entry.candidate.chain->links[callee->site_->step].call;
+    const Location& call = entry.candidate.route->steps[callee->site_->step].kernel.location;
     for (Failure& failure : verdict.failures) failure.predicate.calls.push_back(call);
     return;
   }

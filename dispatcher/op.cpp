@@ -73,7 +73,7 @@ Chain::Link Op::linkOf(const Step& step) {
   if (!step.callee) return {&load(step.kernel), {}, step.names};
   std::unique_ptr<Callee>& callee = callees_[step.callee.get()];
   if (!callee) callee = std::make_unique<Callee>(*step.callee, catalog_);
-  return {&callee->signature, {}, step.names, &callee->op, step.kernel.location};
+  return {&callee->signature, {}, step.names, &callee->op};
 }
 
 void Op::linkRoutes() {

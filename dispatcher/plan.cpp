@@ -214,8 +214,7 @@ Contract resolve(const Op& op, const Condition& condition, const Instance& scope
 }
 
 // What a kernel's contract would say of these shapes.
-KernelContract shapesOf(const Op& op, const Chain::Link& link, const Instance& instance) {
-  const Signature& callee = *link.kernel;
+KernelContract shapesOf(const Op& op, const Signature& callee, const Instance& instance, const Location& call) {
   KernelContract contract;
   contract.grid.fill(contract.terms.constant(0));
   const PredicateScope scope = op.catalog().scopeOf(instance);
@@ -226,7 +225,7 @@ KernelContract shapesOf(const Op& op, const Chain::Link& link, const Instance& i
       Predicate predicate = resolveContract(parseExprs(text, written.location), scope).front();
       predicate.location = startOf(written);
       contract.add(predicate, callee.name);
-      contract.clauses.back().predicate.calls = {link.call};
+      contract.clauses.back().predicate.calls = {call};
     }
   }
   return contract;
@@ -285,9 +284,10 @@ Plan planOf(const Op& op, const Candidate& candidate, bool withBodies) {
   for (size_t i = 0; i < plan.steps.size(); ++i) {
     const Instance& instance = candidate.steps[i];
     const Chain::Link& link = op.chainOf(*candidate.route).links[i];
-    const KernelContract own = link.callee != nullptr ? shapesOf(op, link, instance)
-                               : withBodies           ? op.catalog().contractOf(instance)
-                                                      : op.catalog().headerOf(instance);
+    const KernelContract own = link.callee != nullptr
+                                   ? shapesOf(op, *link.kernel, instance, candidate.route->steps[i].kernel.location)
+                               : withBodies ? op.catalog().contractOf(instance)
+                                            : op.catalog().headerOf(instance);
     Plan::Launch& launch = plan.steps[i];
     const std::vector<Term> copies = append(plan, own, launch.variables, {own.grid.begin(), own.grid.end()});
     Term isLaunched = terms.constant(1);
