@@ -78,6 +78,7 @@ class Prelude {
       function(type, concat("ceil_div", suffix), parameters, {"return a / b + (a % b > 0);"});
     }
     instruction("unsigned", "pack_halves", "u16", {"low", "high"}, "mov.b32 %0, {%1, %2}");
+    instruction("u16", "high_half", "unsigned", {"pair"}, "mov.b32 {_, %0}, %1");
     function("unsigned", "pack_bytes", "u8 a, u8 b, u8 c, u8 d", {"return a | b << 8 | c << 16 | unsigned(d) << 24;"});
     instruction("unsigned", "permute_bytes", "unsigned", {"low", "high", "selector"}, "prmt.b32 %0, %1, %2, %3");
     // The table is (0xf0 & 0xcc) | (~0xf0 & 0xaa).

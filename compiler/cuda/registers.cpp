@@ -24,6 +24,11 @@ Code packWord(llvm::ArrayRef<Code> elements, int bits) {
   if (isOneWord) return {elements.front().word, CType::Unsigned};
   if (elements.size() == 1) return convert(elements.front(), CType::Unsigned);
   std::vector<Code> arguments = elements.vec();
+  // Unlike a shift, this lets an instruction on pairs take the half from where it is.
+  for (Code& each : arguments) {
+    if (bits == 16 && !each.word.empty() && each.lane == 1)
+      each = call(each.type, "high_half", {{each.word, CType::Unsigned}});
+  }
   arguments.resize(32 / bits, literal(CType::Int, 0));
   return call(CType::Unsigned, bits == 16 ? "pack_halves" : "pack_bytes", arguments);
 }
