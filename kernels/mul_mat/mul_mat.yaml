@@ -8,11 +8,17 @@ admits:
   - types: {W: [formats, packed]}
     where: multiple_of(K, W.BLOCK)
 routes:
-  # Small blocks spread a short matrix more evenly, but each reads all of x. That pays where both are narrow, while
-  # all blocks are resident at once: three on each of 132 multiprocessors.
+  # Converting f32 activations in a launch of its own pays, except for few tokens on weights that need no decoding.
+  - before: &stage [stage_halves]
+    kernel: mul_mat_mma_staged
+    when: T <= 8, suits_small_blocks(W, N, K)
+    tune: {TOKENS: 8, CHUNK: 1024}
+  - {before: *stage, kernel: mul_mat_mma_staged, types: {W: [block_formats]}, when: T <= 8, tune: {TOKENS: 8}}
+  - {before: *stage, kernel: mul_mat_mma_staged, when: "range(T, 9, 16)", tune: {TOKENS: 16}}
+  - {before: *stage, kernel: mul_mat_mma_staged, when: T > 8, tune: {TOKENS: 32}}
   - kernel: mul_mat_mma
     types: {X: [halves]}
-    when: T <= 8, N <= 3 * 132 * 16, K >= 2048, W.UNITS * sizeof(W.Unit) < W.BLOCK
+    when: T <= 8, suits_small_blocks(W, N, K)
     tune: {TOKENS: 8, CHUNK: 1024}
   - {kernel: mul_mat_mma, types: {W: [block_formats]}, when: T <= 8, tune: {TOKENS: 8, CHUNK: 512, BYTES: 16}}
   - {kernel: mul_mat_mma, when: T <= 8, tune: {TOKENS: 8, CHUNK: 256}}
