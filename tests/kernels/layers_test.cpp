@@ -101,6 +101,21 @@ TEST_CASE("norms are right with and without weights", "[layers]") {
   }
 }
 
+TEST_CASE("norms are right where squares leave the range of f32", "[layers]") {
+  const auto [size, epsilon] = GENERATE(table<double, double>(
+      {{3e17, 1e-5}, {1e38, 1e-5}, {1e19, 3e38}, {1e-25, 0}, {1e-42, 0}, {1e-20, 1e-40}, {1e-25, 1e-5}}));
+  Layer norm("rms_norm", {{"epsilon", epsilon}});
+  Layer addNorm("add_rms_norm", {{"epsilon", epsilon}});
+  for (const int64_t k : kLengths) {
+    CAPTURE(size, epsilon, k);
+    const Values sizes{{"R", 1}, {"K", k}, {"C", 0}};
+    const HostTensor row = tensorOf("f32", {1, k}, std::vector(k, size));
+    const std::vector<double> y = norm.run({sizes, {}, {{"x", row}}});
+    if (epsilon < 1e-9 * size * size) CHECK(y.back() == Approx(1));
+    addNorm.run({sizes, {}, {{"a", row}, {"b", row}}});
+  }
+}
+
 TEST_CASE("sums and softmaxes of rows are right, and a row that is masked whole gives zeros", "[layers]") {
   Layer sums("sum_rows");
   Layer softMax("soft_max", {{"factor", 3}});
@@ -109,7 +124,7 @@ TEST_CASE("sums and softmaxes of rows are right, and a row that is masked whole 
     softMax.run({{{"R", 3}, {"K", k}, {"P", 0}}});
     softMax.run({{{"R", 3}, {"K", k}, {"P", 4}}, {{"mask", "f16"}}});
   }
-  const NamedTensors inputs{{"x", tensorOf("f32", {2, 3}, {100, 100, 200, 1, 2, 3})},
+  const NamedTensors inputs{{"x", tensorOf("f32", {2, 3}, {100, 100, NAN, 1, kInfinity, 3})},
                             {"mask", tensorOf("f32", {2, 3}, {0, 0, -kInfinity, -kInfinity, -kInfinity, -kInfinity})}};
   CHECK(softMax.run({{{"R", 2}, {"K", 3}, {"P", 2}}, {}, inputs}) == std::vector<double>{0.5, 0.5, 0, 0, 0, 0});
 }
@@ -128,6 +143,62 @@ TEST_CASE("rope turns pairs in both modes, at far positions too", "[layers]") {
   const NamedTensors far{{"positions", tensorOf("i32", {3}, {131071, 4000, -7})}};
   layer.run({{{"T", 3}, {"H", 5}, {"D", 200}, {"P", 70}, {"F", 0}, {"mode", mode}}, {}, far});
   layer.run({{{"T", 3}, {"H", 1}, {"D", 64}, {"P", 32}, {"F", 33}, {"mode", mode}}, {{"E", "f16"}}});
+}
+
+TEST_CASE("rope's angle is right at any position", "[layers]") {
+  Layer layer("rope", {{"magnitude", 1}});
+  const std::vector<double> positions{131071, 1048575, 16777217, INT32_MAX, INT32_MIN, -33554433};
+  const std::vector<double> frequencies{1, 0.75, 0x1.8p-9};
+  const std::vector<double> divisors{1, 3, 7};
+  const NamedTensors inputs{{"x", tensorOf("f32", {6, 1, 6}, std::vector(36, 1.0))},
+                            {"positions", tensorOf("i32", {6}, positions)},
+                            {"frequencies", tensorOf("f32", {3}, frequencies)},
+                            {"divisors", tensorOf("f32", {3}, divisors)}};
+  const std::vector<double> y =
+      layer.run({{{"T", 6}, {"H", 1}, {"D", 6}, {"P", 3}, {"F", 3}, {"mode", 0}}, {}, inputs});
+  for (size_t i = 0; i < y.size() / 2; ++i) {
+    const double angle = positions[i / 3] * frequencies[i % 3] / divisors[i % 3];
+    CHECK(y[2 * i] == Approx(std::cos(angle) - std::sin(angle)).margin(5e-5));
+  }
+}
+
+TEST_CASE("a closed key changes no bit of a query's result, whatever it holds", "[layers]") {
+  const int64_t tokens = GENERATE(6, 130);
+  const int64_t transposed = GENERATE(0, 1);
+  const int64_t head = (tokens > 6) == (transposed == 1) ? 64 : 128;
+  constexpr int64_t kKeys = 64;
+  Layer layer("attention", {{"factor", 0.1}});
+  // Three sequences share the tiles of queries and the steps of keys, and the last keys are open for none.
+  std::vector<double> mask(tokens * kKeys, -kInfinity);
+  for (int64_t t = 0; t < tokens; ++t) {
+    for (int64_t s = t % 3; s < kKeys - 4; s += 3) mask[t * kKeys + s] = 0;
+  }
+  const Shape values = transposed == 1 ? Shape{1, head, kKeys} : Shape{1, kKeys, head};
+  Call call{{{"T", tokens}, {"G", 1}, {"Q", 2}, {"D", head}, {"S", kKeys}, {"P", tokens}, {"transposed", transposed}}};
+  call.values.insert({{"A", values[1]}, {"B", values[2]}});
+  call.inputs = {{"mask", tensorOf("f32", {tokens, kKeys}, mask)},
+                 {"k", randomTensor(formatOf(Element::F16), {1, kKeys, head}, 2)},
+                 {"v", randomTensor(formatOf(Element::F16), values, 3)}};
+  const std::vector<double> clean = layer.run(call);
+
+  std::vector<double> k = decodeTensor(call.inputs.at("k"));
+  std::vector<double> v = decodeTensor(call.inputs.at("v"));
+  const auto value = [&](int64_t s, int64_t d) -> double& { return v[transposed == 1 ? d * kKeys + s : s * head + d]; };
+  k[1 * head + 5] = k[61 * head] = NAN;
+  k[62 * head + 9] = value(2, 7) = value(35, 8) = value(63, 9) = kInfinity;
+  value(38, 8) = value(41, 9) = -kInfinity;
+  value(4, 7) = value(60, 0) = NAN;
+  call.inputs["k"] = tensorOf("f16", {1, kKeys, head}, k);
+  call.inputs["v"] = tensorOf("f16", values, v);
+  const std::vector<double> y = layer.run(call);
+  const int64_t length = 2 * head;
+  for (int64_t t = 0; t < tokens; t += 3)
+    CHECK(std::equal(y.begin() + t * length, y.begin() + (t + 1) * length, clean.begin() + t * length));
+  CHECK(std::isnan(y[length]));
+  CHECK(y[2 * length + 7] == kInfinity);
+  CHECK(std::isnan(y[2 * length + 8]));
+  CHECK(y[2 * length + 9] == -kInfinity);
+  CHECK(y[2 * length + 10] == clean[2 * length + 10]);
 }
 
 TEST_CASE("attention is right on each route, under masks that close steps and whole rows", "[layers]") {

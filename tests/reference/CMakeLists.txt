@@ -1,1 +1,1 @@
-tenon_test(reference SOURCES mul_mat_test.cpp USES tenon_reference)
+tenon_test(reference SOURCES mul_mat_test.cpp strength_test.cpp USES tenon_reference)

@@ -27,13 +27,12 @@ FloatRange rangeOf(Element element) {
 
 double ratio(double error, double limit) { return error == 0 ? 0 : error / limit; }
 
-std::string messageOf(const Comparison& result, std::string_view name) {
+// `counted` is what there would be too few of for the limit on the norm.
+std::string messageOf(const Comparison& result, std::string_view name, std::string_view counted) {
   if (result.outputs == 0) return "there are no outputs";
   const OutputError& worst = result.worst;
   std::string norm = result.normApplies ? concat(std::setprecision(3), "limit ", result.relativeLimit)
-                                        : concat("no limit below ", kLeastOutputsForNorm, " outputs");
-  if (!result.normApplies && result.outputs >= kLeastOutputsForNorm)
-    norm = concat("no limit below ", kLeastOutputsForNorm, " inner values");
+                                        : concat("no limit below ", result.tolerance.leastOutputs, " ", counted);
   if (std::isinf(result.relativeLimit)) norm = "only each output has a limit";
   const std::string failures =
       result.failedOutputs == 0 ? "" : concat(result.failedOutputs, " of ", result.outputs, " outputs are wrong; ");
@@ -54,6 +53,10 @@ double Tally::roundingAt(double magnitude) const {
   return std::ldexp(0.5, std::max(exponent, range.leastExponent) - range.fractionBits);
 }
 
+void Tally::remember(double reference) {
+  if (std::ssize(distinct_) < tolerance_.leastOutputs) distinct_.insert(reference);
+}
+
 void Tally::add(int64_t index, double value, double reference, double scale) {
   double limit = tolerance_.output * scale;
   double share = 0;
@@ -70,6 +73,7 @@ void Tally::add(int64_t index, double value, double reference, double scale) {
     errorSquares_ += error * error;
     referenceSquares_ += reference * reference;
     roundingSquares_ += rounding * rounding;
+    remember(reference);
   }
   ++outputs_;
   if (share > 1) ++failedOutputs_;
@@ -85,6 +89,7 @@ void Tally::merge(const Tally& other) {
   errorSquares_ += other.errorSquares_;
   referenceSquares_ += other.referenceSquares_;
   roundingSquares_ += other.roundingSquares_;
+  for (const double reference : other.distinct_) remember(reference);
   if (worstIndex_ < 0 || other.worst_.share > worst_.share) {
     worstIndex_ = other.worstIndex_;
     worst_ = other.worst_;
@@ -93,12 +98,14 @@ void Tally::merge(const Tally& other) {
 
 Comparison Tally::finish(std::string_view name, const Shape& shape, int64_t independent) const {
   const double norm = std::sqrt(referenceSquares_);
+  const int64_t least = tolerance_.leastOutputs;
+  const int64_t distinct = std::ssize(distinct_);
   Comparison result = {.tolerance = tolerance_,
                        .outputs = outputs_,
                        .failedOutputs = failedOutputs_,
                        .relativeError = ratio(std::sqrt(errorSquares_), norm),
                        .relativeLimit = tolerance_.norm + (norm == 0 ? 0 : std::sqrt(roundingSquares_) / norm),
-                       .normApplies = std::min(outputs_, independent) >= kLeastOutputsForNorm,
+                       .normApplies = std::min(distinct, independent) >= least,
                        .worst = worst_};
   if (std::isinf(worst_.share) && !std::isfinite(worst_.value)) result.relativeError = kInfinity;
   result.passed = failedOutputs_ == 0 && (!result.normApplies || result.relativeError <= result.relativeLimit);
@@ -110,7 +117,10 @@ Comparison Tally::finish(std::string_view name, const Shape& shape, int64_t inde
       rest /= shape[axis];
     }
   }
-  result.message = messageOf(result, name);
+  result.message = messageOf(result, name,
+                             outputs_ < least   ? "outputs"
+                             : distinct < least ? "distinct outputs"
+                                                : "inner values");
   return result;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -13,10 +14,9 @@ namespace tenon {
 struct Tolerance {
   double norm = 0;    // on ‖y − ref‖ / ‖ref‖
   double output = 0;  // on each |y − ref|, as a share of that output's scale, which the op defines
+  // Fewer distinct outputs than this can cancel by chance, so the limit on the norm does not apply to them.
+  int64_t leastOutputs = 256;
 };
-
-// Fewer outputs than this can cancel by chance, so the limit on the norm does not apply to them.
-inline constexpr int64_t kLeastOutputsForNorm = 256;
 
 struct OutputError {
   std::vector<int64_t> index = {};
@@ -54,11 +54,13 @@ class Tally {
 
  private:
   double roundingAt(double magnitude) const;
+  void remember(double reference);
 
   Element output_;
   Tolerance tolerance_;
   int64_t outputs_ = 0;
   int64_t failedOutputs_ = 0;
+  std::set<double> distinct_;  // references, until there are enough for the norm
   double errorSquares_ = 0;
   double referenceSquares_ = 0;
   double roundingSquares_ = 0;

@@ -6,6 +6,8 @@
 #include <limits>
 #include <numeric>
 
+#include <llvm/ADT/STLExtras.h>
+
 #include "contracts/diagnostic.h"
 
 namespace tenon {
@@ -16,6 +18,11 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kRounded = 3e-7;
 constexpr double kSummed = 1e-5;
 constexpr double kThroughHalves = 2e-3;
+// Attention's limit on the norm, which grows with the logits as that of each output does, and the outputs of one head.
+constexpr double kAttentionNorm = 1e-3;
+constexpr int64_t kLeastHead = 64;
+// In radians.
+constexpr double kLargestTurn = 1e-4;
 
 class Decoded {
  public:
@@ -46,11 +53,11 @@ using Row = std::vector<Expected>;
 
 // `expect(r, row)` appends what row r of the output should hold.
 template <class Expect>
-Comparison judge(const NamedTensors& operands, const std::string& name, double tolerance, Expect expect) {
+Comparison judge(const NamedTensors& operands, const std::string& name, Tolerance tolerance, Expect expect) {
   const HostTensor& output = operand(operands, name);
   const Decoded actual(operands, name);
   const Element element = output.format->element.value_or(Element::F32);
-  Tally tally(isFloat(element) ? element : Element::F32, {.norm = kInfinity, .output = tolerance});
+  Tally tally(isFloat(element) ? element : Element::F32, tolerance);
   for (int64_t index = 0; index < actual.size();) {
     Row row;
     expect(index / actual.extent(0), row);
@@ -60,6 +67,11 @@ Comparison judge(const NamedTensors& operands, const std::string& name, double t
     }
   }
   return tally.finish(name, output.shape);
+}
+
+template <class Expect>
+Comparison judge(const NamedTensors& operands, const std::string& name, double share, Expect expect) {
+  return judge(operands, name, {.norm = kInfinity, .output = share}, expect);
 }
 
 template <class Combine>
@@ -156,6 +168,9 @@ Comparison checkSumRows(const NamedTensors& operands) {
   });
 }
 
+// A mask of minus infinity closes its place, whatever is there.
+double logitOf(double value, double mask) { return mask == -kInfinity ? mask : value + mask; }
+
 std::vector<double> softmaxOf(std::vector<double> logits) {
   double largest = std::numeric_limits<double>::lowest();
   for (const double logit : logits) largest = std::max(largest, logit);
@@ -173,7 +188,7 @@ Comparison checkSoftMax(const NamedTensors& operands) {
     std::vector<double> logits;
     for (const double value : x.row(r)) {
       const int64_t masked = r / x.extent(1) * mask.extent(1) + r % x.extent(1);
-      logits.push_back(value * factor + (mask.size() > 0 ? mask.row(masked)[logits.size()] : 0));
+      logits.push_back(logitOf(value * factor, mask.size() > 0 ? mask.row(masked)[logits.size()] : 0));
     }
     for (const double weight : softmaxOf(logits)) row.emplace_back(weight);
   });
@@ -193,7 +208,6 @@ Comparison checkArgsort(const NamedTensors& operands) {
   });
 }
 
-// The angle is an f32 product, so its error grows with it.
 Comparison checkRope(const NamedTensors& operands) {
   const Decoded x(operands, "x");
   const Decoded positions(operands, "positions");
@@ -211,14 +225,47 @@ Comparison checkRope(const NamedTensors& operands) {
       const int64_t second = first + (pairsNeighbours ? 1 : frequencies.size());
       const double a = magnitude * head[first];
       const double b = magnitude * head[second];
-      const double scale = std::hypot(a, b) * (1 + std::abs(angle));
+      const double scale = std::hypot(a, b) * std::min(1 + std::abs(angle), kLargestTurn / (2 * kRounded));
       row[first] = {a * std::cos(angle) - b * std::sin(angle), scale};
       row[second] = {a * std::sin(angle) + b * std::cos(angle), scale};
     }
   });
 }
 
-// Rounding q moves a logit in proportion to the root of its squared terms, and that moves its weight by as much.
+// The open keys of one query. Rounding q moves a logit in proportion to its `spread`, the root of its squared terms,
+// and that moves its weight by as much.
+struct OpenKeys {
+  std::vector<int64_t> keys;
+  std::vector<double> weights;
+  double largestSpread = 0;
+  double meanSpread = 0;  // by weight
+};
+
+OpenKeys weighKeys(std::span<const double> query, const Decoded& k, int64_t first, std::span<const double> mask,
+                   double factor) {
+  OpenKeys open;
+  std::vector<double> logits;
+  std::vector<double> spreads;
+  for (int64_t s = 0; s < k.extent(1); ++s) {
+    if (mask[s] == -kInfinity) continue;
+    double logit = mask[s];
+    double squares = 0;
+    for (const auto [a, b] : llvm::zip(query, k.row(first + s))) {
+      logit += a * b * factor;
+      squares += (a * b * factor) * (a * b * factor);
+    }
+    open.keys.push_back(s);
+    logits.push_back(logit);
+    spreads.push_back(std::isfinite(squares) ? std::sqrt(squares) : 0);
+  }
+  open.weights = softmaxOf(logits);
+  for (const auto [weight, spread] : llvm::zip(open.weights, spreads)) {
+    open.largestSpread = std::max(open.largestSpread, spread);
+    if (weight > 0) open.meanSpread += weight * spread;
+  }
+  return open;
+}
+
 // A weight below 2^-40 of the largest is lost.
 Comparison checkAttention(const NamedTensors& operands) {
   const Decoded q(operands, "q");
@@ -228,31 +275,30 @@ Comparison checkAttention(const NamedTensors& operands) {
   const double factor = scalar(operands, "factor");
   const bool isTransposed = scalar(operands, "transposed") != 0;
   const int64_t keys = k.extent(1);
-  return judge(operands, "y", kThroughHalves, [&](int64_t r, Row& row) {
+  std::vector<Row> rows(q.size() / q.extent(0));
+  double squares = 0;
+  double widenedSquares = 0;
+  for (int64_t r = 0; r < std::ssize(rows); ++r) {
     const int64_t token = r / q.extent(1) / q.extent(2);
     const int64_t slice = token / q.extent(3);
     const int64_t head = slice * q.extent(2) + r / q.extent(1) % q.extent(2);
-    std::vector<double> logits(keys);
-    double spread = 0;
-    for (int64_t s = 0; s < keys; ++s) {
-      double squares = 0;
-      for (int64_t d = 0; d < q.extent(0); ++d) {
-        const double term = q.row(r)[d] * k.row(head * keys + s)[d] * factor;
-        logits[s] += term;
-        squares += term * term;
-      }
-      logits[s] += mask.row(slice * mask.extent(1) + token % q.extent(3))[s];
-      spread = std::max(spread, std::sqrt(squares));
-    }
-    const std::vector<double> weights = softmaxOf(logits);
+    const OpenKeys open =
+        weighKeys(q.row(r), k, head * keys, mask.row(slice * mask.extent(1) + token % q.extent(3)), factor);
     for (int64_t d = 0; d < q.extent(0); ++d) {
-      Expected& each = row.emplace_back(0.0);
-      for (int64_t s = 0; s < keys; ++s) {
+      Expected& each = rows[r].emplace_back(0.0);
+      for (const auto [s, weight] : llvm::zip(open.keys, open.weights)) {
         const double value = isTransposed ? v.row(head * q.extent(0) + d)[s] : v.row(head * keys + s)[d];
-        each = {each.value + weights[s] * value, each.scale + (weights[s] * (1 + spread) + 0x1p-30) * std::abs(value)};
+        each.value += weight * value;
+        each.scale += (weight * (1 + open.largestSpread) + 0x1p-30) * std::abs(value);
       }
+      if (!std::isfinite(each.value)) continue;
+      squares += each.value * each.value;
+      widenedSquares += std::pow(each.value * (1 + open.meanSpread), 2);
     }
-  });
+  }
+  const double norm = kAttentionNorm * (squares == 0 ? 1 : std::sqrt(widenedSquares / squares));
+  return judge(operands, "y", {.norm = norm, .output = kThroughHalves, .leastOutputs = kLeastHead},
+               [&](int64_t r, Row& row) { row = std::move(rows[r]); });
 }
 
 }  // namespace
