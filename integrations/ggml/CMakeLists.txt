@@ -11,7 +11,7 @@ endif()
 set(TENON_GGML_SOURCE "" CACHE PATH "ggml's sources, such as llama.cpp/ggml, in the version that will load the plug-in")
 
 add_library(tenon_ggml STATIC device.cpp fusion.cpp gpu.cpp graph.cpp lowering.cpp placement.cpp request.cpp runner.cpp
-                              schedule.cpp simulator.cpp storage.cpp)
+                              schedule.cpp simulator.cpp storage.cpp understood.cpp)
 set_target_properties(tenon_ggml PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_compile_features(tenon_ggml PUBLIC cxx_std_20)
 target_include_directories(tenon_ggml PUBLIC ../..)
@@ -37,7 +37,8 @@ if(NOT version MATCHES "^[0-9]+\\.[0-9]+\\.[0-9]+$" OR version VERSION_LESS 0.12
 endif()
 
 # ggml's own functions come from the program that loads it.
-add_library(ggml-tenon MODULE plugin/backend.cpp plugin/buffers.cpp plugin/registry.cpp plugin/translate.cpp)
+add_library(ggml-tenon MODULE plugin/backend.cpp plugin/buffers.cpp plugin/in_place.cpp plugin/on_host.cpp
+                              plugin/registry.cpp plugin/translate.cpp)
 target_compile_definitions(ggml-tenon PRIVATE TENON_GGML_VERSION="${version}")
 target_include_directories(ggml-tenon SYSTEM PRIVATE ${TENON_GGML_SOURCE}/include ${TENON_GGML_SOURCE}/src)
 target_link_libraries(ggml-tenon PRIVATE tenon_ggml)

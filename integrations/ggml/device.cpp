@@ -44,12 +44,20 @@ Device::Started& Device::started() {
   return *started_;
 }
 
+Hardware::Room Device::room() {
+  Hardware::Room room = hardware_->room();
+  room.free -= std::min<size_t>(room.free, hardware_->promisedBytes);
+  return room;
+}
+
 std::optional<Refusal> Device::refusalOf(const Tensor& node) {
   if (!node.computes()) return std::nullopt;
   Refusal refusal{std::string(node.op), {}};
   try {
-    const Request request = lower(node);
-    const std::optional<Exception> refused = context().refusal(request.op, request.tensors());
+    std::optional<Exception> refused;
+    for (const Request& request : lower(node)) {
+      if (!refused) refused = context().refusal(request.op, request.tensors());
+    }
     if (!refused) return std::nullopt;
     refusal.reason = refused->what();
     for (const tenon_failure* each = refused->failures(); each != nullptr; each = each->next)

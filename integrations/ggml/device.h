@@ -28,12 +28,15 @@ class Device {
   const Context& context() { return started().context; }
   Storage& storage() { return started().storage; }
 
+  // ggml's buffers do not hold the runners' scratch, so what they have yet to allocate is not counted as free.
+  Hardware::Room room();
+
   // Asks the dispatcher about the node's stored form, which is always to be had. It compiles nothing.
   std::optional<Refusal> refusalOf(const Tensor& node);
 
   // ggml has no way to hear of an error in most calls. This says it, and false tells the caller.
   bool attempt(const std::function<void()>& work);
-  // The same for a call after which tensors may be wrong. Each later graph then fails.
+  // The same for a call after which tensors may be wrong. Each later graph, buffer and backend then fails.
   void attemptOrBreak(const std::function<void()>& work);
   void expectUnbroken() const;
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "integrations/ggml/lowering.h"
+#include "integrations/ggml/understood.h"
 
 namespace tenon::ggml {
 namespace {
@@ -38,7 +39,13 @@ std::optional<Request> residualNorm(Nodes nodes) {
                   {*nodes[2], Role::Output}}};
 }
 
+bool mayRoundToF16(const Tensor& product) {
+  const Precision least = precisionAt(product, kActivationPrecision);
+  return least == Precision::Any || least >= Precision::F16;
+}
+
 std::optional<Request> gatedProducts(Nodes nodes) {
+  if (!mayRoundToF16(*nodes[0]) || !mayRoundToF16(*nodes[1])) return std::nullopt;
   const Tensor* gate = nodes[2]->sources[0];
   const Tensor* up = nodes[2]->sources[1];
   if (!std::ranges::is_permutation(nodes.first(2), std::array{gate, up})) return std::nullopt;
@@ -56,7 +63,7 @@ std::optional<Request> attention(Nodes nodes) {
   const Tensor& weights = *nodes[1];
   const Tensor& heads = *nodes[2];
   if (weights.sources[0] != &logits || heads.sources[1] != &weights) return std::nullopt;
-  if (weights.sources[1] == nullptr || !isPlainSoftMax(weights)) return std::nullopt;
+  if (weights.sources[1] == nullptr || !mayRoundToF16(logits) || !mayRoundToF16(heads)) return std::nullopt;
   const Operand copied = *nodes[3]->sources[0];
   const Operand byToken = Operand(heads).swapped(1, 2);
   if (copied.tensor->base != &heads || copied.offset != 0 || copied.shape != byToken.shape ||
@@ -68,23 +75,33 @@ std::optional<Request> attention(Nodes nodes) {
                           weights.number(0), /*isTransposed=*/true);
 }
 
+struct Step {
+  std::string_view op;
+  Understood understood;
+};
+
 struct Pattern {
-  std::vector<std::string_view> ops;
+  std::vector<Step> steps;
   std::optional<Request> (*match)(Nodes);
 };
 
 }  // namespace
 
 std::vector<Fusion> fusionsAt(Nodes nodes) {
-  static const std::vector<Pattern> kPatterns{{{"MUL_MAT", "SOFT_MAX", "MUL_MAT", "CONT"}, attention},
-                                              {{"MUL_MAT", "MUL_MAT", "SWIGLU"}, gatedProducts},
-                                              {{"ADD", "RMS_NORM", "MUL"}, residualNorm},
-                                              {{"RMS_NORM", "MUL"}, weightedNorm}};
+  static const Step kProduct{"MUL_MAT", {{0, 1}, {kSumPrecision, kActivationPrecision}}};
+  static const Step kNorm{"RMS_NORM", {{0}, {0}}};
+  static const Step kWeights{"MUL", {{0, 1}}};
+  static const std::vector<Pattern> kPatterns{
+      {{kProduct, {"SOFT_MAX", {{0, 1}, {0}}}, kProduct, {"CONT", {{0}}}}, attention},
+      {{kProduct, kProduct, {"SWIGLU", {{0, 1}, {0}}}}, gatedProducts},
+      {{{"ADD", {{0, 1}}}, kNorm, kWeights}, residualNorm},
+      {{kNorm, kWeights}, weightedNorm}};
   std::vector<Fusion> fusions;
-  for (const auto& [ops, match] : kPatterns) {
-    const Nodes run = nodes.first(std::min(ops.size(), nodes.size()));
-    if (!std::ranges::equal(run, ops, {}, &Tensor::op)) continue;
+  for (const auto& [steps, match] : kPatterns) {
+    const Nodes run = nodes.first(std::min(steps.size(), nodes.size()));
+    if (!std::ranges::equal(run, steps, {}, &Tensor::op, &Step::op)) continue;
     try {
+      for (size_t i = 0; i < run.size(); ++i) expectOnly(*run[i], steps[i].understood);
       if (std::optional<Request> request = match(run)) fusions.push_back({run.size(), std::move(*request)});
     } catch (const Inexpressible&) {  // NOLINT(bugprone-empty-catch): the nodes then run one by one
     }

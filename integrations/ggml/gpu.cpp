@@ -1,5 +1,7 @@
 // GPUs through the CUDA driver, which is opened at run time so that the plug-in loads without one.
+#include <algorithm>
 #include <array>
+#include <cctype>
 #include <dlfcn.h>
 #include <mutex>
 #include <stdexcept>
@@ -97,6 +99,13 @@ class Gpu : public Hardware {
     return name.data();
   }
 
+  std::string busId() const override {
+    std::array<char, 32> id{};
+    call("cuDeviceGetPCIBusId", id.data(), static_cast<int>(id.size()), device_);
+    std::ranges::transform(id, id.begin(), [](unsigned char each) { return std::tolower(each); });
+    return id.data();
+  }
+
   tenon_context_options contextOptions() const override {
     auto options = sized<tenon_context_options>();
     options.gpu = ordinal_;
@@ -123,6 +132,8 @@ class Gpu : public Hardware {
     call("cuMemHostAlloc", &data, std::max(bytes, kAlignment), kPortable);
     return own<std::byte>(context_, data, "cuMemFreeHost");
   }
+
+  std::byte* forKernels(std::byte* address) const override { return address; }
 
   std::unique_ptr<Stream> makeStream() override {
     enter();

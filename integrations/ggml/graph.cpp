@@ -6,6 +6,13 @@
 
 namespace tenon::ggml {
 
+int64_t Tensor::spanBytes() const {
+  if (values() == 0) return 0;
+  int64_t bytes = blockBytes + (extents[0] / blockValues - 1) * strides[0];
+  for (size_t axis = 1; axis < extents.size(); ++axis) bytes += (extents[axis] - 1) * strides[axis];
+  return bytes;
+}
+
 bool Tensor::isDense() const {
   int64_t stride = blockBytes;
   for (size_t axis = 0; axis < extents.size(); ++axis) {

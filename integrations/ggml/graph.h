@@ -36,6 +36,8 @@ struct Tensor {
   float number(int parameter) const { return std::bit_cast<float>(parameters.at(parameter)); }
   int64_t values() const { return extents[0] * extents[1] * extents[2] * extents[3]; }
   int64_t denseBytes() const { return values() / blockValues * blockBytes; }
+  // From its first byte to past its last.
+  int64_t spanBytes() const;
   bool isDense() const;
   // False for a view, a leaf or an empty result.
   bool computes() const;

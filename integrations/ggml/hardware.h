@@ -1,6 +1,7 @@
-// Memory and streams, which Tenon leaves to its caller: on a GPU, or on the host for the simulator.
+// Memory and streams, which Tenon leaves to its caller: on a GPU, or for the simulator.
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <string>
@@ -36,12 +37,20 @@ class Hardware {
   virtual ~Hardware() = default;
 
   virtual std::string description() const = 0;
+  // As "0000:c1:00.0", or empty.
+  virtual std::string busId() const = 0;
   virtual tenon_context_options contextOptions() const = 0;
   virtual Room room() = 0;
+  // The host cannot touch it.
   virtual Memory allocate(size_t bytes) = 0;
-  // On the host, where copies are quickest.
+  // On the host, where copies are quickest and kernels can reach it.
   virtual Memory allocateOnHost(size_t bytes) = 0;
+  // What Tenon must be given for an address in either kind of memory. It holds until that is freed.
+  virtual std::byte* forKernels(std::byte* address) const = 0;
   virtual std::unique_ptr<Stream> makeStream() = 0;
+
+  // What runners expect to allocate when their graphs come.
+  std::atomic<int64_t> promisedBytes = 0;
 };
 
 std::unique_ptr<Hardware> simulator();

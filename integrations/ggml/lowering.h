@@ -5,8 +5,9 @@
 
 namespace tenon::ggml {
 
-// The node must compute. Throws Inexpressible.
-Request lower(const Tensor& node);
+// The node must compute. The requests run in their order, and none reads a result that the node owns.
+// Throws Inexpressible.
+std::vector<Request> lower(const Tensor& node);
 
 // Any two views of one shape, with up to five axes.
 Request copyRequest(const Operand& from, const Operand& to);
@@ -19,8 +20,5 @@ Request attentionRequest(const AttentionOperands& operands, float factor, bool i
 
 // If the last two operands are x and y of a product with one matrix, their batch becomes more tokens where it can.
 Request withFlatBatch(Request product);
-
-// Whether a SOFT_MAX has no more than a factor and a mask.
-bool isPlainSoftMax(const Tensor& node);
 
 }  // namespace tenon::ggml

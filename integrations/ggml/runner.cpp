@@ -20,26 +20,53 @@ auto at(const Launch& launch, const Work& work) {
 }  // namespace
 
 void Runner::run(uint64_t id, const std::function<Graph()>& describe) {
+  std::shared_lock forms = storage_.keepForms();
   if (generation_ != storage_.generation() || keptBytes_ > kMostKeptBytes) dropPrograms();
   if (known_.size() > kMostIds) known_.clear();
   const auto found = known_.find(id);
-  Program& program = found != known_.end() ? *found->second : programFor(describe());
+  Program& program = found != known_.end() ? *found->second : programFor(describe(), forms);
   if (id != 0) known_[id] = &program;
-  start(program);
+  // Only a wait hears of a kernel's fault, and ggml takes a status from no later call.
+  try {
+    start(program);
+  } catch (...) {
+    stream_->wait();
+    throw;
+  }
+  stream_->wait();
 }
 
-Runner::Program& Runner::programFor(const Graph& graph) {
+void Runner::expect(const Graph& graph) {
+  const Schedule schedule = scheduleOf(graph, context_, storage_);
+  uint64_t workspace = 0;
+  for (const Launch& launch : schedule.launches) {
+    const tenon_route route = at(launch, [&] { return context_.route(launch.request.op, launch.request.tensors()); });
+    workspace = std::max(workspace, route.workspace_bytes);
+  }
+  promise(std::max(schedule.scratchBytes + workspace, arenaBytes_ + promisedBytes_) - arenaBytes_);
+}
+
+void Runner::promise(uint64_t bytes) {
+  hardware_.promisedBytes += static_cast<int64_t>(bytes - std::exchange(promisedBytes_, bytes));
+}
+
+Runner::Program& Runner::programFor(const Graph& graph, std::shared_lock<std::shared_mutex>& forms) {
   std::string fingerprint = graph.fingerprint();
   if (const auto found = programs_.find(fingerprint); found != programs_.end()) return found->second;
-  Program program = prepare(graph);
+  Schedule schedule = scheduleOf(graph, context_, storage_);
+  while (!schedule.toUnpack.empty()) {
+    forms.unlock();
+    for (const Tensor* tensor : schedule.toUnpack) storage_.unpack(*tensor);
+    forms = storage_.keepForms();
+    dropPrograms();
+    schedule = scheduleOf(graph, context_, storage_);
+  }
+  Program program = prepare(std::move(schedule));
   keptBytes_ += fingerprint.size();
   return programs_.emplace(std::move(fingerprint), std::move(program)).first->second;
 }
 
-Runner::Program Runner::prepare(const Graph& graph) {
-  // Scheduling may unpack weights that earlier graphs are still reading.
-  stream_->wait();
-  Schedule schedule = scheduleOf(graph, context_, storage_);
+Runner::Program Runner::prepare(Schedule schedule) {
   Program program{{}, sized<tenon_launch_options>()};
   for (Launch& launch : schedule.launches) {
     const Request& request = launch.request;
@@ -50,40 +77,44 @@ Runner::Program Runner::prepare(const Graph& graph) {
   }
 
   const uint64_t bytes = schedule.scratchBytes + program.options.workspace_bytes;
-  if (bytes > arenaBytes_ || generation_ != storage_.generation()) dropPrograms();
   if (bytes > arenaBytes_) {
+    dropPrograms();
+    const uint64_t expected = arenaBytes_ + promisedBytes_;
     arena_.reset();
     arenaBytes_ = 0;
     arena_ = hardware_.allocate(bytes);
     arenaBytes_ = bytes;
+    promise(std::max(expected, bytes) - bytes);
   }
   program.options.stream = stream_->handle();
-  program.options.workspace = arena_.get() + schedule.scratchBytes;
+  if (arena_) program.options.workspace = hardware_.forKernels(arena_.get() + schedule.scratchBytes);
   for (Step& step : program.steps) {
     at(step.launch, [&] { return step.plan.wait(); });
     step.tensors = step.launch.request.tensors();
-    for (size_t i = 0; i < step.tensors.size(); ++i) {
-      const Operand& operand = step.launch.request.operands[i];
-      if (operand.role != Operand::Role::Scalar) step.tensors[i].data = addressOf(operand, step.launch.homes[i]);
-    }
+    for (size_t i = 0; i < step.tensors.size(); ++i)
+      step.addresses.push_back(addressOf(step.launch.request.operands[i], step.launch.homes[i]));
   }
   return program;
 }
 
+// Null for a scalar, and for an empty operand that has no tensor.
 std::byte* Runner::addressOf(const Operand& operand, const Home& home) {
   if (operand.constants.empty()) return home.scratch ? arena_.get() + *home.scratch : home.data;
-  const auto found = constants_.find(operand.constants);
+  std::string bytes(reinterpret_cast<const char*>(operand.constants.data()), operand.constants.size() * sizeof(float));
+  const auto found = constants_.find(bytes);
   if (found != constants_.end()) return found->second.get();
-  const size_t bytes = operand.constants.size() * sizeof(float);
-  Memory memory = hardware_.allocate(bytes);
-  storage_.upload(memory.get(), operand.constants.data(), bytes);
-  return constants_.emplace(operand.constants, std::move(memory)).first->second.get();
+  Memory memory = hardware_.allocate(bytes.size());
+  storage_.upload(memory.get(), bytes.data(), bytes.size());
+  return constants_.emplace(std::move(bytes), std::move(memory)).first->second.get();
 }
 
 void Runner::start(Program& program) {
-  const auto launchAll = [&program] {
+  const auto launchAll = [this, &program] {
     tenon_launch_options options = program.options;
-    for (const Step& step : program.steps) {
+    for (Step& step : program.steps) {
+      for (size_t i = 0; i < step.tensors.size(); ++i) {
+        if (step.addresses[i] != nullptr) step.tensors[i].data = hardware_.forKernels(step.addresses[i]);
+      }
       options.flags = step.launch.isDependent ? TENON_LAUNCH_DEPENDENT : 0;
       at(step.launch, [&] { step.plan.launch(step.tensors, options); });
     }
@@ -101,7 +132,6 @@ void Runner::start(Program& program) {
 }
 
 void Runner::dropPrograms() {
-  stream_->wait();
   known_.clear();
   programs_.clear();
   keptBytes_ = 0;

@@ -13,11 +13,16 @@ class Runner {
  public:
   Runner(Hardware& hardware, const Context& context, Storage& storage)
       : hardware_(hardware), context_(context), storage_(storage), stream_(hardware.makeStream()) {}
+  ~Runner() { promise(0); }
 
-  // Starts a graph, or throws. An `id` other than 0 promises the same graph as the last call with it had, and then
-  // `describe` may go uncalled.
+  // Runs a graph to its end, or throws. An `id` other than 0 promises the same graph as the last call with it had, and
+  // then `describe` may go uncalled.
   void run(uint64_t id, const std::function<Graph()>& describe);
-  Stream& stream() { return *stream_; }
+  bool knows(uint64_t id) const { return known_.contains(id); }
+
+  // Counts the scratch that a graph without memory will need among the hardware's promised bytes.
+  void expect(const Graph& graph);
+  uint64_t scratchBytes() const { return arenaBytes_; }
 
   struct Counts {
     int64_t graphs = 0;
@@ -31,6 +36,7 @@ class Runner {
     Launch launch;  // its operands outlive their tensors
     Plan plan;
     std::vector<tenon_tensor> tensors = {};
+    std::vector<std::byte*> addresses = {};  // of their data
   };
   struct Program {
     std::vector<Step> steps;
@@ -39,8 +45,9 @@ class Runner {
     std::function<void()> replay = {};
   };
 
-  Program& programFor(const Graph& graph);
-  Program prepare(const Graph& graph);
+  Program& programFor(const Graph& graph, std::shared_lock<std::shared_mutex>& forms);
+  Program prepare(Schedule schedule);
+  void promise(uint64_t bytes);
   std::byte* addressOf(const Operand& operand, const Home& home);
   void start(Program& program);
   void dropPrograms();
@@ -51,7 +58,8 @@ class Runner {
   std::unique_ptr<Stream> stream_;
   Memory arena_;  // scratch, and then the workspace
   uint64_t arenaBytes_ = 0;
-  std::map<std::vector<float>, Memory> constants_;
+  uint64_t promisedBytes_ = 0;                         // beyond those
+  std::map<std::string, Memory> constants_;            // by their bytes
   std::unordered_map<std::string, Program> programs_;  // by fingerprint
   std::unordered_map<uint64_t, Program*> known_;       // by id
   size_t keptBytes_ = 0;

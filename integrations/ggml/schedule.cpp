@@ -45,7 +45,7 @@ class Scratch {
 
 class Scheduler {
  public:
-  Scheduler(const Graph& graph, const Context& context, Storage& storage) : context_(context), storage_(storage) {
+  Scheduler(const Graph& graph, const Context& context, const Storage& storage) : context_(context), storage_(storage) {
     std::unordered_map<const Tensor*, int> uses;
     for (const Tensor* node : graph.nodes) {
       for (const Tensor* source : node->sources) {
@@ -67,12 +67,12 @@ class Scheduler {
   }
 
   Schedule run() {
-    for (const Tensor* node : nodes_) unpackIfNeeded(requests_.emplace_back(lower(*node)));
-    for (size_t first = 0; first < nodes_.size();) {
-      Fusion next = choose(first);
-      add(std::move(next.request), first, first + next.nodes - 1);
-      first += next.nodes;
+    std::vector<const Tensor*> toUnpack;
+    for (const Tensor* node : nodes_) {
+      for (Request& request : requests_.emplace_back(lower(*node))) takePacked(request, toUnpack);
     }
+    if (!toUnpack.empty()) return {{}, 0, std::move(toUnpack)};
+    for (size_t first = 0; first < nodes_.size();) first += addNext(first);
     return {std::move(launches_), scratch_.size()};
   }
 
@@ -91,11 +91,17 @@ class Scheduler {
     return packed && !context_.refusal(packed->op, packed->tensors()) ? packed : std::nullopt;
   }
 
-  void unpackIfNeeded(const Request& request) {
-    const auto isPacked = [&](const Operand& each) { return each.tensor && storage_.isPacked(*each.tensor); };
-    if (std::ranges::none_of(request.operands, isPacked) || supported(request)) return;
+  // Puts the packed operands in their form, or else lists them.
+  void takePacked(Request& request, std::vector<const Tensor*>& toUnpack) const {
+    std::optional<Request> packed = storage_.withPacked(request);
+    if (packed && std::ranges::equal(packed->operands, request.operands, {}, &Operand::format, &Operand::format))
+      return;
+    if (packed && !context_.refusal(packed->op, packed->tensors())) {
+      request = std::move(*packed);
+      return;
+    }
     for (const Operand& operand : request.operands) {
-      if (operand.tensor != nullptr) storage_.unpack(*operand.tensor);
+      if (operand.tensor != nullptr && storage_.touchesPacked(*operand.tensor)) toUnpack.push_back(operand.tensor);
     }
   }
 
@@ -113,14 +119,18 @@ class Scheduler {
     });
   }
 
-  // A refusal of a single node shows when its plan is made.
-  Fusion choose(size_t first) {
+  // Gives the count of nodes that it has done. A refusal of a single node shows when its plan is made.
+  size_t addNext(size_t first) {
     for (const Fusion& fusion : fusionsAt(std::span(nodes_).subspan(first))) {
       if (!isWhole(fusion, first)) continue;
-      if (std::optional<Request> request = supported(fusion.request)) return {fusion.nodes, std::move(*request)};
+      if (std::optional<Request> request = supported(fusion.request)) {
+        add(std::move(*request), first, first + fusion.nodes - 1, /*startsResult=*/true);
+        return fusion.nodes;
+      }
     }
-    const Request& request = requests_[first];
-    return {1, storage_.withPacked(request).value_or(request)};
+    std::vector<Request>& requests = requests_[first];
+    for (size_t i = 0; i < requests.size(); ++i) add(std::move(requests[i]), first, first, /*startsResult=*/i == 0);
+    return 1;
   }
 
   Home homeOf(const Operand& operand) {
@@ -128,7 +138,18 @@ class Scheduler {
     return {operand.tensor->root().data, roots_[&operand.tensor->root()].scratch};
   }
 
-  static bool overlapsAnother(const Launch& launch, size_t index) {
+  // ggml gives a node the memory of a source of its shape that nothing else needs, and any memory that an earlier node
+  // of a fusion was the last to read.
+  bool mayBeGiven(const Tensor& result, const Tensor& input, size_t first, size_t last) {
+    if (&result.root() == &input.root()) return true;
+    if (result.base != nullptr || input.root().isWeights || input.root().data != nullptr) return false;
+    const size_t lastUse = roots_[&input.root()].lastUse;
+    return lastUse <= last && (first < last || input.extents == result.extents);
+  }
+
+  bool overlapsAnother(const Launch& launch, size_t index, size_t first, size_t last) {
+    const Tensor& result = *launch.request.operands[index].tensor;
+    const bool isPlaced = result.root().data != nullptr || launch.homes[index].scratch.has_value();
     const auto rangeOf = [&](size_t i) {
       const Home& home = launch.homes[i];
       const int64_t start =
@@ -138,12 +159,16 @@ class Scheduler {
     for (size_t other = 0; other < launch.homes.size(); ++other) {
       if (other == index || launch.request.operands[other].tensor == nullptr) continue;
       if (launch.homes[other].scratch.has_value() != launch.homes[index].scratch.has_value()) continue;
-      if (rangeOf(other).first < rangeOf(index).second && rangeOf(index).first < rangeOf(other).second) return true;
+      if (isPlaced ? rangeOf(other).first < rangeOf(index).second && rangeOf(index).first < rangeOf(other).second
+                   : mayBeGiven(result, *launch.request.operands[other].tensor, first, last)) {
+        return true;
+      }
     }
     return false;
   }
 
-  void add(Request request, size_t first, size_t last) {
+  // A result can move for good only before any of it is written.
+  void add(Request request, size_t first, size_t last, bool startsResult) {
     Launch launch{std::move(request), {}, describeNode(*nodes_[last]), /*isDependent=*/true};
     std::vector<Launch> copies;
     for (const Operand& operand : launch.request.operands) {
@@ -153,15 +178,16 @@ class Scheduler {
     }
     for (size_t i = 0; i < launch.homes.size(); ++i) {
       Operand& operand = launch.request.operands[i];
-      if (operand.role != Role::Output || !overlapsAnother(launch, i)) continue;
+      if (operand.role != Role::Output || !overlapsAnother(launch, i, first, last)) continue;
       Root& root = roots_[&operand.tensor->root()];
-      if (operand.tensor->base == nullptr && operand.tensor->isDense() && !root.escapes && !root.isWatched) {
+      if (startsResult && operand.tensor->base == nullptr && operand.tensor->isDense() && !root.escapes &&
+          !root.isWatched) {
         launch.homes[i].scratch = root.scratch = scratch_.take(operand.tensor->denseBytes(), first, root.lastUse);
         continue;
       }
-      const Home temporary{nullptr, scratch_.take(operand.tensor->denseBytes(), first, last)};
       const Operand target = std::exchange(operand, operand.denseAs(operand.shape));
       operand.offset = 0;
+      const Home temporary{nullptr, scratch_.take(operand.spanBytes(), first, last)};
       copies.push_back({copyRequest(operand, target), {temporary, launch.homes[i]}, launch.node, /*isDependent=*/true});
       launch.homes[i] = temporary;
     }
@@ -170,9 +196,9 @@ class Scheduler {
   }
 
   const Context& context_;
-  Storage& storage_;
-  std::vector<const Tensor*> nodes_;  // those that compute
-  std::vector<Request> requests_;     // of each of them alone, on stored weights
+  const Storage& storage_;
+  std::vector<const Tensor*> nodes_;            // those that compute
+  std::vector<std::vector<Request>> requests_;  // of each of them alone, on stored weights
   std::unordered_map<const Tensor*, Root> roots_;
   Scratch scratch_;
   std::vector<Launch> launches_;
@@ -180,7 +206,7 @@ class Scheduler {
 
 }  // namespace
 
-Schedule scheduleOf(const Graph& graph, const Context& context, Storage& storage) {
+Schedule scheduleOf(const Graph& graph, const Context& context, const Storage& storage) {
   return Scheduler(graph, context, storage).run();
 }
 

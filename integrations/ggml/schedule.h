@@ -22,9 +22,12 @@ struct Launch {
 struct Schedule {
   std::vector<Launch> launches;
   int64_t scratchBytes = 0;
+  // Packed tensors that some node cannot use so. Until they are unpacked, there are no launches.
+  std::vector<const Tensor*> toUnpack = {};
 };
 
-// It unpacks the weights that a node cannot use packed. Throws if a node is inexpressible.
-Schedule scheduleOf(const Graph& graph, const Context& context, Storage& storage);
+// Throws if a node is inexpressible. For a graph that has no memory yet, a result is taken to overlap each input that
+// ggml's allocator could give it.
+Schedule scheduleOf(const Graph& graph, const Context& context, const Storage& storage);
 
 }  // namespace tenon::ggml

@@ -1,4 +1,4 @@
-// Packs and unpacks through a second allocation that lasts for the call.
+// Packs and unpacks through a second copy that lasts for the call.
 #include "integrations/ggml/storage.h"
 
 namespace tenon::ggml {
@@ -30,44 +30,63 @@ int64_t Storage::extraBytes(const Tensor& tensor) const {
   return std::max<int64_t>(packedBytes(tensor) - tensor.denseBytes(), 0);
 }
 
+const Storage::Packed* Storage::packedIn(const std::byte* data, size_t bytes) const {
+  const auto after = packed_.lower_bound(data + bytes);
+  if (bytes == 0 || after == packed_.begin()) return nullptr;
+  const auto& [start, packed] = *std::prev(after);
+  return start + packed.bytes > data ? &packed : nullptr;
+}
+
+// ggml has left no room for it, so a full device must not be an error.
+Memory Storage::secondCopy(const Tensor& tensor) {
+  try {
+    return hardware_.allocate(tensor.denseBytes());
+  } catch (const std::exception&) {
+    return hardware_.allocateOnHost(tensor.denseBytes());
+  }
+}
+
 void Storage::convert(bool packs, const Tensor& tensor, std::byte* stored) {
   const Request request = packing(tensor);
   std::vector<tenon_tensor> tensors = request.tensors();
-  tensors[0].data = stored;
-  tensors[1].data = tensor.data;
+  tensors[0].data = hardware_.forKernels(stored);
+  tensors[1].data = hardware_.forKernels(tensor.data);
   auto options = sized<tenon_launch_options>();
   options.stream = stream_->handle();
   packs ? context_.run("pack", tensors, options) : context_.run("unpack", {tensors[1], tensors[0]}, options);
+  stream_->wait();
 }
 
 Memory Storage::unpacked(const Tensor& tensor) {
-  Memory stored = hardware_.allocate(tensor.denseBytes());
+  Memory stored = secondCopy(tensor);
   convert(/*packs=*/false, tensor, stored.get());
   return stored;
 }
 
 void Storage::write(const Tensor& tensor, const void* from, int64_t offset, int64_t bytes) {
-  const std::scoped_lock lock(mutex_);
-  if (!tensor.isWeights || bytes != tensor.denseBytes() || packedBytes(tensor) == 0) {
+  const int64_t room = tensor.isWeights && bytes == tensor.denseBytes() ? packedBytes(tensor) : 0;
+  if (room == 0) {
     unpack(tensor);
     upload(tensor.data + offset, from, bytes);
     return;
   }
-  const Memory stored = hardware_.allocate(bytes);
-  stream_->copy(stored.get(), from, bytes);
+  const int64_t extent = std::max(room, bytes);
+  if (!isPacked(tensor)) unpack(tensor.data, extent);
+  const std::scoped_lock lock(mutex_);
+  const Memory stored = secondCopy(tensor);
+  upload(stored.get(), from, bytes);
   convert(/*packs=*/true, tensor, stored.get());
-  stream_->wait();
-  if (packed_.insert(tensor.data).second) ++generation_;
+  if (packed_.try_emplace(tensor.data, Packed{tensor, extent}).second) ++generation_;
 }
 
 void Storage::fill(const Tensor& tensor, uint8_t value, int64_t offset, int64_t bytes) {
-  const std::scoped_lock lock(mutex_);
   unpack(tensor);
   stream_->fill(tensor.data + offset, value, bytes);
   stream_->wait();
 }
 
 void Storage::read(const Tensor& tensor, void* to, int64_t offset, int64_t bytes) {
+  if (!isPacked(tensor)) unpack(tensor);
   const std::scoped_lock lock(mutex_);
   const Memory stored = isPacked(tensor) ? unpacked(tensor.root()) : nullptr;
   stream_->copy(to, (stored ? stored.get() + tensor.offset : tensor.data) + offset, bytes);
@@ -93,23 +112,49 @@ void Storage::forget(const std::byte* data, size_t bytes) {
 }
 
 bool Storage::isPacked(const Tensor& tensor) const {
+  const Tensor& root = tensor.root();
   const std::scoped_lock lock(mutex_);
-  return tensor.root().values() > 0 && packed_.contains(tensor.root().data);
+  const auto found = packed_.find(root.data);
+  if (found == packed_.end()) return false;
+  const Tensor& packed = found->second.tensor;
+  return packed.type == root.type && packed.extents == root.extents && root.isDense();
 }
 
-void Storage::unpack(const Tensor& tensor) {
-  const std::scoped_lock lock(mutex_);
-  if (!isPacked(tensor)) return;
+bool Storage::touchesPacked(const Tensor& tensor) const {
   const Tensor& root = tensor.root();
-  upload(root.data, unpacked(root).get(), root.denseBytes());
-  packed_.erase(root.data);
-  ++generation_;
+  const std::scoped_lock lock(mutex_);
+  return root.data != nullptr && packedIn(root.data, root.spanBytes()) != nullptr;
+}
+
+void Storage::unpack(const Tensor& tensor) { unpack(tensor.root().data, tensor.root().spanBytes()); }
+
+void Storage::unpack(const std::byte* data, size_t bytes) {
+  if (const std::scoped_lock lock(mutex_); packedIn(data, bytes) == nullptr) return;
+  const std::scoped_lock turn(turn_);
+  const std::scoped_lock alone(forms_);
+  const std::scoped_lock lock(mutex_);
+  while (const Packed* packed = packedIn(data, bytes)) {
+    const Tensor tensor = packed->tensor;
+    upload(tensor.data, unpacked(tensor).get(), tensor.denseBytes());
+    packed_.erase(tensor.data);
+    ++generation_;
+  }
+}
+
+std::shared_lock<std::shared_mutex> Storage::keepForms() {
+  const std::scoped_lock turn(turn_);
+  return std::shared_lock(forms_);
 }
 
 std::optional<Request> Storage::withPacked(Request request) const {
   for (Operand& operand : request.operands) {
-    if (operand.tensor == nullptr || !isPacked(*operand.tensor)) continue;
-    const Operand whole = operand.tensor->root();
+    if (operand.tensor == nullptr) continue;
+    const Tensor& tensor = *operand.tensor;
+    const bool willBePacked =
+        tensor.data == nullptr && tensor.isWeights && operand.role == Operand::Role::Stable && packedBytes(tensor) > 0;
+    if (!willBePacked && !touchesPacked(tensor)) continue;
+    if (!willBePacked && !isPacked(tensor)) return std::nullopt;
+    const Operand whole = tensor.root();
     if (operand.offset != 0 || operand.shape != whole.shape || operand.strides != whole.strides) return std::nullopt;
     operand.format = packedType(*operand.tensor);
     operand.strides.clear();

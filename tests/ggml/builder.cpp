@@ -21,8 +21,8 @@ Tensor describe(std::string_view type, std::vector<int64_t> extents) {
   return tensor;
 }
 
-Builder::Builder(const Settings& settings)
-    : device(testedHardware(), settings, [this](const std::string& text) { said.push_back(text); }),
+Builder::Builder(const Settings& settings, std::unique_ptr<Hardware> hardware)
+    : device(std::move(hardware), settings, [this](const std::string& text) { said.push_back(text); }),
       runner(device.hardware(), device.context(), device.storage()) {}
 
 Tensor& Builder::allocate(Tensor tensor) {
@@ -88,19 +88,20 @@ Tensor& Builder::inPlace(Tensor& node, Tensor& target) {
 }
 
 void Builder::run(uint64_t id) {
-  runner.run(id, [&] {
-    // As the plug-in does, it describes the graph anew each time.
-    Graph copy{graph.tensors, {}};
-    std::map<const Tensor*, const Tensor*> copies{{nullptr, nullptr}};
-    for (size_t i = 0; i < graph.tensors.size(); ++i) copies[&graph.tensors[i]] = &copy.tensors[i];
-    for (Tensor& tensor : copy.tensors) {
-      tensor.base = copies.at(tensor.base);
-      for (const Tensor*& source : tensor.sources) source = copies.at(source);
-    }
-    for (const Tensor* each : graph.nodes) copy.nodes.push_back(copies.at(each));
-    return copy;
-  });
-  runner.stream().wait();
+  // As the plug-in does, it describes the graph anew each time.
+  runner.run(id, [&] { return copyOf(graph); });
+}
+
+Graph copyOf(const Graph& graph) {
+  Graph copy{graph.tensors, {}};
+  std::map<const Tensor*, const Tensor*> copies{{nullptr, nullptr}};
+  for (size_t i = 0; i < graph.tensors.size(); ++i) copies[&graph.tensors[i]] = &copy.tensors[i];
+  for (Tensor& tensor : copy.tensors) {
+    tensor.base = copies.at(tensor.base);
+    for (const Tensor*& source : tensor.sources) source = copies.at(source);
+  }
+  for (const Tensor* each : graph.nodes) copy.nodes.push_back(copies.at(each));
+  return copy;
 }
 
 std::vector<double> Builder::values(const Tensor& tensor) {

@@ -15,9 +15,13 @@ std::unique_ptr<Hardware> testedHardware();
 // One with extents that are left out has 1 there.
 Tensor describe(std::string_view type, std::vector<int64_t> extents);
 
+Graph copyOf(const Graph& graph);
+
+inline int32_t bitsOf(float value) { return std::bit_cast<int32_t>(value); }
+
 class Builder {
  public:
-  explicit Builder(const Settings& settings = {});
+  explicit Builder(const Settings& settings = {}, std::unique_ptr<Hardware> hardware = testedHardware());
 
   // With random values, which `contents` keeps, if the host can encode their type.
   Tensor& input(std::string_view type, std::vector<int64_t> extents);

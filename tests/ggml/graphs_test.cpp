@@ -1,14 +1,12 @@
-// Whole graphs: fusions, results that overlap their inputs, packed weights, and replays.
+// Whole graphs: fusions, results that overlap their inputs, scratch, and replays.
 #include <cmath>
 #include <numeric>
 
+#include "integrations/ggml/understood.h"
 #include "tests/ggml/builder.h"
-#include "tools/reference/mul_mat.h"
 
 namespace tenon::ggml {
 namespace {
-
-int32_t bitsOf(float value) { return std::bit_cast<int32_t>(value); }
 
 // Attention, the residual with its norm, and SwiGLU, as llama.cpp writes them.
 struct Layer {
@@ -160,77 +158,40 @@ TEST_CASE("a graph that comes again is replayed, on its new inputs") {
   CHECK(builder.runner.counts().replays == 2);
 }
 
-struct Product {
-  explicit Product(std::string_view type, int64_t k)
-      : w(builder.weights(type, {k, 48})), x(builder.input("f32", {k, 2})), y(builder.product(w, x)) {}
-
-  bool isRight() {
-    builder.run(1);
-    const HostTensor result = encodeTensor(formatOf(Element::F32), {2, 48}, builder.values(y));
-    return checkMulMat(matrixOf(builder.contents.at(&w), 0), matrixOf(builder.contents.at(&x), 0), result).passed;
+TEST_CASE("a pattern stays apart if a node has a flag that its op does not keep") {
+  Builder builder;
+  const Layer layer(builder, 3, 64);
+  const auto [parameter, value] = GENERATE(table<size_t, int32_t>({{kActivationPrecision, 15}, {kProductHint, 1}}));
+  for (Tensor& tensor : builder.graph.tensors) {
+    if (tensor.op == "MUL_MAT") tensor.parameters[parameter] = value;
   }
-  bool isPacked() { return builder.device.storage().isPacked(w); }
-
-  Builder builder;
-  Tensor& w;
-  Tensor& x;
-  Tensor& y;
-};
-
-TEST_CASE("weights are packed as they arrive, and read back as they were stored") {
-  const auto [type, k, packs] = GENERATE(table<std::string_view, int64_t, bool>(
-      {{"q4_K", 512, true}, {"q8_0", 576, true}, {"f16", 256, true}, {"f16", 576, false}, {"q4_0", 64, false}}));
-  Product product(type, k);
-  CHECK(product.isPacked() == packs);
-  CHECK(product.builder.values(product.w) == decodeTensor(product.builder.contents.at(&product.w)));
-  CHECK(product.isRight());
-  CHECK(product.isPacked() == packs);
-}
-
-TEST_CASE("a write to a part of packed weights unpacks them, and ends the replays that read them") {
-  Product product("q4_0", 256);
-  CHECK((product.isRight() && product.isRight()));
-  const HostTensor& stored = product.builder.contents.at(&product.w);
-  product.builder.device.storage().write(product.w, stored.bytes.data() + 18, 18, 36);
-  CHECK_FALSE(product.isPacked());
-  CHECK(product.builder.values(product.w) == decodeTensor(stored));
-  CHECK(product.isRight());
-}
-
-TEST_CASE("a node that needs the stored form unpacks weights, also for the nodes before it") {
-  Product product("q8_0", 256);
-  Tensor& ids = product.builder.input("i32", {1});
-  product.builder.set(ids, {0});
-  const Tensor& row = product.builder.node("GET_ROWS", {256}, {&product.w, &ids});
-  CHECK(product.isRight());
-  CHECK_FALSE(product.isPacked());
-  const std::vector<double> all = decodeTensor(product.builder.contents.at(&product.w));
-  CHECK(product.builder.values(row) == std::vector(all.begin(), all.begin() + 256));
-}
-
-TEST_CASE("a stack of experts is packed, and each slot takes its own") {
-  Builder builder;
-  Tensor& experts = builder.weights("q6_K", {256, 16, 3});
-  Tensor& x = builder.input("f32", {256});
-  Tensor& ids = builder.input("i32", {2});
-  builder.set(ids, {2, 0});
-  const Tensor& y = builder.node("MUL_MAT_ID", {16, 2}, {&experts, &x, &ids});
   builder.run();
-  CHECK(builder.device.storage().isPacked(experts));
-  const std::vector<double> slots = builder.values(y);
-  for (const int64_t slot : {0, 1}) {
-    const HostTensor own = encodeTensor(formatOf(Element::F32), {1, 16}, std::span(slots).subspan(16 * slot, 16));
-    const HostTensor expert = matrixOf(builder.contents.at(&experts), 2 - 2 * slot);
-    CHECK(checkMulMat(expert, matrixOf(builder.contents.at(&x), 0), own).passed);
-  }
+  CHECK(builder.runner.counts().launches == 9);
+  CHECK(distance(builder.values(*layer.result), unfusedResult(3, 64)) < kUnfusedError);
 }
 
-TEST_CASE("weights with two batch axes are packed whole, and read back as they were stored") {
+TEST_CASE("the scratch that a graph will need is not counted as free, from when its memory is reserved") {
   Builder builder;
-  // The matrices have padding when packed, and as stored most start at no multiple of 4 bytes.
-  const Tensor& w = builder.weights("q6_K", {256, 15, 3, 2});
-  CHECK(builder.device.storage().isPacked(w));
-  CHECK(builder.values(w) == decodeTensor(builder.contents.at(&w)));
+  const Layer layer(builder, 40, 32);
+  layer.weights->data = layer.weights->sources[0]->data;
+  layer.total->data = layer.attended->data;
+  Graph reserved = copyOf(builder.graph);
+  for (Tensor& tensor : reserved.tensors) tensor.data = nullptr;
+  Hardware& hardware = builder.device.hardware();
+  {
+    Runner runner(hardware, builder.device.context(), builder.device.storage());
+    runner.expect(reserved);
+    const int64_t promised = hardware.promisedBytes;
+    const Hardware::Room room = builder.device.room();
+    CHECK(room.free + promised <= room.total);
+
+    runner.run(0, [&] { return copyOf(builder.graph); });
+    const auto used = static_cast<int64_t>(runner.scratchBytes());
+    CHECK(used >= layer.weights->denseBytes());
+    CHECK(used + hardware.promisedBytes == promised);
+    CHECK(promised <= 2 * used);
+  }
+  CHECK(hardware.promisedBytes == 0);
 }
 
 TEST_CASE("a graph with a node that Tenon refuses fails, and names it") {

@@ -1,5 +1,6 @@
 // What is refused, how that is told, and when it fails a run. This file also puts its program on the simulator.
 #include <cstdlib>
+#include <unistd.h>
 
 #include "tests/ggml/builder.h"
 
@@ -13,13 +14,13 @@ using Catch::Contains;
 using Catch::StartsWith;
 
 // Asks about each node twice, as ggml's scheduler may.
-Questions split(Builder& builder) {
+Questions split(Builder& builder, const Questions& last = {}) {
   for (int pass = 0; pass < 2; ++pass) {
     for (const Tensor* node : builder.graph.nodes)
       builder.device.placement().noteNode(*node, node, builder.device.refusalOf(*node));
   }
   builder.graph.nodes.clear();
-  return builder.device.placement().takeQuestions().value_or(Questions{});
+  return builder.device.placement().takeQuestions(last).value_or(Questions{});
 }
 
 // Two layers, whose rope is of a mode that Tenon has or lacks.
@@ -64,7 +65,7 @@ TEST_CASE("products that stay with weights on the CPU are counted, and are no re
   Builder builder({.reportsPlacement = true, .isStrict = true});
   const Tensor& product = builder.product(builder.weights("q4_0", {32, 8}), builder.input("f32", {32}));
   builder.device.placement().noteHostNode(product, &product);
-  builder.device.placement().checkGraph(builder.device.placement().takeQuestions().value_or(Questions{}));
+  builder.device.placement().checkGraph(builder.device.placement().takeQuestions({}).value_or(Questions{}));
   CHECK(builder.said.back() == "decode: products with their weights on the CPU: 1");
 }
 
@@ -80,6 +81,59 @@ TEST_CASE("a strict run fails on a refused node, and on refused weights") {
   CHECK_THAT(builder.said.at(1), StartsWith("weights: refused"));
   CHECK_THROWS_WITH(placement.checkWeights(), Contains("TENON_STRICT"));
   CHECK_THROWS(placement.checkGraph({}));
+}
+
+TEST_CASE("without a report, one line says what has left the device") {
+  Builder builder;
+  Placement& placement = builder.device.placement();
+  splitModel(builder, 512, 8);
+  placement.checkGraph(splitModel(builder, 1, 2));
+  CHECK(builder.said.empty());
+
+  const Tensor& probe = builder.product(builder.weights("iq2_xxs", {256, 4}), builder.input("f32", {256, 512}));
+  placement.noteProbe(probe, builder.device.refusalOf(probe).value_or(Refusal{}));
+  builder.graph.nodes.clear();
+  for (const int64_t tokens : {7, 1}) placement.checkGraph(splitModel(builder, tokens, 8));
+  CHECK(builder.said == std::vector<std::string>{"warning: nodes of ROPE run on the CPU; weights of MUL_MAT in iq2_xxs "
+                                                 "stay on the CPU; TENON_PLACEMENT=1 says why"});
+}
+
+// As llama.cpp's trial of flash attention, which it never runs.
+Questions tryFlashAttention(Builder& builder, int64_t head, const Questions& last = {}) {
+  Tensor& cache = builder.input("f16", {head, 32});
+  builder.node("FLASH_ATTN_EXT", {head}, {&builder.input("f32", {head}), &cache, &cache, &builder.input("f16", {32})});
+  return split(builder, last);
+}
+
+Questions splitPlainAttention(Builder& builder, const Questions& last) {
+  builder.node("SOFT_MAX", {32}, {&builder.input("f32", {32})});
+  return split(builder, last);
+}
+
+TEST_CASE("flash attention that was turned off after a refusal is told, and fails a strict run") {
+  Builder quiet;
+  const Questions refused = tryFlashAttention(quiet, 96);
+  quiet.device.placement().checkGraph(splitPlainAttention(quiet, tryFlashAttention(quiet, 64, refused)));
+  CHECK(quiet.said.empty());
+  const Questions plain = splitPlainAttention(quiet, splitPlainAttention(quiet, refused));
+  quiet.device.placement().checkGraph(plain);
+  CHECK(quiet.said == std::vector<std::string>{"warning: flash attention is off; TENON_PLACEMENT=1 says why"});
+
+  Builder strict({.isStrict = true});
+  CHECK_THROWS_WITH(strict.device.placement().checkGraph(plain), Contains("flash attention was refused"));
+  CHECK_THAT(strict.said.at(0), StartsWith("flash attention: turned off") && Contains("D = 96"));
+}
+
+TEST_CASE("the host cannot touch the simulator's memory, nor its kernels the host's") {
+  const std::unique_ptr<Hardware> hardware = simulator();
+  std::array<int, 2> ends{};
+  REQUIRE(pipe(ends.data()) == 0);
+  // The system reports the fault that a load would die of.
+  CHECK(write(ends[1], hardware->allocate(16).get(), 16) == -1);
+  CHECK(write(ends[1], hardware->allocateOnHost(16).get(), 16) == 16);
+  for (const int end : ends) close(end);
+  std::byte own{};
+  CHECK_THROWS_WITH(hardware->forKernels(&own), Contains("cannot reach"));
 }
 
 TEST_CASE("an error that ggml cannot hear of fails the later graphs") {

@@ -16,6 +16,17 @@ void access(ggml_backend_buffer_t buffer, const ggml_tensor* tensor, size_t offs
   });
 }
 
+// After a failed write the next graph fails. After a failed read there may be none, and the caller would take what
+// its memory held before for a result.
+void read(ggml_backend_buffer_t buffer, const ggml_tensor* from, void* to, size_t offset, size_t bytes) {
+  PluggedDevice& device = deviceOf(buffer);
+  const bool isRead = device.attempt([&] {
+    device.expectUnbroken();
+    device.storage().read(*translate(*from).nodes.front(), to, offset, bytes);
+  });
+  if (!isRead) GGML_ABORT("%s could not be read from %s", from->name, device.name.c_str());
+}
+
 ggml_backend_buffer_i deviceBuffer() {
   ggml_backend_buffer_i buffer{};
   buffer.free_buffer = [](ggml_backend_buffer_t self) {
@@ -31,8 +42,9 @@ ggml_backend_buffer_i deviceBuffer() {
     access(self, to, offset, bytes,
            [&](Storage& in, const Tensor& each, auto... run) { in.write(each, from, run...); });
   };
-  buffer.get_tensor = [](ggml_backend_buffer_t self, const ggml_tensor* from, void* to, size_t offset, size_t bytes) {
-    access(self, from, offset, bytes, [&](Storage& in, const Tensor& each, auto... run) { in.read(each, to, run...); });
+  buffer.get_tensor = read;
+  buffer.reset = [](ggml_backend_buffer_t self) {
+    deviceOf(self).attemptOrBreak([&] { deviceOf(self).storage().unpack(dataOf(self), self->size); });
   };
   buffer.clear = [](ggml_backend_buffer_t self, uint8_t value) {
     deviceOf(self).attemptOrBreak([&] { deviceOf(self).storage().clear(dataOf(self), value, self->size); });
@@ -55,14 +67,25 @@ ggml_backend_buffer_i hostBuffer() {
 
 ggml_backend_buffer_t allocate(ggml_backend_buffer_type_t type, size_t bytes) {
   PluggedDevice& device = PluggedDevice::of(type->device);
-  const bool isOnHost = type == &device.hostBuffers;
   ggml_backend_buffer_t buffer = nullptr;
   device.attempt([&] {
+    device.expectUnbroken();
     device.placement().checkWeights();
-    Memory memory = isOnHost ? device.hardware().allocateOnHost(bytes) : device.hardware().allocate(bytes);
-    buffer = ggml_backend_buffer_init(type, isOnHost ? hostBuffer() : deviceBuffer(), new Memory(memory), bytes);
+    buffer = ggml_backend_buffer_init(type, deviceBuffer(), new Memory(device.hardware().allocate(bytes)), bytes);
   });
   return buffer;
+}
+
+// Pinning only makes copies quicker, and the system may allow little of it.
+ggml_backend_buffer_t allocateOnHost(ggml_backend_buffer_type_t type, size_t bytes) {
+  PluggedDevice& device = PluggedDevice::of(type->device);
+  if (!device.attempt([&] { device.placement().checkWeights(); })) return nullptr;
+  try {
+    return ggml_backend_buffer_init(type, hostBuffer(), new Memory(device.hardware().allocateOnHost(bytes)), bytes);
+  } catch (const std::exception& error) {
+    device.say("warning: " + std::to_string(bytes) + " bytes on the host are not pinned: " + error.what());
+    return ggml_backend_buft_alloc_buffer(ggml_backend_cpu_buffer_type(), bytes);
+  }
 }
 
 }  // namespace
@@ -85,6 +108,7 @@ ggml_backend_buffer_type_i deviceBufferType() {
 ggml_backend_buffer_type_i hostBufferType() {
   ggml_backend_buffer_type_i type = deviceBufferType();
   type.get_name = [](ggml_backend_buffer_type_t self) { return PluggedDevice::of(self->device).hostName.c_str(); };
+  type.alloc_buffer = allocateOnHost;
   type.get_alloc_size = nullptr;
   type.is_host = [](ggml_backend_buffer_type_t) { return true; };
   return type;

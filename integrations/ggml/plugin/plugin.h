@@ -15,6 +15,7 @@ struct PluggedDevice : Device {
   std::string name;
   std::string hostName;
   std::string description;
+  std::string busId;
   ggml_backend_device device{};
   ggml_backend_buffer_type buffers{};
   ggml_backend_buffer_type hostBuffers{};

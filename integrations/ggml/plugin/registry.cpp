@@ -2,6 +2,8 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "integrations/ggml/plugin/in_place.h"
+#include "integrations/ggml/plugin/on_host.h"
 #include "integrations/ggml/plugin/plugin.h"
 #include "integrations/ggml/plugin/translate.h"
 
@@ -18,25 +20,26 @@ bool supports(ggml_backend_dev_t self, const ggml_tensor* op) {
   const auto hasSource = [&](auto test) {
     return std::ranges::any_of(op->src, [&](const ggml_tensor* each) { return each && each->buffer && test(*each); });
   };
-  // The loader asks with the weights in an empty buffer.
-  const auto isProbed = [](const ggml_tensor& each) { return each.buffer->size == 0 && each.data == nullptr; };
-  const bool isProbe = hasSource(isProbed);
+  // The loader asks with the weights in an empty buffer. A model that is only measured has those too, with a usage.
+  const auto isProbed = [](const ggml_tensor& each) {
+    return each.buffer->size == 0 && each.data == nullptr && each.buffer->usage == GGML_BACKEND_BUFFER_USAGE_ANY;
+  };
+  const bool isProbe = hasSource(isProbed) && !writesInPlace(*op);
   // Such a node stays with its weights whatever the answer is, as the token embedding does.
   const bool hasHostWeights = hasSource([&](const ggml_tensor& each) {
     const bool isWeights = isProbed(each) || each.buffer->usage == GGML_BACKEND_BUFFER_USAGE_WEIGHTS;
     return isWeights && ggml_backend_buffer_is_host(each.buffer);
   });
-  const ggml_backend_buffer* target = op->view_src != nullptr ? op->view_src->buffer : nullptr;
-  const bool isPinned = target != nullptr && target->buft == &device.buffers;
   bool isSupported = false;
   device.attemptOrBreak([&] {
     const Graph graph = translate(*op);
     const Tensor& node = *graph.nodes.front();
-    const std::optional<Refusal> refusal = device.refusalOf(node);
-    isSupported = !refusal;
     Placement& placement = device.placement();
-    if (refusal && isPinned) return placement.noteFatal(node, *refusal);
-    if (!placement.needsRefusals()) return;
+    const Target target = targetOf(*op, device);
+    if (target == Target::Elsewhere) return placement.noteHostNode(node, op);
+    const std::optional<Refusal> refusal = device.refusalOf(node);
+    isSupported = !refusal || (target == Target::Here && hostSupports(*op));
+    if (!isSupported && target == Target::Here) return placement.noteFatal(node, *refusal);
     if (!isProbe) return hasHostWeights ? placement.noteHostNode(node, op) : placement.noteNode(node, op, refusal);
     if (refusal && !hasHostWeights) placement.noteProbe(node, *refusal);
   });
@@ -45,9 +48,15 @@ bool supports(ggml_backend_dev_t self, const ggml_tensor* op) {
 
 void getMemory(ggml_backend_dev_t self, size_t* free, size_t* total) {
   Hardware::Room room{};
-  PluggedDevice::of(self).attempt([&] { room = PluggedDevice::of(self).hardware().room(); });
+  PluggedDevice::of(self).attempt([&] { room = PluggedDevice::of(self).room(); });
   *free = room.free;
   *total = room.total;
+}
+
+// A template, since older versions of ggml lack a field.
+void setCapabilities(auto& capabilities) {
+  capabilities.host_buffer = true;
+  if constexpr (requires { capabilities.mmap_support; }) capabilities.mmap_support = true;
 }
 
 ggml_backend_device_i deviceFunctions() {
@@ -60,8 +69,9 @@ ggml_backend_device_i deviceFunctions() {
     properties->name = ggml_backend_dev_name(self);
     properties->description = ggml_backend_dev_description(self);
     properties->type = ggml_backend_dev_type(self);
-    properties->caps.async = true;
-    properties->caps.host_buffer = true;
+    const std::string& busId = PluggedDevice::of(self).busId;
+    properties->device_id = busId.empty() ? nullptr : busId.c_str();
+    setCapabilities(properties->caps);
     getMemory(self, &properties->memory_free, &properties->memory_total);
   };
   device.init_backend = makeBackend;
@@ -90,6 +100,7 @@ Devices findDevices(ggml_backend_reg_t registry) {
     each.name = "Tenon" + std::to_string(devices.size() - 1);
     each.hostName = each.name + "_Host";
     each.description = each.hardware().description();
+    each.busId = each.hardware().busId();
     each.device = {deviceFunctions(), registry, &each};
     each.buffers = {deviceBufferType(), &each.device, nullptr};
     each.hostBuffers = {hostBufferType(), &each.device, nullptr};

@@ -52,9 +52,9 @@ class Translator {
 
 }  // namespace
 
-Graph translate(const ggml_cgraph& graph) {
+Graph translate(const ggml_cgraph& graph, int first, int end) {
   Translator translator;
-  for (int i = 0; i < graph.n_nodes; ++i) {
+  for (int i = first; i < end; ++i) {
     Tensor& node = translator.addNode(*graph.nodes[i]);
     if (graph.use_counts != nullptr) node.uses = ggml_node_get_use_count(&graph, i);
     if ((graph.nodes[i]->flags & GGML_TENSOR_FLAG_COMPUTE) == 0) node.op = "NONE";

@@ -7,7 +7,8 @@
 
 namespace tenon::ggml {
 
-Graph translate(const ggml_cgraph& graph);
+// Of its nodes, those from `first` up to `end`.
+Graph translate(const ggml_cgraph& graph, int first, int end);
 // The tensor is the only node. Its sources have none of their own.
 Graph translate(const ggml_tensor& tensor);
 
