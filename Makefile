@@ -1,14 +1,15 @@
 # Installs what is missing, and drives CMake.
 #
-#   make          build everything; the program is build/bin/tenon
-#   make test     build, and run the tests
-#   make demo     build the program, and run the demo
-#   make plugin   build build/libggml-tenon.so for llama.cpp, against the sources of ggml in GGML
-#   make install  install the program and the library under PREFIX
-#   make package  make a .deb and a tarball in build/package
-#   make lint     check the C++, the scripts and the kernels
-#   make fuzz     run each fuzzer for FUZZ_SECONDS under the sanitizers
-#   make format   format the C++ and the Python
+#   make             build everything; the program is build/bin/tenon
+#   make test        build, and run the tests
+#   make demo        build the program, and run the demo
+#   make plugin      build build/libggml-tenon.so for llama.cpp, against the sources of ggml in GGML
+#   make test-llama  build the llama.cpp in LLAMA and the plug-in, and test them together in the simulator
+#   make install     install the program and the library under PREFIX
+#   make package     make a .deb and a tarball in build/package
+#   make lint        check the C++, the scripts and the kernels
+#   make fuzz        run each fuzzer for FUZZ_SECONDS under the sanitizers
+#   make format      format the C++ and the Python
 #
 # BUILD=dir names the build folder, JOBS=n limits parallel jobs, CMAKE_FLAGS=... goes to CMake, CUDA_ROOT=prefix names
 # NVRTC's prefix, and SETUP=true installs no system packages.
@@ -20,6 +21,8 @@ SETUP ?= scripts/setup.sh
 PREFIX ?= /usr/local
 FUZZ_BUILD ?= $(BUILD)/sanitized
 FUZZ_SECONDS ?= 600
+LLAMA_BUILD ?= $(BUILD)/llama-build
+LLAMA_TARGETS ?= test-backend-ops llama-results llama-embedding
 
 # Lets other copies of the sources, such as that of the FetchContent test, reuse these objects.
 export CCACHE_BASEDIR ?= $(CURDIR)
@@ -30,15 +33,17 @@ NVRTC_WHEEL_ROOT := $(NVRTC_WHEEL)/nvidia/cu13
 CUDA_ROOT := $(or $(shell scripts/find_cuda.sh),$(NVRTC_WHEEL_ROOT))
 
 VENV := $(BUILD)/venv
-# The plug-in compiles only where CMake was given ggml's headers.
-PLUGIN := integrations/ggml/plugin
-UNBUILT = $(if $(shell grep -s $(PLUGIN) $(BUILD)/compile_commands.json),,$(PLUGIN))
+CHECKS := integrations/ggml/checks
+LLAMA_SOURCE = $(or $(realpath $(wildcard $(LLAMA))),$(error LLAMA=folder names llama.cpp's sources))
+# These compile only where CMake was given ggml.
+NEED_GGML := integrations/ggml/plugin tests/ggml/plugin
+UNBUILT = $(strip $(foreach each,$(NEED_GGML),$(if $(shell grep -sl $(each) $(BUILD)/compile_commands.json),,$(each))))
 CXX_SOURCES = $(filter-out $(UNBUILT:%=%/%),$(shell git ls-files '*.cpp'))
 CXX_FILES = $(shell git ls-files '*.c' '*.cpp' '*.h' '*.hpp' '*.cu')
 PYTHON_FILES = $(shell git ls-files '*.py')
 SHELL_FILES = $(shell git ls-files '*.sh' .ci/run)
 
-.PHONY: all test demo plugin install package product lint fuzz format configure tenon lint-tools
+.PHONY: all test demo plugin llama test-llama install package product lint fuzz format configure tenon lint-tools
 .NOTPARALLEL:
 
 all: configure
@@ -50,6 +55,20 @@ tenon: configure
 plugin: override CMAKE_FLAGS += -DTENON_GGML_SOURCE=$(or $(realpath $(wildcard $(GGML))),$(error GGML=folder names ggml's sources))
 plugin: configure
 	cmake --build $(BUILD) --parallel $(JOBS) --target ggml-tenon
+
+llama:
+	@$(SETUP) build
+	cmake -S $(LLAMA_SOURCE) -B $(LLAMA_BUILD) -G Ninja --log-level=ERROR -DCMAKE_BUILD_TYPE=None \
+	  -DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_COMPILER=clang++-22 -DCMAKE_C_COMPILER_LAUNCHER=ccache \
+	  -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DCMAKE_CXX_FLAGS=-fmacro-prefix-map=$(LLAMA_SOURCE)/= \
+	  -DCMAKE_PROJECT_ggml_INCLUDE=$(CURDIR)/$(CHECKS)/llama.cmake -DBUILD_SHARED_LIBS=ON -DGGML_NATIVE=OFF \
+	  -DGGML_OPENMP=OFF -DLLAMA_OPENSSL=OFF -DLLAMA_BUILD_SERVER=OFF -DLLAMA_BUILD_APP=OFF -DLLAMA_ALL_WARNINGS=OFF
+	cmake --build $(LLAMA_BUILD) --parallel $(JOBS) --target $(LLAMA_TARGETS)
+
+test-llama: override CMAKE_FLAGS += -DTENON_GGML_SOURCE=$(LLAMA_SOURCE)/ggml -DTENON_GGML_BUILD=$(abspath $(LLAMA_BUILD))
+test-llama: llama configure $(VENV)/scripts-installed
+	cmake --build $(BUILD) --parallel $(JOBS) --target test-ggml-plugin ggml-preload
+	PYTHON=$(VENV)/bin/python JOBS=$(JOBS) tests/ggml/plugin/run.sh $(BUILD) $(LLAMA_BUILD)
 
 product: configure
 	cmake --build $(BUILD) --parallel $(JOBS) --target tenon tenon_shared
@@ -76,7 +95,7 @@ lint: tenon lint-tools
 	$(VENV)/bin/mypy --cache-dir $(BUILD)/mypy $(PYTHON_FILES)
 	shellcheck $(SHELL_FILES)
 	$(BUILD)/bin/tenon lint motifs kernels
-	$(if $(UNBUILT),@echo "clang-tidy skips $(UNBUILT): it needs ggml's headers")
+	$(if $(UNBUILT),@echo "clang-tidy skips $(UNBUILT): run make test-llama first")
 	printf '%s\n' $(CXX_SOURCES) | xargs -P $(JOBS) -n 1 clang-tidy-22 --quiet -p $(BUILD)
 
 fuzz: | $(CUDA_ROOT)/include/nvrtc.h
@@ -100,6 +119,10 @@ lint-tools: $(VENV)/lint-installed
 $(VENV)/bin/pip:
 	@$(SETUP) venv
 	python3 -m venv $(VENV)
+
+$(VENV)/scripts-installed: scripts/requirements.txt | $(VENV)/bin/pip
+	$(VENV)/bin/pip install --quiet --disable-pip-version-check -r scripts/requirements.txt
+	touch $@
 
 $(VENV)/lint-installed: scripts/requirements.txt scripts/requirements-lint.txt | $(VENV)/bin/pip
 	$(VENV)/bin/pip install --quiet --disable-pip-version-check -r scripts/requirements-lint.txt

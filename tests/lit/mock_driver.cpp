@@ -7,6 +7,7 @@
 #include "tests/lit/mock_driver.h"
 
 #include <array>
+#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <utility>
@@ -16,6 +17,7 @@ namespace {
 
 constexpr size_t kGuardBytes = 256;
 constexpr int kInvalidValue = 1;
+constexpr int kOutOfMemory = 2;
 constexpr int kInvalidHandle = 400;
 constexpr int kIllegalAddress = 700;
 constexpr int kCaptureUnsupported = 900;
@@ -57,6 +59,8 @@ struct Graph {
 };
 
 MockCounts counts;
+MockFaults faults;
+thread_local bool hasFaulted = false;
 thread_local const Device* current = nullptr;
 thread_local Graph* captured = nullptr;
 thread_local int captureMode = 0;
@@ -72,6 +76,7 @@ int status() {
 
 int block() {
   ++counts.blockingCalls;
+  if (hasFaulted) launchesLeft = 0;
   return status();
 }
 
@@ -92,6 +97,7 @@ int release(Object* handle) {
 extern "C" {
 
 MockCounts* mockCounts() { return &counts; }
+MockFaults* mockFaults() { return &faults; }
 
 int cuInit(unsigned) { return 0; }
 int cuGetErrorName(int, const char** name) { return give(name, "CUDA_ERROR_MOCK"); }
@@ -100,6 +106,9 @@ int cuDeviceGetCount(int* count) { return give(count, int{kDevices.size()}); }
 int cuDeviceGet(int* device, int ordinal) { return give(device, ordinal); }
 int cuDeviceGetName(char* name, int size, int device) {
   return std::strncpy(name, kDevices[device].name, size) == nullptr ? 1 : 0;
+}
+int cuDeviceGetPCIBusId(char* id, int size, int device) {
+  return std::snprintf(id, size, "0000:C%d:00.0", device) < size ? 0 : kInvalidValue;
 }
 // 75 and 76 are the two digits of the compute capability.
 int cuDeviceGetAttribute(int* value, int attribute, int device) {
@@ -119,6 +128,14 @@ int cuMemAlloc_v2(void** memory, size_t bytes) { return block() + posix_memalign
 int cuMemFree_v2(void* memory) {
   std::free(memory);
   return 0;
+}
+int cuMemHostAlloc(void** memory, size_t bytes, unsigned) {
+  return faults.pinning ? kOutOfMemory : cuMemAlloc_v2(memory, bytes);
+}
+int cuMemFreeHost(void* memory) { return cuMemFree_v2(memory); }
+int cuMemcpyAsync(void* to, const void* from, size_t bytes, void*) {
+  std::memcpy(to, from, bytes);
+  return faults.copies ? kInvalidValue : status();
 }
 int cuMemcpyHtoD_v2(void* to, const void* from, size_t bytes) {
   std::memcpy(to, from, bytes);
@@ -168,6 +185,7 @@ int cuLaunchKernelEx(const LaunchConfig* config, Module* function, void**, void*
     captured->nodes.push_back({function, config->grid, config->block, config->sharedBytes});
   }
   if (launchesLeft > 0) --launchesLeft;
+  hasFaulted |= faults.kernels && captured == nullptr;
   return status();
 }
 
@@ -181,7 +199,10 @@ int cuGraphGetNodes(Graph* graph, Node** nodes, size_t* count) {
 int cuGraphKernelNodeGetParams_v2(const Node* node, Node* parameters) { return give(parameters, *node); }
 int cuGraphDestroy(Graph* graph) { return release(graph); }
 int cuGraphExecDestroy(double* executable) { return release(executable); }
-int cuGraphLaunch(const double* executable, void*) { return give(&now, now + *executable); }
+int cuGraphLaunch(const double* executable, void*) {
+  hasFaulted |= faults.kernels;
+  return give(&now, now + *executable);
+}
 
 int cuEventCreate(double** event, unsigned) { return give(event, new double); }
 int cuEventDestroy_v2(double* event) { return release(event); }

@@ -12,4 +12,12 @@ struct MockCounts {
   std::atomic<long> retains = 0;        // of primary contexts, not yet released
 };
 
+// What such a test makes fail.
+struct MockFaults {
+  std::atomic<bool> kernels = false;  // as on a GPU, the launch succeeds, and the calls from the next wait on do not
+  std::atomic<bool> copies = false;
+  std::atomic<bool> pinning = false;
+};
+
 extern "C" MockCounts* mockCounts();
+extern "C" MockFaults* mockFaults();
