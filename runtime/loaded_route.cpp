@@ -47,9 +47,10 @@ class LoadedRoute::Launch {
     options_.workspace = reinterpret_cast<uint64_t>(workspace.get());
     for (int64_t slice = 0; slice < slices(); ++slice) {
       std::memset(workspace.get(), kPoison, scratchBytes());
+      std::vector<OperandSpan> running;
       for (size_t step = 0; step < route_.kernels_.size(); ++step) {
         const Simulation& simulation = *route_.kernels_[step]->simulation_;
-        if (auto fault = simulation.run(Schedule::gridOf(step, numbers_), wordsOf(step, slice))) return fault;
+        if (auto fault = simulation.run(Schedule::gridOf(step, numbers_), wordsOf(step, slice), &running)) return fault;
       }
     }
     return std::nullopt;

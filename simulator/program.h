@@ -144,6 +144,7 @@ struct Buffer {
   std::vector<Register> extents;
   std::vector<Register> strides;
   Site site;
+  bool isStable = false;
 };
 
 // The use of `count` indices of a view's first axis, which is the axis `axis` of its buffer.
@@ -193,6 +194,7 @@ struct Program {
   int threads = 0;
   int64_t sharedBytes = 0;
   bool judgesRaces = true;  // not of a motif that runs alone: its callers decide which thread touches what
+  bool awaitsPrevious = false;
   Register registers = kFirstFreeRegister;
   std::vector<std::pair<Register, int64_t>> constants;
   std::vector<Parameter> parameters;

@@ -11,6 +11,7 @@
 #include "simulator/interpreter.h"
 #include "simulator/memory.h"
 #include "simulator/messages.h"
+#include "simulator/overlap.h"
 #include "simulator/translate.h"
 
 namespace tenon {
@@ -34,11 +35,13 @@ class Launch {
     for (int i = 0; i < program.threads; ++i) threads_[i].registers[kThreadRegister] = i;
   }
 
-  std::optional<Diagnostic> run() {
+  std::optional<Diagnostic> run(std::vector<OperandSpan>* running) {
     // An empty grid leaves no other thread to ask for the outputs' shapes.
     Thread witness = threads_.front();
     std::optional<Diagnostic> fault = interpreter_.advance(program_.prologue, witness);
-    if (!fault && std::ranges::min(grid_) > 0) fault = runGrid();
+    const bool hasBlocks = std::ranges::min(grid_) > 0;
+    if (!fault && hasBlocks && running != nullptr) fault = startBeside(*running, program_, witness);
+    if (!fault && hasBlocks) fault = runGrid();
     if (memory_.fault()) return memory_.fault();
     return fault ? fault : memory_.findUnwrittenOutput(witness);
   }
@@ -136,11 +139,12 @@ Simulation::Simulation(const mlir::ModuleOp& module)
 
 Simulation::~Simulation() = default;
 
-std::optional<Diagnostic> Simulation::run(std::array<int64_t, 3> grid, std::span<const uint64_t> arguments) const {
+std::optional<Diagnostic> Simulation::run(std::array<int64_t, 3> grid, std::span<const uint64_t> arguments,
+ std::vector<OperandSpan>* running) const {
   if (arguments.size() != program_->parameters.size()) {
     failUsage("the kernel takes ", program_->parameters.size(), " arguments, not ", arguments.size());
   }
-  return simulator::Launch(*program_, grid, arguments).run();
+  return simulator::Launch(*program_, grid, arguments).run(running);
 }
 
 }  // namespace tenon

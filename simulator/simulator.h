@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <vector>
 
 #include "contracts/diagnostic.h"
 
@@ -19,6 +20,14 @@ namespace simulator {
 struct Program;
 }
 
+// An operand of a launch, with the addresses from its first byte to just past its last.
+struct OperandSpan {
+  std::string name;
+  Location location;
+  uint64_t begin = 0;
+  uint64_t end = 0;
+};
+
 class Simulation {
  public:
   // Translates the module's kernel, and keeps nothing of the IR or its context.
@@ -27,7 +36,10 @@ class Simulation {
 
   // Takes one word for each of `ir::parametersOf(kernel)`: an operand's host address, an integer, or a float's bits.
   // Gives the first fault. Several threads may call it at once.
-  std::optional<Diagnostic> run(std::array<int64_t, 3> grid, std::span<const uint64_t> arguments) const;
+  // `running` has what the launches before this one write, as far as they may still run beside it on a GPU, and is
+  // brought up to date for the next.
+  std::optional<Diagnostic> run(std::array<int64_t, 3> grid, std::span<const uint64_t> arguments,
+                                std::vector<OperandSpan>* running = nullptr) const;
 
  private:
   std::unique_ptr<const simulator::Program> program_;

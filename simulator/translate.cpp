@@ -25,6 +25,7 @@ class Translator {
   void translateKernel(mlir::func::FuncOp kernel) {
     program_.threads = static_cast<int>(ir::threadsOf(kernel));
     program_.judgesRaces = !kernel->hasAttr(ir::kAloneAttr);
+    program_.awaitsPrevious = ir::awaitsPrevious(kernel);
     program_.sharedBytes = ir::sharedBytesOf(kernel);
     if (ir::threadsOf(kernel) < 1 || ir::threadsOf(kernel) > kMaxThreads) {
       reject(kernel.getLoc(), "a block of ", ir::threadsOf(kernel), " threads");
@@ -50,7 +51,7 @@ class Translator {
                 ir::OperandOp, ir::SharedOp, ir::SubviewOp, ir::AlignmentOp, ir::LoadOp, ir::StoreOp, ir::CopyAsyncOp,
                 ir::CommitCopiesOp, ir::WaitCopiesOp, ir::BarrierOp, ir::WarpBarrierOp, ir::ShuffleXorOp, ir::MmaOp,
                 ir::PrefetchOp, ir::WarpMaxOp, ir::WgmmaOp>([&](auto known) { translate(known); })
-          .Case<ir::ReleaseNextOp, ir::AwaitPreviousOp>([](auto) {})  // launches never overlap here
+          .Case<ir::ReleaseNextOp, ir::AwaitPreviousOp>([](auto) {})  // see overlap.h
           .Default([](mlir::Operation* other) {
             reject(other->getLoc(), "the op '", other->getName().getStringRef().str(), "'");
           });
@@ -160,6 +161,7 @@ class Translator {
     if (inBody_) reject(op.getLoc(), "an operand that follows an access or a collective");
     const auto written = op.getAccess() == "out" ? Buffer::Kind::Out : Buffer::Kind::InOut;
     addBuffer(op.getResult(), op.isWritten() ? written : Buffer::Kind::In, parameterOf(op));
+    program_.buffers.back().isStable = op->hasAttr(ir::kStableAttr);
     prologueEnd_ = assembler_.here();
   }
 
