@@ -11,6 +11,9 @@ constexpr int kExactBits = 10;
 constexpr int kLawBits = 16;
 constexpr size_t kMostRelated = 12;
 
+// The move assignment of z3++.h 4.8 leaks the old value, and a context with leaks is very slow to destroy.
+void assign(z3::expr& target, const z3::expr& value) { target = value; }
+
 }  // namespace
 
 Encoding::Encoding(z3::context& context, std::span<const TermNode> nodes, bool isExact)
@@ -98,7 +101,7 @@ z3::expr Encoding::shift(const TermNode& node) const {
   const Range counts = meet(ranges_[node.b], Range::between(0, 63)).value_or(Range::exactly(0));
   z3::expr result = by(static_cast<int>(counts.hi));
   for (auto count = static_cast<int>(counts.hi) - 1; count >= counts.lo; --count) {
-    if (counts.contains(count)) result = z3::ite(numberOf(node.b) == count, by(count), result);
+    if (counts.contains(count)) assign(result, z3::ite(numberOf(node.b) == count, by(count), result));
   }
   return result;
 }
@@ -109,7 +112,7 @@ z3::expr Encoding::masked(const z3::expr& value, int64_t mask) const {
   for (auto rest = static_cast<uint64_t>(mask & INT64_MAX); rest != 0;) {
     const int first = std::countr_zero(rest);
     const int length = std::countr_one(rest >> first);
-    sum = sum + z3::mod(value / power(first), power(length)) * power(first);
+    assign(sum, sum + z3::mod(value / power(first), power(length)) * power(first));
     rest &= ~((uint64_t{1} << (first + length)) - 1);
   }
   return sum;
@@ -119,7 +122,8 @@ const std::vector<z3::expr>& Encoding::bitsOf(Term term, int width) {
   std::vector<z3::expr>& bits = bits_[{term, width}];
   if (!bits.empty()) return bits;
   z3::expr sum = context_.int_val(0);
-  for (int i = 0; i < width; ++i) sum = sum + z3::ite(bits.emplace_back(fresh(true)), power(i), context_.int_val(0));
+  for (int i = 0; i < width; ++i)
+    assign(sum, sum + z3::ite(bits.emplace_back(fresh(true)), power(i), context_.int_val(0)));
   axioms_.push_back(numberOf(term) == sum + bits.emplace_back(fresh(false)) * power(width));
   return bits;
 }
@@ -132,12 +136,12 @@ z3::expr Encoding::bitwise(const TermNode& node) {
   const z3::expr zero = context_.int_val(0);
   z3::expr common = zero;
   if (right.op == TermOp::Constant || nodes_[node.a].op == TermOp::Constant) {
-    common = right.op == TermOp::Constant ? masked(a, right.value) : masked(b, nodes_[node.a].value);
+    assign(common, right.op == TermOp::Constant ? masked(a, right.value) : masked(b, nodes_[node.a].value));
   } else if (right.op == TermOp::Sub && right.a == node.a && ranges_[right.b].constant() == 1) {
     // x & (x - 1) is how `pow2` is written: it is 0 for a power of two, and else positive and below x.
     z3::expr_vector powers(context_);
     for (int i = 0; i < 63; ++i) powers.push_back(a == power(i));
-    common = fresh(false);
+    assign(common, fresh(false));
     axioms_.push_back(z3::ite(z3::mk_or(powers) || a <= 0, common == 0, common > 0 && common < a));
     if (node.op != TermOp::BitAnd) approximate_.push_back(static_cast<Term>(values_.size()));
   } else if (!isExact_) {
@@ -155,7 +159,7 @@ z3::expr Encoding::bitwise(const TermNode& node) {
     z3::expr sum = zero;
     for (int i = 0; i < width; ++i) {
       const z3::expr either = node.op == TermOp::BitOr ? x[i] || y[i] : x[i] != y[i];
-      sum = sum + z3::ite(bits.emplace_back(node.op == TermOp::BitAnd ? x[i] && y[i] : either), power(i), zero);
+      assign(sum, sum + z3::ite(bits.emplace_back(node.op == TermOp::BitAnd ? x[i] && y[i] : either), power(i), zero));
     }
     const z3::expr above = x.back() + y.back() - (node.op == TermOp::BitOr ? high : 2 * high);
     bits.push_back(node.op == TermOp::BitAnd ? high : above);
