@@ -3,6 +3,8 @@
 
 #include <utility>
 
+#include "contracts/defined.h"
+
 namespace tenon {
 namespace {
 
@@ -187,7 +189,7 @@ class Resolver {
       const Term alignment = viewVariable(Variable::Kind::Alignment, expr.operands[1], nullptr);
       return multipleOf(alignment, integer(expr.operands[2]));
     }
-    if (name == "fits") return terms_.make(TermOp::Fits, integers(expr, 1)[0]);
+    if (name == "fits") return hasValue(terms_, integers(expr, 1)[0]);
     return std::nullopt;
   }
 

@@ -115,6 +115,7 @@ class Linker {
     if (!isNew && parameter.isStable && first.access != Access::In)
       fail(Rule::Type, step.location, step.text, " takes '", name, "' as stable, but an earlier step writes it");
     if (first.access == Access::In && parameter.access != Access::In) first.access = Access::InOut;
+    first.isStable = first.isStable || parameter.isStable;
     first.name = name;
     if (isScratch && chain_.scratch[name].empty() && findElement(parameter.type)) chain_.scratch[name] = parameter.type;
   }
@@ -166,7 +167,7 @@ class Linker {
   std::span<const std::string> operands_;
   const Merge& merge_;
   Chain chain_;
-  std::map<std::string, Parameter> declared_;  // as its first step has it, with the access of all steps so far
+  std::map<std::string, Parameter> declared_;  // as its first step has it, but accessed and stable as in any so far
 };
 
 }  // namespace

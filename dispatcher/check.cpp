@@ -6,6 +6,8 @@
 #include <bit>
 #include <bitset>
 
+#include "dispatcher/plan.h"
+
 namespace tenon {
 namespace {
 
@@ -16,18 +18,9 @@ bool isPowerOfTwo(std::optional<int64_t> value) {
 }  // namespace
 
 Check::Check(const Contract& contract, const Op& op, const Values& constants, std::span<const Term> results) {
-  std::vector<Term> symbols;
-  symbols.reserve(contract.symbols.size());
-  for (const std::string& spelling : contract.symbols) {
-    symbols.push_back(constants.contains(spelling) ? contract_.terms.constant(constants.at(spelling))
-                                                   : contract_.symbol(spelling));
-  }
-  const std::vector<Term> copies = contract_.terms.importAll(contract.terms.nodes(), symbols);
-  contract_.clauses = contract.clauses;
-  for (Clause& clause : contract_.clauses) {
-    clause.holds = copies[clause.holds];
-    for (auto& [name, term] : clause.values) term = copies[term];
-  }
+  std::map<std::string, Term> bound;
+  for (const auto& [name, value] : constants) bound[name] = contract_.terms.constant(value);
+  const std::vector<Term> copies = append(contract_, contract, bound, {results.begin(), results.end()});
   for (const Term result : results) results_.push_back(copies[result]);
   for (const std::string& spelling : contract_.symbols) {
     if (const std::optional<int> slot = op.slotOf(spelling)) slots_[spelling] = *slot;

@@ -100,8 +100,7 @@ Failure layoutFailure(std::string text, const OperandRule& rule, const Argument&
                          __builtin_add_overflow(span, *size, &span);
   const auto bits = static_cast<uint64_t>(view.value | pitch | (rows > 1 ? rowUnits * first.unitBytes : 0));
   slots[kAlignmentSlot] = static_cast<int64_t>(bits & -bits & INT64_MAX);
-  if (k == 0) return 0;
-  verdict.require(!overflows, rule, [&](const std::string& name) {
+  verdict.require(!overflows || k == 0, rule, [&](const std::string& name) {
     Failure failure = layoutFailure("a span of " + name + " whose size in bytes fits 63 bits", rule, view);
     failure.values.erase(failure.values.end() - 2);  // the stride that is not read
     return failure;
@@ -115,7 +114,7 @@ Failure layoutFailure(std::string text, const OperandRule& rule, const Argument&
     return Failure{{concat("each matrix of ", name, " on a multiple of ", kMatrixAlignment, " bytes"), {}},
                    {{concat("stride(", name, ", 0)"), view.strides[0]}}};
   });
-  return overflows ? 0 : span;
+  return overflows || k == 0 ? 0 : span;
 }
 
 // Fills the view's slots, and gives its span in bytes: 0 if it is empty or breaks a rule. It is inlined so that a
@@ -155,16 +154,16 @@ Failure layoutFailure(std::string text, const OperandRule& rule, const Argument&
   }
   overflows |= __builtin_mul_overflow(span, unit, &span);
   alignment = static_cast<int64_t>(bits & -bits & INT64_MAX);
-  if (!verdict.require(!overflows, rule,
-                       [&](const std::string& name) {
-                         return layoutFailure("a span of " + name + " whose size in bytes fits 63 bits", rule, view);
-                       }) ||
-      rowUnits == 0) {
+  if (!verdict.require(!overflows, rule, [&](const std::string& name) {
+        return layoutFailure("a span of " + name + " whose size in bytes fits 63 bits", rule, view);
+      })) {
     return 0;
   }
+  // Of empty rows too, since the passes and the prover take it for granted.
   verdict.require((view.value & (unit - 1)) == 0, rule, [unit, &alignment](const std::string& name) {
     return Failure{{concat("aligned(", name, ", ", unit, ")"), {}}, {{"alignment(" + name + ")", alignment}}};
   });
+  if (rowUnits == 0) return 0;
   if (rule.parameter->access != Access::In) {
     verdict.require(!overlapsItself(view, outerAxes, rowUnits), rule, [&](const std::string& name) {
       return layoutFailure("no overlap of the written view " + name + " with itself", rule, view);
@@ -232,7 +231,9 @@ int64_t widen(const Argument& view, const OperandRule& rule, int64_t sliceBytes,
     overflows |= __builtin_add_overflow(span, reach, &span);
     if (view.batchExtents[axis] > 1) steps |= static_cast<uint64_t>(view.batchStrides[axis]) * unit;
   }
-  if (sliceBytes == 0 || !verdict.require(!overflows, rule, [&](const std::string& name) {
+  // Empty rows have addresses too.
+  if (sliceBytes == 0 && alignmentOf(view, rule) == 0) return 0;
+  if (!verdict.require(!overflows || sliceBytes == 0, rule, [&](const std::string& name) {
         return batchFailure("a span of " + name + " whose size in bytes fits 63 bits", name, view);
       })) {
     return 0;
@@ -242,6 +243,7 @@ int64_t widen(const Argument& view, const OperandRule& rule, int64_t sliceBytes,
   verdict.require(!rule.storage.isTiled() || steps % kMatrixAlignment == 0, rule, [&](const std::string& name) {
     return batchFailure(concat("each slice of ", name, " on a multiple of ", kMatrixAlignment, " bytes"), name, view);
   });
+  if (sliceBytes == 0) return 0;
   if (rule.parameter->access == Access::In) return span;
 
   // The batch axes join the outer ones. A tiled slice counts as one row.
@@ -286,6 +288,22 @@ BatchAxes batchOf(Request request, std::span<const OperandRule> rules) {
   return full == rules.end() ? kNoBatch : request[full - rules.begin()].batchExtents;
 }
 
+int64_t alignmentOf(const Argument& view, const OperandRule& rule) {
+  const Storage& storage = rule.storage;
+  auto common = static_cast<uint64_t>(view.value);
+  const auto addAxis = [&](int64_t extent, int64_t stride) {
+    if (extent > 1) common = std::gcd(common, static_cast<uint64_t>(stride) * storage.unitBytes);
+  };
+  for (int axis = 0; axis + 1 < rule.rank; ++axis) {
+    const Tiling* tiles = storage.isTiled() && axis + 2 == rule.rank ? &storage.planes.front() : nullptr;
+    const int64_t extent = tiles != nullptr ? tiles->rowsOf(view.extents[axis]) : view.extents[axis];
+    if (extent == 0) return 0;
+    addAxis(extent, tiles != nullptr ? tiles->rowUnitsOf(view.extents[axis + 1]) : view.strides[axis]);
+  }
+  for (int axis = 0; axis < kBatchAxes; ++axis) addAxis(view.batchExtents[axis], view.batchStrides[axis]);
+  return static_cast<int64_t>(common);
+}
+
 bool Frame::load(Request request, std::span<const OperandRule> rules, std::vector<Failure>* failures) {
   if (request.size() != rules.size()) [[unlikely]]
     failUsage("this op has ", rules.size(), " parameters, and the request has ", request.size(), " arguments");
@@ -318,21 +336,8 @@ bool Frame::load(Request request, std::span<const OperandRule> rules, std::vecto
 
 void Frame::completeAlignments() {
   for (size_t i = 0; i < rules_.size(); ++i) {
-    int64_t* slots = &words_[i * kSlotsPerArgument];
-    if (rules_[i].rank == 0 || slots[kAlignmentSlot] == 0) continue;
-    auto common = static_cast<uint64_t>(slots[0]);
-    for (int axis = 0; axis + 1 < rules_[i].rank; ++axis) {
-      const uint64_t bytes = static_cast<uint64_t>(slots[kStrideSlot + axis]) * rules_[i].storage.unitBytes;
-      const Storage& storage = rules_[i].storage;
-      const int64_t extent = slots[kExtentSlot + axis];
-      const bool countsTiles = storage.isTiled() && axis + 2 == rules_[i].rank;
-      if ((countsTiles ? storage.planes.front().rowsOf(extent) : extent) > 1) common = std::gcd(common, bytes);
-    }
-    for (int axis = 0; axis < kBatchAxes; ++axis) {
-      const uint64_t bytes = static_cast<uint64_t>(request_[i].batchStrides[axis]) * rules_[i].storage.unitBytes;
-      if (request_[i].batchExtents[axis] > 1) common = std::gcd(common, bytes);
-    }
-    slots[kAlignmentSlot] = static_cast<int64_t>(common);
+    int64_t& alignment = words_[i * kSlotsPerArgument + kAlignmentSlot];
+    if (rules_[i].rank > 0 && alignment != 0) alignment = alignmentOf(request_[i], rules_[i]);
   }
 }
 

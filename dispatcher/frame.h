@@ -19,6 +19,9 @@ struct OperandRule {
 // The extents of a request's batch axes: those of its first operand that has a slice for each.
 BatchAxes batchOf(Request request, std::span<const OperandRule> rules);
 
+// The greatest common divisor of the addresses of the view's rows, in all slices. Its extents must be in range.
+int64_t alignmentOf(const Argument& view, const OperandRule& rule);
+
 class Frame {
  public:
   // The request's slots come first; a Check works in the rest.

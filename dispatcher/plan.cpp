@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "contracts/defined.h"
 #include "contracts/element.h"
 #include "dispatcher/inherit.h"
 
@@ -240,6 +241,9 @@ std::vector<Term> append(Contract& to, const Contract& from, const Variables& va
   }
   const std::vector<bool> needed = from.terms.neededBy(roots);
   std::vector<Term> copies(needed.size());
+  std::vector<Term> symbols(from.symbols.size());
+  // Folding drops a first operand, as in `K / M > 1 || true`, although the whole has a value only if that has one.
+  std::vector<bool> hasLostOperand(needed.size());
   for (Term term = 0; term < std::ssize(needed); ++term) {
     if (!needed[term]) continue;
     const TermNode& node = from.terms[term];
@@ -247,13 +251,19 @@ std::vector<Term> append(Contract& to, const Contract& from, const Variables& va
       copies[term] = to.terms.constant(node.value);
     } else if (node.op == TermOp::Symbol) {
       const std::string& spelling = from.symbols[node.value];
-      copies[term] = variables.contains(spelling) ? variables.at(spelling) : to.symbol(spelling);
+      copies[term] = symbols[node.value] = variables.contains(spelling) ? variables.at(spelling) : to.symbol(spelling);
     } else {
-      copies[term] = to.terms.make(node.op, copies[node.a], copies[node.b], copies[node.c]);
+      const Term first = copies[node.a];
+      const Term copy = copies[term] = to.terms.make(node.op, first, copies[node.b], copies[node.c]);
+      const bool keepsFirst = copy == first || (to.terms[copy].op == node.op && to.terms[copy].a == first);
+      hasLostOperand[term] = (!keepsFirst && arityOf(to.terms[first].op) > 0) || hasLostOperand[node.a] ||
+                             hasLostOperand[node.b] || hasLostOperand[node.c];
     }
   }
   for (Clause clause : from.clauses) {
-    clause.holds = copies[clause.holds];
+    clause.holds = hasLostOperand[clause.holds]
+                       ? to.terms.import(definedAndTrue(from.terms.extract(clause.holds)), symbols)
+                       : copies[clause.holds];
     for (auto& [name, term] : clause.values) term = copies[term];
     to.clauses.push_back(std::move(clause));
   }

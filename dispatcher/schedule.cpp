@@ -23,6 +23,7 @@ Schedule::Schedule(const Op& op, const Candidate& candidate, const Plan& plan, s
         continue;
       }
       source.operand = op.slotOf(link.arguments[i]).value() / kSlotsPerArgument;
+      sources.at(Variable{Variable::Kind::Alignment, parameter.name}.spelling()).alignmentOf = source.operand;
       const std::vector<Tiling>& planes = rules_[source.operand].storage.planes;
       for (size_t plane = 1; plane < planes.size(); ++plane)
         sources[parameter.name + "." + planes[plane].name] = {source.number, source.operand, plane};

@@ -14,6 +14,7 @@ class Schedule {
     int operand = -1;        // for an address in one of the op's views
     size_t plane = 0;        // of its format
     bool isScratch = false;  // for an offset in the workspace
+    int alignmentOf = -1;    // for the alignment of one of the op's views, of which the number may be only a part
   };
 
   Schedule(const Op& op, const Candidate& candidate, const Plan& plan, std::vector<OperandRule> rules, int arch);

@@ -275,7 +275,7 @@ void Requests::addTiled(View view) {
     const Term isInStep = both(divides(step, pitch), atMost(pitch, INT64_MAX / first.unitBytes));
     isAligned = both(isAligned, either(atMost(view.extents[0], 1), isInStep));
   }
-  require(either(either(negate(view.hasRows), atMost(view.extents.back(), 0)), isAligned));
+  require(either(negate(view.hasRows), isAligned));
   views_.push_back(std::move(view));
 }
 

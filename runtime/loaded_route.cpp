@@ -88,6 +88,7 @@ class LoadedRoute::Launch {
     for (const Schedule::Source& source : route_.sources_[step]) {
       uint64_t& word = words.emplace_back(numbers_[source.number]);
       if (source.isScratch) word += options_.workspace;
+      if (const int operand = source.alignmentOf; operand >= 0) word = alignmentOf(request_[operand], rules_[operand]);
       if (source.plane > 0) {
         const OperandRule& rule = rules_[source.operand];
         const int64_t* matrix = &request_[source.operand].extents[rule.rank - 2];

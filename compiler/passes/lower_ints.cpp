@@ -49,7 +49,16 @@ class Analysis : public FactWalk {
     return true;
   }
 
+  // The arguments come before the contract, and a kernel runs only on values that meet it. That the grid has a block
+  // is not among those facts: the simulator reads the operands' shapes for an empty grid too.
+  void narrowArguments() {
+    for (Findings& earlier : findings) {
+      if (mlir::isa<ir::ArgumentOp>(earlier.op)) earlier.results = {rangeOf(earlier.op->getResult(0))};
+    }
+  }
+
   void enter(mlir::Operation& op) override {
+    if (mlir::isa<ir::LaunchOp>(op)) narrowArguments();
     open_.push_back(findings.size());
     Findings& found = findings.emplace_back(Findings{&op});
     if (auto require = mlir::dyn_cast<ir::RequireOp>(op)) {
@@ -72,11 +81,6 @@ class Analysis : public FactWalk {
   void leave(mlir::Operation& op) override {
     Findings& found = findings[open_.pop_back_val()];
     for (const mlir::Value result : op.getResults()) found.results.push_back(rangeOf(result));
-    if (!mlir::isa<ir::LaunchOp>(op)) return;
-    // The arguments come before the contract, and a kernel runs only on values that meet it.
-    for (Findings& earlier : findings) {
-      if (mlir::isa<ir::ArgumentOp>(earlier.op)) earlier.results = {rangeOf(earlier.op->getResult(0))};
-    }
   }
 
   llvm::SmallVector<size_t> open_;

@@ -20,6 +20,7 @@ void addSpecializePipeline(mlir::OpPassManager& passes, const Values& constants)
 
 std::unique_ptr<mlir::Pass> createBindPass(const Values& constants = {});
 std::unique_ptr<mlir::Pass> createLowerIntsPass();
+std::unique_ptr<mlir::Pass> createPassAlignmentsPass();
 std::unique_ptr<mlir::Pass> createSwizzlePass();
 std::unique_ptr<mlir::Pass> createSimplifyPass();
 std::unique_ptr<mlir::Pass> createHoistPass();

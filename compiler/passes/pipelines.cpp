@@ -15,6 +15,7 @@ void addInlinePipeline(mlir::OpPassManager& passes) {
 void addSpecializePipeline(mlir::OpPassManager& passes, const Values& constants) {
   passes.addPass(createBindPass(constants));
   passes.addPass(createLowerIntsPass());
+  passes.addPass(createPassAlignmentsPass());
   passes.addPass(createSwizzlePass());
   passes.addPass(createSimplifyPass());
   passes.addPass(createHoistPass());

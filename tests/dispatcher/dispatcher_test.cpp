@@ -100,6 +100,7 @@ TEST_CASE("every view obeys the rules of extents, spans, alignment and overlap")
       {far, matrix(kBase, 2, 4, 3), "no overlap of the written view y with itself"},
       {far, matrix(kBase, 1, 4, 0), ""},
       {matrix(kBase + 2, 1, 4, 4), far, "aligned(x, 4) fails for alignment(x) = 2"},
+      {matrix(kBase + 2, 1, 0, 4), far, "aligned(x, 4) fails for alignment(x) = 2"},
       {matrix(kBase, 2, 4, -4), far, "stride(x, 0) = -4"},
       {matrix(kBase, -1, 4, 4), far, "range(A, 0, 2147483647) fails for A = -1"},
       {matrix(kBase << 9, kMaxExtent, 1, 1), far, ""},

@@ -57,6 +57,25 @@ TEST_CASE("each slice of a batch has its own scratch and its own grid", "[steps]
   CHECK(decodeTensor(outcome.outputs.at("y")) == rowSums(x));
 }
 
+TEST_CASE("a body reads the alignment that chose its grid, which is that of all slices", "[steps]") {
+  const int64_t bytes = GENERATE(16, 12);
+  Rig rig([&](Sources& sources) {
+    sources.add("copy.tn", concat("const BYTES = ", bytes, R"(;
+      kernel copy(x: view<f32>[N], out y: view<f32>[N]) launch grid(aligned(x, BYTES) ? 1 : N) block(1) {
+        if aligned(x, BYTES) { assert(block.x == 0); }
+        for i in block.x .. N step aligned(x, BYTES) ? 1 : N { y[i] = x[i] + cast<f32>(block.x); }
+      })"));
+    sources.add("copy.yaml", "op: copy\nsources: [copy.tn]\nbatch: [x, y]\nroutes: [{kernel: copy}]");
+    return readRoutes(sources, "copy.yaml");
+  });
+  const HostTensor x = counting({4, 5});
+  const Outcome outcome = rig.run({.values = {{"N", 5}}, .inputs = {{"x", x}}, .batches = {{"y", {4}}}});
+  REQUIRE_THAT(outcome.problem(), isEmpty());
+  std::vector<double> expected = decodeTensor(x);
+  for (size_t i = 0; i < expected.size(); ++i) expected[i] += static_cast<double>(i % 5);
+  CHECK(decodeTensor(outcome.outputs.at("y")) == expected);
+}
+
 TEST_CASE("two slices of short strided rows are one launch of a fast kernel", "[steps]") {
   Rig rig(mulMatRoutes());
   const Call call =
