@@ -26,6 +26,13 @@ struct Limit {
     return number == 1 ? symbol : concat(number, " * ", symbol);
   }
   Limit with(int64_t other) const { return {predicate, subject, other, symbol}; }
+  // Whether it admits a value that the other does not.
+  bool isLooserThan(const Limit& other) const {
+    if (isBound()) return number < other.number;
+    return (symbol.empty() && !other.symbol.empty()) || (other.number != 0 && number % other.number != 0);
+  }
+  // The strictest that admits all that either does.
+  Limit widenedTo(int64_t other) const { return with(isBound() ? std::min(number, other) : std::gcd(number, other)); }
 };
 
 std::optional<Limit> limitOf(const Expr& predicate, const Values& constants) {
@@ -63,6 +70,12 @@ struct Obstacle {
   bool isReviewed = false;
 };
 
+// The loosest that the review leaves a predicate, and why.
+struct Floor {
+  Limit limit;
+  std::string reason;
+};
+
 class Search {
  public:
   Search(std::span<const EmbeddedFile> library, const std::vector<std::string>& paths, const SuggestOptions& options)
@@ -70,19 +83,11 @@ class Search {
 
   Suggestions run() {
     const std::vector<size_t> order = original_.outline.calleesFirst();
-    std::set<size_t> tried;
-    for (bool changed = true; changed;) {
-      changed = false;
-      for (const size_t owner : order) changed |= loosen(owner);
-      if (std::exchange(mustRestart_, false)) {
-        current_ = original_;
-        shapesChecked_.clear();
-        tried.clear();
-        changed = true;
-      }
-      // A caller is made stricter only once its motifs are as loose as they can be.
-      for (const size_t owner : order) changed = changed || repair(owner, tried);
-    }
+    settle(order, {});
+    // A caller that a looser motif would have served is not made stricter instead.
+    std::set<size_t> spared(order.begin(), order.end());
+    for (const size_t owner : repaired_) spared.erase(owner);
+    while (!options_.allowsUnsafe && holdBackUnsafe()) settle(order, spared);
     return {describe(order), current_.draft, oracle_.proofs()};
   }
 
@@ -95,8 +100,9 @@ class Search {
         loosen(owner);
         const std::string looser = print(current_[owner].contract[i]);
         if (looser == print(contract[i])) return std::nullopt;
-        return Note{stated,
-                    concat("its body is safe under ", looser, "; `tenon lint --fix ", stated.file, "` writes that")};
+        const char* option = findCheckedLimit({owner, i}) ? "--unsafe-fixes" : "--fix";
+        return Note{stated, concat("its body is safe under ", looser, "; `tenon lint ", option, " ", stated.file,
+                                   "` writes that")};
       }
     }
     return std::nullopt;
@@ -108,6 +114,61 @@ class Search {
     return site.second < owner.contract.size() ? limitOf(owner.contract[site.second], owner.constants) : std::nullopt;
   }
 
+  // Searches from the original files, within the floors. The `spared` are not repaired.
+  void settle(const std::vector<size_t>& order, const std::set<size_t>& spared) {
+    std::set<size_t> tried;
+    mustRestart_ = true;
+    for (bool changed = true; changed || mustRestart_;) {
+      if (std::exchange(mustRestart_, false)) {
+        current_ = original_;
+        shapesChecked_.clear();
+        lastChecked_.clear();
+        repaired_.clear();
+        tried = spared;
+      }
+      changed = false;
+      for (const size_t owner : order) changed |= loosen(owner);
+      // A caller is made stricter only once its motifs are as loose as they can be.
+      for (const size_t owner : order) changed = changed || mustRestart_ || repair(owner, tried);
+    }
+  }
+
+  // For a size or a divisor that now admits values which no reference has checked: the loosest that does not. A motif
+  // is loosened while its callers still refuse the new values, so it gets the credit of their like predicates.
+  std::optional<Limit> findCheckedLimit(Site site) const {
+    const std::optional<Limit> was = limitAt(original_, site);
+    const auto last = lastChecked_.find(site);
+    if (!was || was->predicate == "aligned" || last == lastChecked_.end()) return std::nullopt;
+    Limit checked = last->second.widenedTo(was->number);
+    for (const auto& [other, shapes] : shapesChecked_) {
+      const auto reaches = [&](size_t user) { return current_[user].reaches.contains(site.first); };
+      const Limit like = lastChecked_.contains(other) ? lastChecked_.at(other) : *limitAt(current_, other);
+      if (shapes == 0 || other.first == site.first || !current_[site.first].function ||
+          like.predicate != was->predicate || like.subject != was->subject ||
+          std::ranges::none_of(current_[other.first].users, reaches)) {
+        continue;
+      }
+      const std::optional<Limit> before = limitAt(original_, other);
+      if (before && like.isLooserThan(*before)) checked = checked.widenedTo(like.number);
+    }
+    return limitAt(current_, site)->isLooserThan(checked) ? std::optional(checked) : std::nullopt;
+  }
+
+  // Gives whether there was any.
+  bool holdBackUnsafe() {
+    bool isAny = false;
+    for (const auto& [site, last] : lastChecked_) {
+      const std::optional<Limit> checked = findCheckedLimit(site);
+      if (!checked) continue;
+      const std::string looser = print(current_[site.first].contract[site.second]);
+      floors_.insert_or_assign(
+          site,
+          Floor{*checked, looser + " is safe, but no reference has checked its values; --unsafe-fixes writes it"});
+      isAny = true;
+    }
+    return isAny;
+  }
+
   Revision rewrite(Site site, const Limit& limit) const {
     return oracle_.rewrite(current_, site.first, site.second, 1, limit.text());
   }
@@ -116,8 +177,10 @@ class Search {
     if (!current_[function].function || !oracle_.prove(current_, function, true).hasErrors()) return false;
     if (!tried.insert(function).second) return false;
     std::optional<Revision> repaired = repairContract(oracle_, current_, function);
-    if (repaired) current_ = std::move(*repaired);
-    return repaired.has_value();
+    if (!repaired) return false;
+    current_ = std::move(*repaired);
+    repaired_.insert(function);
+    return true;
   }
 
   // Empty if proofs can tell how loose this owner's contract may be.
@@ -200,7 +263,8 @@ class Search {
   // Takes the last of `count` ever looser limits that can stand. Most predicates stay, or go all the way, so the two
   // ends are tried first. The review is slower than a proof, and sees only what is proved.
   bool descend(Site site, int64_t count, const std::function<Limit(int64_t)>& limitNumber) {
-    std::map<int64_t, int> shapes;
+    const std::set<std::string> kernels = kernelsReaching(site.first);
+    std::map<int64_t, Review> reviews;
     const auto countPassing = [&](int64_t end, bool startsAtFirst, const auto& object) {
       int64_t low = 0;
       for (int round = startsAtFirst ? 0 : 1; low < end; ++round) {
@@ -216,23 +280,22 @@ class Search {
     };
     int64_t passing = countPassing(count, true, [&](int64_t i) -> std::optional<Obstacle> {
       const Limit limit = limitNumber(i);
-      if (const auto floor = floors_.find(site); floor != floors_.end()) {
-        const auto& [number, reason] = floor->second;
-        if (limit.isBound() ? limit.number < number : limit.number % number != 0) return Obstacle{.reason = reason};
-      }
+      if (const auto floor = floors_.find(site); floor != floors_.end() && limit.isLooserThan(floor->second.limit))
+        return Obstacle{.reason = floor->second.reason};
       return disprove(site, rewrite(site, limit));
     });
     passing = countPassing(passing, false, [&](int64_t i) -> std::optional<Obstacle> {
       if (!options_.review) return std::nullopt;
       const Revision looser = rewrite(site, limitNumber(i));
-      const Review review = options_.review(current_.draft, looser.draft, kernelsReaching(site.first));
-      shapes[i] = review.shapesChecked;
+      const Review& review = reviews[i] = options_.review(current_.draft, looser.draft, kernels);
       if (review.objection.empty()) return std::nullopt;
       const std::string predicate = print(looser[site.first].contract[site.second]);
       return Obstacle{.reason = concat(predicate, " is safe, but ", review.objection), .isReviewed = true};
     });
     if (passing == 0) return false;
-    shapesChecked_[site] += shapes[passing - 1];
+    const Review& review = reviews[passing - 1];
+    shapesChecked_[site] += review.shapesChecked;
+    if (kernels.empty() || review.kernelsChecked != kernels) lastChecked_.try_emplace(site, *limitAt(current_, site));
     current_ = rewrite(site, limitNumber(passing - 1));
     return true;
   }
@@ -263,15 +326,14 @@ class Search {
   void holdBackCallees(Site site) {
     const Limit limit = *limitAt(current_, site);
     const std::string reason = obstacles_[site].reason;
-    floors_[site] = {limit.number, reason};
+    floors_.insert_or_assign(site, Floor{limit, reason});
     for (const size_t user : current_[site.first].users) {
       for (const size_t callee : current_[user].reaches) {
         for (Site other{callee, 0}; other.second < original_[callee].contract.size(); ++other.second) {
           const std::optional<Limit> was = limitAt(original_, other);
           if (!was || was->predicate != limit.predicate || was->subject != limit.subject) continue;
-          const int64_t floor =
-              limit.isBound() ? std::min(was->number, limit.number) : std::gcd(was->number, limit.number);
-          if (limitAt(current_, other)->number >= floor) continue;
+          const Limit floor = was->widenedTo(limit.number);
+          if (!limitAt(current_, other)->isLooserThan(floor)) continue;
           mustRestart_ |= floors_.try_emplace(other, floor, concat("in ", current_[user].name, ", ", reason)).second;
         }
       }
@@ -292,7 +354,8 @@ class Search {
                               .after = print(predicate),
                               .neededBy = obstacles_[site].finding,
                               .reason = obstacles_[site].reason,
-                              .shapesChecked = shapesChecked_[site]};
+                              .shapesChecked = shapesChecked_.contains(site) ? shapesChecked_.at(site) : 0,
+                              .isUnsafe = findCheckedLimit(site).has_value()};
         if (const std::optional<Limit> was = limitAt(original_, site)) {
           const Expr& written = old.contract[site.second];
           suggestion.location = written.location;
@@ -321,7 +384,9 @@ class Search {
   Revision current_;
   std::map<Site, Obstacle> obstacles_;
   std::map<Site, int> shapesChecked_;
-  std::map<Site, std::pair<int64_t, std::string>> floors_;  // what the review has ruled out, and why
+  std::map<Site, Limit> lastChecked_;  // before the first step that some kernel's values were not checked for
+  std::map<Site, Floor> floors_;
+  std::set<size_t> repaired_;
   bool mustRestart_ = false;
 };
 

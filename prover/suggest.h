@@ -10,8 +10,9 @@ namespace tenon {
 
 // What a loosening does beyond safety, which is all that the prover judges.
 struct Review {
-  std::string objection = {};  // empty if it may stand
-  int shapesChecked = 0;       // newly admitted requests whose values were compared with a reference
+  std::string objection = {};                 // empty if it may stand
+  int shapesChecked = 0;                      // newly admitted requests whose values were compared with a reference
+  std::set<std::string> kernelsChecked = {};  // those that ran some of them
 };
 
 struct Suggestion {
@@ -26,10 +27,12 @@ struct Suggestion {
   std::optional<Diagnostic> neededBy = {};
   std::string reason = {};
   int shapesChecked = 0;
+  bool isUnsafe = false;  // it admits sizes whose values no reference has checked
 };
 
 struct SuggestOptions {
   unsigned threads = 1;
+  bool allowsUnsafe = true;  // else each such loosening stops where the checks did
   // Named contracts that mean more than a precondition, such as those that choose a route.
   std::set<std::string> fixedContracts = {};
   // Asked about each loosening that is proved. `kernels` are those that it reaches.

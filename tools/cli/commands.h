@@ -14,7 +14,7 @@ Exit bench(const Options& options, Report& report);
 Exit benchSweep(const Options& given, Report& report);
 Exit tune(const Options& given, Report& report);
 Exit lint(const Options& options, Report& report);
-// `lint` with `--suggest` or `--fix`.
+// `lint` with `--suggest`, `--fix` or `--unsafe-fixes`.
 Exit suggest(const Options& options, Report& report);
 Exit diff(const Options& options, Report& report);
 Exit sweep(const Options& options, Report& report);

@@ -18,7 +18,7 @@ std::string checkSeed(const std::string& text) {
 }
 
 Exit lintOrSuggest(const Options& options, Report& report) {
-  return options.suggest || options.fix ? suggest(options, report) : lint(options, report);
+  return options.suggest || options.fix || options.unsafeFixes ? suggest(options, report) : lint(options, report);
 }
 
 Exit benchOneOrMany(const Options& options, Report& report) {
@@ -117,7 +117,8 @@ class CommandLine {
     command->add_flag("--report", options_.report, "List what is proved, what is only tested and what is trusted");
     command->add_flag("--suggest", options_.suggest, "Print the weakest contracts under which the code is proved");
     command->add_flag("--no-cache", options_.noCache, "Neither read nor write the proofs of other runs");
-    command->add_flag("--fix", options_.fix, "Write those contracts into the files");
+    command->add_flag("--fix", options_.fix, "Write them, but no looser size or divisor that no reference has checked");
+    command->add_flag("--unsafe-fixes", options_.unsafeFixes, "Write all of them, although values may then be wrong");
     command->add_option("paths", options_.paths, ".tn and .yaml files, or folders of them")
         ->required()
         ->type_name("PATH");

@@ -49,6 +49,7 @@ struct Options {
   bool report = false;
   bool suggest = false;
   bool fix = false;
+  bool unsafeFixes = false;
   bool noCache = false;
   bool strict = false;
   std::string device;

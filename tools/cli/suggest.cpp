@@ -1,6 +1,7 @@
-// `tenon lint --suggest` and `--fix`
+// `tenon lint --suggest`, `--fix` and `--unsafe-fixes`
 #include "prover/suggest.h"
 
+#include <algorithm>
 #include <chrono>
 #include <filesystem>
 #include <iostream>
@@ -47,9 +48,9 @@ void addCallees(const Expr& expr, std::set<std::string>& names) {
   for (const Expr& operand : expr.operands) addCallees(operand, names);
 }
 
-Suggestions search(const Subjects& subjects) {
+Suggestions search(const Subjects& subjects, bool allowsUnsafe) {
   using Clock = std::chrono::steady_clock;
-  SuggestOptions options{.threads = llvm::hardware_concurrency().compute_thread_count()};
+  SuggestOptions options{.threads = llvm::hardware_concurrency().compute_thread_count(), .allowsUnsafe = allowsUnsafe};
   for (const RouteTable& table : subjects.tables) {
     for (const Route& route : table.routes) {
       for (const Expr& predicate : route.when.predicates) addCallees(predicate, options.fixedContracts);
@@ -61,6 +62,7 @@ Suggestions search(const Subjects& subjects) {
       Review review = reviewLoosening(table, before, after, kernels);
       if (!review.objection.empty()) return review;
       all.shapesChecked += review.shapesChecked;
+      all.kernelsChecked.merge(review.kernelsChecked);
     }
     return all;
   };
@@ -81,7 +83,10 @@ llvm::json::Object toJson(const Suggestion& suggestion) {
                             {"column", suggestion.location.column},
                             {"predicate", suggestion.after}};
   if (suggestion.kind == Kind::Loosen || suggestion.kind == Kind::Tighten) object["replaces"] = suggestion.before;
-  if (suggestion.kind == Kind::Loosen) object["shapes_checked"] = suggestion.shapesChecked;
+  if (suggestion.kind == Kind::Loosen) {
+    object["shapes_checked"] = suggestion.shapesChecked;
+    object["unsafe"] = suggestion.isUnsafe;
+  }
   if (suggestion.neededBy) object["needed_by"] = cli::toJson(*suggestion.neededBy);
   if (!suggestion.reason.empty()) object["reason"] = suggestion.reason;
   return object;
@@ -101,11 +106,9 @@ void show(const Suggestion& suggestion, Report& report) {
     report.line("  ", suggestion.reason);
   }
   if (suggestion.kind != Kind::Loosen) return;
-  if (suggestion.shapesChecked > 0) {
+  if (suggestion.shapesChecked > 0)
     report.line("  values match the reference on ", suggestion.shapesChecked, " newly admitted shapes");
-  } else {
-    report.line("  values were not checked: no linted op with a reference admits a new small shape by it");
-  }
+  if (suggestion.isUnsafe) report.line("  values were not checked for all that it admits, so it takes --unsafe-fixes");
 }
 
 // Writes no file if one of them is read-only or has changed since it was read.
@@ -137,7 +140,7 @@ std::vector<std::string> writeChanges(const Draft& draft) {
 
 Exit suggest(const Options& options, Report& report) {
   if (options.format == "sarif") failUsage("suggestions are printed as text or JSON, not as SARIF");
-  const Suggestions found = search(listSubjects(options));
+  const Suggestions found = search(listSubjects(options), options.unsafeFixes || !options.fix);
   llvm::json::Array suggestions;
   int changes = 0;
   for (const Suggestion& suggestion : found.predicates) {
@@ -149,12 +152,13 @@ Exit suggest(const Options& options, Report& report) {
   llvm::json::Array fixed;
   if (changes == 0) {
     report.line("no predicate to change");
-  } else if (options.fix) {
+  } else if (options.fix || options.unsafeFixes) {
     const std::vector<std::string> written = writeChanges(found.draft);
     for (const std::string& path : written) fixed.push_back(jsonText(path));
     report.line("wrote ", count, " to ", join(written));
   } else {
-    report.line(count, " to change; --fix writes ", changes == 1 ? "it" : "them");
+    const bool isUnsafe = std::ranges::any_of(found.predicates, &Suggestion::isUnsafe);
+    report.line(count, " to change; ", isUnsafe ? "--unsafe-fixes" : "--fix", " writes ", changes == 1 ? "it" : "them");
   }
   report.json["suggestions"] = std::move(suggestions);
   report.json["fixed"] = std::move(fixed);

@@ -141,6 +141,7 @@ void checkValues(const Alone& before, Alone& after, Review& review) {
       const Sample& sample = samples[pick];
       const Candidate* candidate = sample.gained[turn++ % sample.gained.size()];
       ++review.shapesChecked;
+      review.kernelsChecked.insert(candidate->instance.kernel);
       if (givesRightValues(jit, loose, sample, candidate)) continue;
       review.objection =
           concat(candidate->instance.spelling(), " gives wrong values for ", assignmentsOf(sample.dimensions));
@@ -182,6 +183,7 @@ Review reviewLoosening(const RouteTable& table, const Draft& before, const Draft
   } catch (const Error&) {
     // The lint reports an op that does not load. Its values count as not checked.
     review.shapesChecked = 0;
+    review.kernelsChecked.clear();
   }
   return review;
 }
