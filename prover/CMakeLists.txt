@@ -8,10 +8,10 @@ tenon_library(tenon_routing SOURCES diff.cpp requests.cpp routes.cpp routing.cpp
 
 tenon_mlir_library(
   tenon_prover
-  SOURCES concurrency.cpp coverage.cpp fingerprint.cpp footprint.cpp invariants.cpp inverse.cpp judge.cpp
+  SOURCES concurrency.cpp coverage.cpp effects.cpp fingerprint.cpp footprint.cpp invariants.cpp inverse.cpp judge.cpp
           kernel_model.cpp logic.cpp ordering.cpp prepare.cpp proof_job.cpp prover.cpp safety.cpp sliced_catalog.cpp
           slicer.cpp twin.cpp
-  USES tenon_compiler tenon_solver)
+  USES tenon_compiler tenon_dispatcher tenon_solver)
 
 # Cached proofs hold only for the code that made them.
 tenon_identity(

@@ -5,8 +5,8 @@
 
 namespace tenon::prover {
 
-// Assumes the entry's own contract; false if nothing meets it.
-bool assumeContract(KernelModel& model);
+// Takes over the contract that `prepare` gave, and assumes the entry's own part of it; false if nothing meets that.
+bool assumeContract(KernelModel& model, const KernelContract& contract);
 // The launch limits, and the motifs' predicates on shapes.
 void checkRequest(KernelModel& model, Judge& judge);
 // What each op needs by itself: bounds, alignment, arithmetic, the motifs' other predicates. Gives the condition that

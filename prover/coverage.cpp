@@ -246,6 +246,7 @@ class Coverage {
   }
 
   void decide(Violation violation, mlir::Operation* reader) {
+    const Violation anywhere = violation;
     Answer answer = Answer::Possible;
     for (const bool mayCarry : {false, true}) {
       if (answer != Answer::Possible) break;
@@ -254,9 +255,11 @@ class Coverage {
         violation.focus = logic_.all({violation.focus, logic_.inputsAgree(violation.focus)});
       answer = logic_.ask(violation.focus, violation.context);
     }
-    if (answer == Answer::Impossible ||
-        (answer == Answer::Possible && judge_.isExplaining() && refute(violation, reader)))
+    if (answer == Answer::Impossible) return;
+    if (answer == Answer::Possible && judge_.isExplaining() && refute(violation, reader)) {
+      if (!judge_.findings.back().isExact) judge_.addLarger(violation);
       return;
+    }
     Diagnostic diagnostic = violation.diagnostic;
     judge_.onlyTested.insert(diagnostic.rule);
     diagnostic.message = concat("could not decide whether ", diagnostic.message, " (", nameOf(diagnostic.rule),
@@ -264,6 +267,7 @@ class Coverage {
     diagnostic.rule = Rule::Unproved;
     diagnostic.severity = Severity::Warning;
     judge_.findings.push_back({std::move(diagnostic)});
+    if (judge_.isExplaining()) judge_.addLarger(anywhere);
   }
 
   KernelModel& model_;

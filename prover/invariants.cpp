@@ -2,8 +2,13 @@
 // other true.
 #include "prover/invariants.h"
 
+#include <llvm/ADT/SetVector.h>
+
 namespace tenon::prover {
 namespace {
+
+// A round is judged by the bounds of this many loops around its own, so that a deep nest makes no large queries.
+constexpr size_t kNearLoops = 4;
 
 // A statement about a carried value after some number of rounds.
 using Guess = std::function<Term(Term value, Term rounds)>;
@@ -35,11 +40,11 @@ std::vector<Guess> guessesFor(KernelModel& model, mlir::scf::ForOp loop, mlir::B
     limits.push_back(node.op == TermOp::Mod ? logic.minus(node.b, logic.yes()) : node.b);
   }
   std::vector<Guess> guesses;
-  for (const Term limit : limits) {
+  for (const Term limit : llvm::SetVector<Term>(limits.begin(), limits.end())) {
     guesses.emplace_back(
-        [=, &logic](Term x, Term) { return logic.atMost(logic.terms.make(TermOp::Min, first, limit), x); });
+        [=, &logic](Term x, Term) { return logic.any({logic.atMost(first, x), logic.atMost(limit, x)}); });
     guesses.emplace_back(
-        [=, &logic](Term x, Term) { return logic.atMost(x, logic.terms.make(TermOp::Max, first, limit)); });
+        [=, &logic](Term x, Term) { return logic.any({logic.atMost(x, first), logic.atMost(x, limit)}); });
   }
   for (const int bits : {0, 8, 16, 31, 32}) {
     const auto reach = [=, &logic](Term rounds) { return logic.times(logic.number(int64_t{1} << bits), rounds); };
@@ -55,22 +60,45 @@ std::vector<Guess> guessesFor(KernelModel& model, mlir::scf::ForOp loop, mlir::B
 }
 
 void state(KernelModel& model, Carried& each) {
-  const std::array<std::pair<mlir::Value, Term>, 2> moments{
-      {{each.value, model.roundOf(each.loop)},
-       {each.loop.getTiedLoopResult(each.value), model.roundCountOf(each.loop)}}};
-  for (const auto& [value, rounds] : moments) {
+  Logic& logic = model.logic();
+  const auto stateAt = [&](mlir::Operation* op, mlir::Value value, Term rounds) {
     const Term symbol = model.termOf(value);
-    std::vector<Term> axioms{model.logic().terms.make(TermOp::Fits, symbol)};
-    for (const Guess& guess : each.guesses) axioms.push_back(guess(symbol, rounds));
-    model.logic().infoOf(symbol).axioms = std::move(axioms);
+    Term bounds = logic.yes();
+    for (const Guess& guess : each.guesses) bounds = logic.all({bounds, guess(symbol, rounds)});
+    logic.infoOf(symbol).axioms = {logic.terms.make(TermOp::Fits, symbol), model.whereReached(op, bounds)};
+  };
+  stateAt(each.loop.getBody()->getTerminator(), each.value, model.roundOf(each.loop));
+  stateAt(each.loop, each.loop.getTiedLoopResult(each.value), model.roundCountOf(each.loop));
+}
+
+// Drops the guesses that one round can break, if all that is stated holds before it. Gives whether there were any.
+bool weaken(KernelModel& model, Carried& each) {
+  Logic& logic = model.logic();
+  const Term next = model.termOf(each.loop.getTiedLoopYieldedValue(each.value)->get());
+  const Term rounds = logic.plus(model.roundOf(each.loop), logic.yes());
+  std::vector<Term> claims;
+  claims.reserve(each.guesses.size());
+  for (const Guess& guess : each.guesses) claims.push_back(guess(next, rounds));
+  llvm::DenseSet<Term> far;
+  const std::vector<mlir::scf::ForOp> around = loopsAround(each.loop);
+  for (mlir::scf::ForOp loop : llvm::ArrayRef(around).drop_back(std::min(around.size(), kNearLoops))) {
+    for (const mlir::Value value : loop.getRegionIterArgs()) {
+      if (value.getType().isIndex()) far.insert(model.symbols()[value]);
+    }
   }
+  const std::vector<bool> holds = logic.selectTrue(claims, model.pathOf(each.loop.getBody()->getTerminator()), far);
+  for (const auto& [guess, isKept] : llvm::zip_equal(std::exchange(each.guesses, {}), holds)) {
+    if (isKept) each.guesses.push_back(guess);
+  }
+  state(model, each);
+  return each.guesses.size() < claims.size();
 }
 
 // Every lane runs a shuffle, so a bound on what one lane gives there is a bound on what each gets.
 void boundShuffle(KernelModel& model, ir::ShuffleXorOp shuffle) {
   Logic& logic = model.logic();
   const auto holds = [&](const Range& range) {
-    return logic.ask(logic.negate(logic.within(model.termOf(shuffle.getValue()), range)), model.pathOf(shuffle)) ==
+    return logic.askNear(logic.negate(logic.within(model.termOf(shuffle.getValue()), range)), model.pathOf(shuffle)) ==
            Answer::Impossible;
   };
   int bits = 64;
@@ -78,29 +106,24 @@ void boundShuffle(KernelModel& model, ir::ShuffleXorOp shuffle) {
   Range range = Range::ofBits(bits);
   if (holds(Range::between(0, range.hi))) range.lo = 0;
   const Term result = model.termOf(shuffle);
-  logic.infoOf(result).axioms.push_back(logic.within(result, range));
+  logic.infoOf(result).axioms.push_back(model.whereReached(shuffle, logic.within(result, range)));
 }
 
 }  // namespace
 
 void inferInvariants(KernelModel& model) {
-  Logic& logic = model.logic();
   std::vector<Carried> all;
   for (const mlir::BlockArgument value : model.carried) {
     auto loop = mlir::cast<mlir::scf::ForOp>(value.getOwner()->getParentOp());
     state(model, all.emplace_back(Carried{loop, value, guessesFor(model, loop, value)}));
   }
+  // What an inner loop leaves reaches the loops around it, and what they carry reaches the inner one. So the sweeps
+  // take turns in direction, and each passes a loss on through a whole nest.
   for (bool hasChanged = true; hasChanged;) {
     hasChanged = false;
+    std::ranges::reverse(all);
     for (Carried& each : all) {
-      const Term next = model.termOf(each.loop.getTiedLoopYieldedValue(each.value)->get());
-      const Term rounds = logic.plus(model.roundOf(each.loop), logic.yes());
-      const Term path = model.pathOf(each.loop.getBody()->getTerminator());
-      const auto canBreak = [&](const Guess& guess) {
-        return logic.ask(logic.negate(guess(next, rounds)), path) != Answer::Impossible;
-      };
-      hasChanged |= std::erase_if(each.guesses, canBreak) > 0;
-      state(model, each);
+      while (weaken(model, each)) hasChanged = true;
     }
   }
   for (mlir::Operation* op : model.collectives) {

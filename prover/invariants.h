@@ -5,7 +5,7 @@
 
 namespace tenon::prover {
 
-// Gives each of `model.carried`, and its loop's result, the axioms that hold in every round. Then bounds the
+// Gives each of `model.carried`, and its loop's result, the axioms that hold in every round that runs. Then bounds the
 // `int`s that lanes exchange.
 void inferInvariants(KernelModel& model);
 

@@ -101,7 +101,7 @@ Storage Judge::storageOf(ir::OperandOp operand) const {
       .value_or(Storage{.unitBytes = 1});
 }
 
-std::optional<Model> Judge::findSmallest(const Violation& violation) {
+std::optional<Model> Judge::findSmallest(const Violation& violation, int64_t least) {
   Contract& contract = model_.contract();
   std::vector<Term> real;
   std::vector<Term> plain;
@@ -118,6 +118,9 @@ std::optional<Model> Judge::findSmallest(const Violation& violation) {
   for (const Parameter& parameter : signature_.parameters) {
     if (parameter.shape.empty() && llvm::is_contained(contract.symbols, parameter.name))
       mention(contract.symbol(parameter.name));
+  }
+  for (const Term size : smallest) {
+    if (least > 1) plain.push_back(logic_.atMost(logic_.number(least), size));
   }
   plain.push_back(logic_.equal(contract.symbol("arch"), logic_.number(90)));
   const bool isAboutAlignment =
@@ -186,7 +189,21 @@ Counterexample Judge::exampleOf(const Model& model, const Reading& read) {
   return example;
 }
 
-void Judge::report(const Violation& violation, const Model& model) {
+void Judge::addLarger(const Violation& violation) {
+  // Two rounds of a loop, several, and more than most blocks have threads.
+  for (const int64_t least : {2, 9, 300}) {
+    const std::optional<Model> model = findSmallest(violation, least);
+    if (!model) return;
+    // The run will decide which element and which thread it is.
+    Finding finding = findingOf(violation, *model);
+    finding.diagnostic.message = violation.diagnostic.message;
+    finding.counterexample.value().where.clear();
+    finding.isExact = false;
+    findings.back().larger.push_back(std::move(finding));
+  }
+}
+
+Finding Judge::findingOf(const Violation& violation, const Model& model) {
   std::vector<std::optional<int64_t>> inputs(model_.contract().symbols.size(), 0);
   for (const auto& [number, value] : model) inputs[number] = value;
   std::vector<std::optional<int64_t>> values;
@@ -225,7 +242,7 @@ void Judge::report(const Violation& violation, const Model& model) {
     diagnostic.message += ": " + join(shown);
   }
   if (violation.explain) violation.explain(diagnostic, read);
-  findings.push_back(std::move(finding));
+  return finding;
 }
 
 }  // namespace tenon::prover

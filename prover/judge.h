@@ -32,9 +32,11 @@ class Judge {
 
   // Whether the violation is impossible. If not, it adds a finding.
   bool rulesOut(const Violation& violation);
-  // The smallest way for it to happen; none if the solver finds none.
-  std::optional<Model> findSmallest(const Violation& violation);
-  void report(const Violation& violation, const Model& model);
+  // The smallest way for it to happen, with sizes of `least` or more where it can; none if the solver finds none.
+  std::optional<Model> findSmallest(const Violation& violation, int64_t least = 1);
+  void report(const Violation& violation, const Model& model) { findings.push_back(findingOf(violation, model)); }
+  // Gives the last finding requests of several sizes to try: its smallest one may be too small for the fault to show.
+  void addLarger(const Violation& violation);
   // That the symbols which the model has, and `wanted` picks, have their values.
   Term pin(const Model& model, const std::function<bool(Term)>& wanted);
 
@@ -53,6 +55,7 @@ class Judge {
   const std::vector<Placement>& placements();
   Storage storageOf(ir::OperandOp operand) const;
   Counterexample exampleOf(const Model& model, const Reading& read);
+  Finding findingOf(const Violation& violation, const Model& model);
 
   KernelModel& model_;
   Logic& logic_;

@@ -4,6 +4,8 @@
 #include <set>
 
 #include "dialect/queries.h"
+#include "prover/effects.h"
+#include "prover/prepare.h"
 
 namespace tenon::prover {
 
@@ -68,6 +70,15 @@ KernelModel::KernelModel(mlir::func::FuncOp kernel)
 bool KernelModel::isInside(Term symbol, scf::ForOp loop) {
   const mlir::Value origin = logic_.infoOf(symbol).origin;
   return origin && !loop.isDefinedOutsideOfLoop(origin);
+}
+
+// A substitution can give a thread, a block or a round any value, so their own bounds must be part of the condition.
+Term KernelModel::whereReached(mlir::Operation* op, Term fact) {
+  Term exists = logic_.atMost(logic_.no(), symbols().thread());
+  for (int axis = 0; axis < 3; ++axis) exists = logic_.all({exists, logic_.atMost(logic_.no(), symbols().block(axis))});
+  for (const scf::ForOp loop : loopsAround(op))
+    exists = logic_.all({exists, logic_.atMost(logic_.no(), roundOf(loop))});
+  return logic_.implies(logic_.all({exists, pathOf(op)}), fact);
 }
 
 Term KernelModel::roundCountOf(scf::ForOp loop) {
@@ -147,6 +158,8 @@ Term KernelModel::alignmentTermOf(mlir::Value view) {
       for (const Term step : steps) holds = logic_.all({holds, logic_.divides(bytes / size, step)});
       alignment = terms().make(TermOp::Select, holds, logic_.number(bytes), alignment);
     }
+    for (const mlir::Value extent : shape.extents.drop_back())
+      alignment = terms().make(TermOp::Select, logic_.less(logic_.no(), termOf(extent)), alignment, logic_.no());
   } else if (auto subview = view.getDefiningOp<ir::SubviewOp>()) {
     alignmentTermOf(subview.getView());
     alignment = logic_.fresh(Kind::Helper, Range::between(0, INT64_MAX), view);
@@ -209,9 +222,10 @@ void KernelModel::access(mlir::Operation& op, Touch::Kind kind, mlir::Value view
 
 void KernelModel::enter(mlir::Operation& op) {
   const auto countOf = [](mlir::Type packet, mlir::Value view) { return ir::bytesOf(packet) / elementSizeOf(view); };
+  expectModelled(op);
   if (auto require = mlir::dyn_cast<ir::RequireOp>(op)) {
     // The dispatcher's predicates are obligations of the whole request, whether or not a thread comes here.
-    if (require.getOwner() && symbols().isShape(symbols().conditionOf(require))) return;
+    if (isDispatched(require)) return;
     Obligation obligation{&op, findRule(require.getRule()).value_or(Rule::Assertion)};
     std::vector<Term> values;
     for (const auto& [name, value] : llvm::zip(require.getPredicate().getVariables(), require.getValues())) {
@@ -258,13 +272,7 @@ void KernelModel::enter(mlir::Operation& op) {
 
 const Formula& KernelModel::totalFormulaOf(ir::PredicateAttr predicate) {
   Formula& formula = totalFormulas_[predicate];
-  if (formula.empty()) {
-    Terms own;
-    std::vector<Term> variables;
-    for (size_t i = 0; i < predicate.getVariables().size(); ++i)
-      variables.push_back(own.symbol(static_cast<int64_t>(i)));
-    formula = own.extract(definedAndTrue(own, own.import(predicate.getFormula(), variables)));
-  }
+  if (formula.empty()) formula = definedAndTrue(predicate.getFormula());
   return formula;
 }
 

@@ -45,6 +45,8 @@ class KernelModel : public FactWalk {
   // That the thread and its block exist.
   Term isLaunched() const { return isLaunched_; }
   Term pathOf(mlir::Operation* op) { return logic_.all({isLaunched_, guardOf(op)}); }
+  // A fact that was proved under the op's path, as an axiom.
+  Term whereReached(mlir::Operation* op, Term fact);
   Term threads() const { return threads_; }
   Term roundOf(mlir::scf::ForOp loop) const { return rounds_.at(loop); }
   Term roundCountOf(mlir::scf::ForOp loop);

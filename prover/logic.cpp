@@ -3,7 +3,6 @@
 
 #include <bit>
 
-#include <llvm/ADT/DenseSet.h>
 #include <llvm/ADT/SetVector.h>
 
 #include "prover/term_walk.h"
@@ -110,12 +109,12 @@ void Logic::flatten(Term condition, std::vector<Term>& into) const {
 }
 
 // Adds to `chosen` the axioms of its symbols and those of `others` that share a symbol with it, until none is left.
-std::vector<Term> Logic::gather(std::vector<Term> chosen, std::vector<Term> others) {
+std::vector<Term> Logic::gather(std::vector<Term> chosen, std::vector<Term> others, const llvm::DenseSet<Term>& far) {
   llvm::SmallDenseSet<Term, 64> reached;
   for (size_t next = 0; next < chosen.size();) {
     for (; next < chosen.size(); ++next) {
       for (const Term symbol : symbolsOf(chosen[next])) {
-        if (reached.insert(symbol).second) llvm::append_range(chosen, infoOf(symbol).axioms);
+        if (reached.insert(symbol).second && !far.contains(symbol)) llvm::append_range(chosen, infoOf(symbol).axioms);
       }
     }
     std::erase_if(others, [&](Term other) {
@@ -140,6 +139,14 @@ Answer Logic::askNear(Term focus, Term context) {
   std::vector<Term> others = assumed_;
   flatten(context, others);
   return check(terms, gather({focus}, std::move(others)));
+}
+
+std::vector<bool> Logic::selectTrue(std::span<const Term> claims, Term context, const llvm::DenseSet<Term>& far) {
+  ++queries;
+  std::vector<Term> others = assumed_;
+  flatten(context, others);
+  const std::vector<Term> gathered = gather({claims.begin(), claims.end()}, std::move(others), far);
+  return selectImplied(terms, std::span(gathered).subspan(claims.size()), claims);
 }
 
 Answer Logic::ask(Term focus, Term context) {

@@ -4,6 +4,8 @@
 #include <functional>
 #include <unordered_map>
 
+#include <llvm/ADT/DenseSet.h>
+
 #include "compiler/passes/symbols.h"
 #include "prover/solver.h"
 
@@ -22,7 +24,8 @@ struct SymbolInfo {
 
   Kind kind = Kind::Helper;
   mlir::Value origin = {};  // of a round, its loop's variable
-  // They hold of every value that the symbol really takes, and constrain no other symbol.
+  // They hold of every value that the symbol really takes. They join every query that reads it, also one about a thread
+  // that never computes it, so some value must meet them whatever the other symbols are: see `whereReached`.
   std::vector<Term> axioms = {};
   // Of an input: its operand, and its index on each axis.
   mlir::Operation* operand = nullptr;
@@ -66,6 +69,8 @@ class Logic {
   Answer ask(Term focus, Term context);
   // Only that first question, so `Possible` may be wrong.
   Answer askNear(Term focus, Term context);
+  // Which of the claims surely hold under `context`, as far as that first question shows without the axioms of `far`.
+  std::vector<bool> selectTrue(std::span<const Term> claims, Term context, const llvm::DenseSet<Term>& far);
   // All of the conditions, with what is assumed and the axioms of their symbols.
   std::vector<Term> complete(std::initializer_list<Term> conditions);
 
@@ -74,7 +79,7 @@ class Logic {
 
  private:
   void flatten(Term condition, std::vector<Term>& into) const;
-  std::vector<Term> gather(std::vector<Term> chosen, std::vector<Term> others);
+  std::vector<Term> gather(std::vector<Term> chosen, std::vector<Term> others, const llvm::DenseSet<Term>& far = {});
 
   Symbols& symbols_;
   std::unordered_map<Term, SymbolInfo> infos_;

@@ -6,7 +6,7 @@
 #include <mlir/Dialect/Utils/StaticValueUtils.h>
 #include <mlir/IR/IRMapping.h>
 
-#include "compiler/passes/symbols.h"
+#include "compiler/passes/describe.h"
 #include "dialect/queries.h"
 
 namespace tenon::prover {
@@ -17,6 +17,7 @@ namespace arith = mlir::arith;
 constexpr int64_t kMostRounds = 64;
 constexpr int64_t kMostUnrolledOps = 4096;
 constexpr int kMostNestedFields = 5;
+constexpr llvm::StringLiteral kDispatchedAttr = "tenon.dispatched";
 
 void unroll(mlir::scf::ForOp loop) {
   const auto small = [](mlir::Value value) {
@@ -31,7 +32,8 @@ void unroll(mlir::scf::ForOp loop) {
   int64_t size = 0;
   // A shared array is one array for all rounds, so its loop must stay.
   loop.walk([&](mlir::Operation* op) { size += mlir::isa<ir::SharedOp>(op) ? kMostUnrolledOps : 1; });
-  if (rounds > kMostRounds || rounds * size > kMostUnrolledOps) return;
+  // So must a loop without rounds, as the contract may read what only its body has.
+  if (rounds < 1 || rounds > kMostRounds || rounds * size > kMostUnrolledOps) return;
 
   mlir::IRRewriter rewriter(loop);
   llvm::SmallVector<mlir::Value> carried = loop.getInitArgs();
@@ -159,11 +161,21 @@ void numberValues(mlir::Block& block, Numbering& numbering) {
 
 }  // namespace
 
-void prepare(mlir::func::FuncOp kernel) {
+KernelContract prepare(mlir::func::FuncOp kernel) {
+  KernelContract contract;
+  Symbols symbols(kernel, contract);
+  describeKernel(kernel, symbols, contract);
+  kernel.walk([&](ir::RequireOp require) {
+    if (require.getOwner() && symbols.isShape(symbols.conditionOf(require)))
+      require->setDiscardableAttr(kDispatchedAttr, mlir::UnitAttr::get(require.getContext()));
+  });
   kernel.walk(unroll);
   kernel.walk(widenElements);
   Numbering numbering;
   numberValues(kernel.getBody().front(), numbering);
+  return contract;
 }
+
+bool isDispatched(ir::RequireOp require) { return require->getDiscardableAttr(kDispatchedAttr) != nullptr; }
 
 }  // namespace tenon::prover

@@ -1,12 +1,18 @@
 // Rewrites an inlined kernel into an equivalent one of which more can be proved.
 #pragma once
 
+#include "contracts/contract.h"
 #include "dialect/dialect.h"
 
 namespace tenon::prover {
 
 // Unrolls short loops that carry an `int`, moves tests and bit fields of element integers into `int`, and gives equal
 // values one name, the loads of read-only operands among them.
-void prepare(mlir::func::FuncOp kernel);
+// Gives the contract of the kernel as it was, which is the dispatcher's: afterwards more values follow from the
+// request.
+KernelContract prepare(mlir::func::FuncOp kernel);
+
+// Whether that contract has this predicate of a prepared kernel.
+bool isDispatched(ir::RequireOp require);
 
 }  // namespace tenon::prover

@@ -41,9 +41,9 @@ class Worker {
  private:
   Proof prove(mlir::func::FuncOp kernel, const Instance& instance, bool isExplaining) {
     if (needsCallersMemory(kernel)) return {.instances = 1, .isLeftToCallers = true};
-    prepare(kernel);
+    const KernelContract contract = prepare(kernel);
     KernelModel model(kernel);
-    if (!assumeContract(model)) return {};
+    if (!assumeContract(model, contract)) return {};
     Judge judge(model, program_, signature_, instance, isExplaining);
     checkRequest(model, judge);
     inferInvariants(model);
@@ -101,11 +101,12 @@ size_t batchOf(const Signature& signature, size_t instances) {
   return std::max<size_t>(kSmallestBatch, llvm::divideCeil(instances, llvm::alignTo(kFewestBatches, types)));
 }
 
-using Key = std::tuple<Rule, std::string, int, int>;
+// One instance's warning must not hide another's error, and both may be `unproved`.
+using Key = std::tuple<Rule, Severity, std::string, int, int>;
 
 Key keyOf(const Finding& finding) {
   const Location& place = finding.diagnostic.location;
-  return {finding.diagnostic.rule, place.file, place.line, place.column};
+  return {finding.diagnostic.rule, finding.diagnostic.severity, place.file, place.line, place.column};
 }
 
 }  // namespace

@@ -25,6 +25,8 @@ struct Finding {
   // If not, the counterexample rests on something that the prover knows only roughly, such as a value that a loop
   // carries. Unless the simulator confirms it, the finding must be reported as `unproved`.
   bool isExact = true;
+  // If it would be only a warning: the same fault for larger requests. It is an error if the simulator shows one.
+  std::vector<Finding> larger = {};
 };
 
 struct Proof {

@@ -1,6 +1,6 @@
 // The proofs that concern one request, or one thread at a time.
-#include "compiler/passes/describe.h"
 #include "dialect/queries.h"
+#include "dispatcher/plan.h"
 #include "prover/checks.h"
 
 namespace tenon::prover {
@@ -32,9 +32,9 @@ Diagnostic describe(const Obligation& obligation) {
 
 }  // namespace
 
-bool assumeContract(KernelModel& model) {
+bool assumeContract(KernelModel& model, const KernelContract& contract) {
   Logic& logic = model.logic();
-  describeKernel(model.kernel(), model.symbols(), model.contract());
+  append(model.contract(), contract, {});
   Term isListed = logic.no();
   for (const int arch : kArchitectures)
     isListed = logic.any({isListed, logic.equal(model.contract().symbol("arch"), logic.number(arch))});

@@ -6,6 +6,7 @@
 
 #include "compiler/frontend/series.h"
 #include "dialect/queries.h"
+#include "prover/effects.h"
 
 namespace tenon::prover {
 namespace {
@@ -94,12 +95,11 @@ class Marker {
 
   bool mark(mlir::Operation& op) {
     if (auto call = mlir::dyn_cast<func::CallOp>(op)) return markCall(call);
+    expectModelled(op);
     if (auto loop = mlir::dyn_cast<scf::ForOp>(op)) {
       if (!markLoop(loop)) return false;
     } else if (auto branch = mlir::dyn_cast<scf::IfOp>(op)) {
       if (!markBranch(branch)) return false;
-    } else if (op.getNumRegions() > 0) {
-      throw Error(ir::diagnose(Rule::Unproved, op.getLoc(), "the prover does not know this kind of control flow"));
     } else if (givesAny(op)) {
       need(op.getOperands());
     } else if (purpose_ == Purpose::Proof ? alwaysStays(op) : addsToContract(op)) {

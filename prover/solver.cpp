@@ -2,6 +2,7 @@
 #include "prover/solver.h"
 
 #include <array>
+#include <bitset>
 #include <malloc.h>
 #include <mutex>
 #include <utility>
@@ -35,6 +36,8 @@ constexpr auto kStrategies = std::to_array<Strategy>({
 
 // A smaller counterexample is only a convenience.
 constexpr unsigned kRefinementStepLimit = 200'000;
+
+using Claims = std::bitset<kMostClaims>;
 
 // The nodes that some roots need, numbered in the order of a walk from the roots. Two queries that differ only in
 // their symbols' numbers, or in other terms of their pools, become equal.
@@ -108,6 +111,24 @@ class Session {
     if (answer == Answer::Impossible) solver_.pop();
     if (answer == Answer::Unknown) restartWithoutLast();
     return answer == Answer::Possible;
+  }
+
+  // Drops the claims that a model breaks, until there is no such model. False if the solver gives up before that.
+  bool dropBroken(std::span<const Term> claims, Claims& kept) {
+    while (kept.any()) {
+      z3::expr_vector broken(context_);
+      for (size_t i = 0; i < claims.size(); ++i) {
+        if (kept[i]) broken.push_back(!encoding_.truthOf(claims[i]));
+      }
+      solver_.add(z3::mk_or(broken));
+      const Answer answer = check(strategy_.steps);
+      if (answer != Answer::Possible) return answer == Answer::Impossible;
+      const Claims before = kept;
+      for (size_t i = 0; i < claims.size(); ++i)
+        kept[i] = kept[i] && model_->eval(encoding_.truthOf(claims[i]), true).is_true();
+      if (kept == before) return false;
+    }
+    return true;
   }
 
   // Whether Z3 found a model, true or not.
@@ -230,6 +251,25 @@ Answer solveReduced(const Canonical& query, bool maySplit) {
   return whole;
 }
 
+// The last `count` roots are claims. Gives those that no model was found to break, and whether there is none.
+std::pair<Claims, bool> sift(const Canonical& query, size_t count) {
+  const Digest key = Hasher("sift").add(query.key("claims")).add(static_cast<int64_t>(count)).finish();
+  ProofCache& cache = ProofCache::ofProcess();
+  if (const std::optional<ProofCache::Record> known = cache.find(key))
+    return {Claims(static_cast<uint64_t>((*known)[0])), (*known)[1] != 0};
+  Claims kept;
+  for (size_t i = 0; i < count; ++i) kept.set(i);
+  bool isSettled = false;
+  keepFreedMemory();
+  try {
+    Session session(query, query.roots.size() - count, kStrategies.front());
+    isSettled = session.dropBroken(std::span(query.roots).last(count), kept);
+  } catch (const z3::exception&) {  // NOLINT(bugprone-empty-catch): as in `search`
+  }
+  cache.add(key, {static_cast<int64_t>(kept.to_ullong()), isSettled ? 1 : 0}, /*lasting=*/isSettled);
+  return {kept, isSettled};
+}
+
 }  // namespace
 
 Answer check(const Terms& terms, std::span<const Term> conditions) {
@@ -239,6 +279,19 @@ Answer check(const Terms& terms, std::span<const Term> conditions) {
     const Answer answer = solveReduced(query, /*maySplit=*/true);
     return answer == Answer::Unknown ? solve(query, kStrategies) : answer;
   });
+}
+
+std::vector<bool> selectImplied(Terms& terms, std::span<const Term> conditions, std::span<const Term> claims) {
+  std::vector<Term> roots(conditions.begin(), conditions.end());
+  roots.insert(roots.end(), claims.begin(), claims.end());
+  const auto [kept, isSettled] = sift(Canonical(terms, roots), claims.size());
+  roots.resize(conditions.size() + 1);
+  std::vector<bool> implied;
+  for (size_t i = 0; i < claims.size(); ++i) {
+    roots.back() = terms.make(TermOp::Not, claims[i]);
+    implied.push_back(kept.test(i) && (isSettled || check(terms, roots) == Answer::Impossible));
+  }
+  return implied;
 }
 
 std::string_view solverVersion() { return Z3_get_full_version(); }
@@ -262,32 +315,6 @@ std::optional<Model> findModel(const Terms& terms, std::span<const Term> conditi
     search(query, conditions.size(), kStrategies, /*needsExact=*/false, refine);
   }
   return model;
-}
-
-Term definedAndTrue(Terms& terms, Term condition) {
-  using enum TermOp;
-  const std::vector<bool> needed = terms.neededBy({&condition, 1});
-  const Term yes = terms.constant(1);
-  const Term zero = terms.constant(0);
-  const auto both = [&](Term a, Term b) { return terms.make(And, a, b); };
-  std::vector<Term> defined(condition + 1, yes);
-  for (Term term = 0; term <= condition; ++term) {
-    const TermNode node = terms[term];
-    if (!needed[term] || arityOf(node.op) == 0 || node.op == Fits) continue;
-    Term rest = arityOf(node.op) > 1 ? defined[node.b] : yes;
-    if (node.op == And) rest = terms.make(Or, terms.make(Not, node.a), rest);
-    if (node.op == Or) rest = terms.make(Or, node.a, rest);
-    if (node.op == Select) rest = terms.make(Select, node.a, rest, defined[node.c]);
-    if (node.op == Div || node.op == CeilDiv || node.op == Mod) rest = both(rest, terms.make(Less, zero, node.b));
-    if (node.op >= BitAnd && node.op <= ShiftRight) {
-      rest = both(rest, both(terms.make(LessEqual, zero, node.a), terms.make(LessEqual, zero, node.b)));
-    }
-    if (node.op == ShiftLeft || node.op == ShiftRight) rest = both(rest, terms.make(Less, node.b, terms.constant(64)));
-    if (node.op == Add || node.op == Sub || node.op == Mul || node.op == ShiftLeft)
-      rest = both(rest, terms.make(Fits, term));
-    defined[term] = both(defined[node.a], rest);
-  }
-  return both(defined[condition], condition);
 }
 
 }  // namespace tenon

@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "contracts/term.h"
+#include "contracts/defined.h"
 
 namespace tenon {
 
@@ -20,14 +20,16 @@ using Model = std::map<int64_t, int64_t>;
 // limit of steps, not of time. Answers are kept in the ProofCache. Any thread may call these.
 Answer check(const Terms& terms, std::span<const Term> conditions);
 
+inline constexpr size_t kMostClaims = 64;
+// For each of up to kMostClaims claims, whether it is proved to follow from the conditions. Where many do not, this is
+// far quicker than a `check` of each.
+std::vector<bool> selectImplied(Terms& terms, std::span<const Term> conditions, std::span<const Term> claims);
+
 // A model of the conditions; none unless they are Possible. It meets each of `wishes` that those before it allow, and
 // then has each of `smallest` in turn as near to 0 as it can be.
 std::optional<Model> findModel(const Terms& terms, std::span<const Term> conditions, std::span<const Term> wishes = {},
                                std::span<const Term> smallest = {});
 
 std::string_view solverVersion();
-
-// True exactly where `condition` is defined and true, which is how the dispatcher and the simulator read a predicate.
-Term definedAndTrue(Terms& terms, Term condition);
 
 }  // namespace tenon

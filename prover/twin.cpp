@@ -7,6 +7,7 @@
 #include <mlir/Dialect/Utils/StaticValueUtils.h>
 
 #include "dialect/queries.h"
+#include "prover/effects.h"
 
 namespace tenon::prover {
 namespace {
@@ -49,7 +50,7 @@ class Causes {
  public:
   explicit Causes(KernelModel& model) : model_(model) {}
 
-  // None if another lane has a say.
+  // None if another lane may have a say.
   std::optional<std::vector<Term>> of(mlir::Value start) {
     start_ = start;
     // A loop that opens late changes how the values before it had to be treated.
@@ -93,7 +94,7 @@ class Causes {
       const unsigned number = mlir::cast<mlir::OpResult>(value).getResultNumber();
       pending_.append(
           {branch.getCondition(), branch.thenYield().getOperand(number), branch.elseYield().getOperand(number)});
-    } else if (mlir::isa<ir::ShuffleXorOp, ir::MmaOp, ir::WgmmaOp>(op)) {
+    } else if (!mlir::isa<ir::LoadOp, ir::WarpMaxOp>(op) && !isFunctionOfOperands(*op)) {
       return false;
     } else if (const int64_t lanes = mlir::isa<ir::WarpMaxOp>(op) ? 32 : agreeingLanesOf(value); lanes > 1) {
       causes_.insert(model_.terms().make(TermOp::Div, model_.symbols().thread(), model_.logic().number(lanes)));

@@ -40,6 +40,8 @@ class Puzzle {
     return false;
   }
 
+  Term makeClaim() { return makeCondition(1); }
+
   Terms terms;
   std::vector<Term> conditions;
 
@@ -116,6 +118,27 @@ TEST_CASE("the solver's answer is that of trying every value") {
   }
   CHECK(solvable > kPuzzles / 4);
   CHECK(solvable < kPuzzles * 3 / 4);
+}
+
+TEST_CASE("the claims that are implied are those that no value breaks") {
+  constexpr int kPuzzles = 150;
+  constexpr int kClaims = 6;
+  int64_t implied = 0;
+  for (int seed = 0; seed < kPuzzles; ++seed) {
+    CAPTURE(seed);
+    Puzzle puzzle(seed);
+    std::vector<Term> claims;
+    std::vector<bool> expected;
+    for (int i = 0; i < kClaims; ++i) {
+      puzzle.conditions.push_back(puzzle.terms.make(Not, claims.emplace_back(puzzle.makeClaim())));
+      expected.push_back(!puzzle.hasSolution());
+      puzzle.conditions.pop_back();
+    }
+    implied += std::ranges::count(expected, true);
+    REQUIRE(selectImplied(puzzle.terms, puzzle.conditions, claims) == expected);
+  }
+  CHECK(implied > kPuzzles * kClaims / 4);
+  CHECK(implied < kPuzzles * kClaims * 7 / 8);
 }
 
 TEST_CASE("answers are exact at the edges of 64 bits") {

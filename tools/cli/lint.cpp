@@ -117,8 +117,21 @@ class Linter {
     });
   }
 
-  void record(Assurance assurance, const std::function<Options(const Counterexample&)>& toRequest) {
+  using ToRequest = std::function<Options(const Counterexample&)>;
+
+  // The first of the finding's forms that the simulator shows, or else the finding as it is.
+  Finding preferShown(const Finding& finding, const ToRequest& toRequest) {
+    const auto isShown = [&](const Finding& each) {
+      return each.counterexample && confirm(toRequest(*each.counterexample), each.diagnostic, sources_);
+    };
+    if (finding.larger.empty() || isShown(finding)) return finding;
+    const auto shown = std::ranges::find_if(finding.larger, isShown);
+    return shown != finding.larger.end() ? *shown : finding;
+  }
+
+  void record(Assurance assurance, const ToRequest& toRequest) {
     for (Finding& finding : assurance.proof.findings) {
+      finding = preferShown(finding, toRequest);
       const Rule rule = finding.diagnostic.rule;
       std::optional<Options> request;
       if (finding.counterexample) request = toRequest(*finding.counterexample);
