@@ -140,7 +140,7 @@ Simulation::Simulation(const mlir::ModuleOp& module)
 Simulation::~Simulation() = default;
 
 std::optional<Diagnostic> Simulation::run(std::array<int64_t, 3> grid, std::span<const uint64_t> arguments,
- std::vector<OperandSpan>* running) const {
+                                          std::vector<OperandSpan>* running) const {
   if (arguments.size() != program_->parameters.size()) {
     failUsage("the kernel takes ", program_->parameters.size(), " arguments, not ", arguments.size());
   }

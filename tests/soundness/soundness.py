@@ -1,8 +1,8 @@
 """Measures `tenon lint` against the simulator, on seeded mutants of the library.
 
-It fails if a mutant that faults passes the lint, if a counterexample that is small enough to run does not fault, or if
-no request of an unchanged source runs. A source that the lint rejects as it stands is judged like a mutant, and gets no
-mutants of its own, since they would all be caught.
+It fails if a mutant that faults passes the lint, if a counterexample that is small enough to run does not fault, if no
+request of an unchanged source runs, or if too few mutants fault or are proved. A source that the lint rejects as it
+stands is judged like a mutant, and gets no mutants of its own, since they would all be caught.
 """
 
 import argparse
@@ -23,6 +23,7 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
+from floors import find_shortfalls
 from mutations import Edit, draw_edit
 from sources import ROOT
 from subjects import SUBJECTS, Subject
@@ -33,6 +34,7 @@ RUN_SECONDS = 30
 LARGEST_RUN = 1 << 22
 # The requests of a mutant that are run to their end; refused ones do not count.
 MOST_RUNS = 6
+LEAST = {"faulting": 0.25, "proved and run": 0.15}
 
 Json = dict[str, Any]
 
@@ -57,6 +59,7 @@ class Mutant:
 class Outcome:
     counts: Counter[str] = field(default_factory=Counter)
     problems: list[str] = field(default_factory=list)
+    timeouts: list[str] = field(default_factory=list)
 
 
 def draw_mutants(names: list[str], seed: int) -> Iterator[Mutant]:
@@ -80,6 +83,16 @@ def call(tenon: Path, folder: Path, arguments: list[str], seconds: int) -> Json:
     if done.returncode not in range(4) or not done.stdout:
         return {"status": "crash"}
     result: Json = json.loads(done.stdout)
+    return result
+
+
+def simulate(tenon: Path, folder: Path, arguments: list[str], outcome: Outcome) -> Json:
+    """A run that takes too long is no failure, as a mutant may loop for ages, but it shows nothing either."""
+    result = call(tenon, folder, arguments, RUN_SECONDS)
+    if result["status"] == "timeout":
+        outcome.timeouts.append(f"TIMEOUT: `tenon {shlex.join(arguments)}` takes over {RUN_SECONDS} s")
+    if result["status"] == "crash":
+        outcome.problems.append(f"`tenon {shlex.join(arguments)}` crashes")
     return result
 
 
@@ -111,7 +124,7 @@ def try_counterexamples(tenon: Path, folder: Path, errors: list[Json], outcome: 
         outcome.counts["counterexamples"] += 1
         if not is_runnable(error):
             continue
-        result = call(tenon, folder, shlex.split(error["reproduce"])[1:], RUN_SECONDS)
+        result = simulate(tenon, folder, shlex.split(error["reproduce"])[1:], outcome)
         if result["status"] == "timeout":
             continue
         outcome.counts["run"] += 1
@@ -127,10 +140,8 @@ def find_fault(tenon: Path, folder: Path, subject: Subject, outcome: Outcome) ->
         if outcome.counts["clean runs"] == MOST_RUNS:
             break
         arguments = ["run", subject.file, "--entry", subject.entry, *request, "--device", "sim"]
-        result = call(tenon, folder, arguments, RUN_SECONDS)
+        result = simulate(tenon, folder, arguments, outcome)
         outcome.counts["clean runs"] += result["status"] == "ok"
-        if result["status"] == "crash":
-            outcome.problems.append(f"`tenon {shlex.join(arguments)}` crashes")
         if rule := fault_of(result):
             return f"`tenon {shlex.join(arguments)}` gives {rule}"
     return "" if outcome.counts["clean runs"] else sweep_for_fault(tenon, folder, subject, outcome)
@@ -139,7 +150,7 @@ def find_fault(tenon: Path, folder: Path, subject: Subject, outcome: Outcome) ->
 def sweep_for_fault(tenon: Path, folder: Path, subject: Subject, outcome: Outcome) -> str:
     """For a contract that admits none of the subject's requests: here the solver finds some."""
     arguments = ["sweep", subject.file, "--entry", subject.entry, "--cases", str(MOST_RUNS), "--device", "sim"]
-    for swept in call(tenon, folder, arguments, RUN_SECONDS).get("ops", []):
+    for swept in simulate(tenon, folder, arguments, outcome).get("ops", []):
         outcome.counts["clean runs"] += swept["cases"] - len(swept["failures"])
         for failure in swept["failures"]:
             return f"`{failure['reproduce']}` gives {failure['rule']}"
@@ -168,6 +179,7 @@ def examine(tenon: Path, folder: Path, mutant: Mutant) -> Outcome:
             "caught": faults and bool(errors),
             "left to the simulator": is_left and not errors,
             "rejected": bool(errors),
+            "proved and run": not errors and not faults and outcome.counts["clean runs"] > 0,
             "unproved": rules == {"unproved"},
         }
         outcome.counts.update(name for name, holds in facts.items() if holds)
@@ -213,6 +225,9 @@ def main() -> int:
                     print(mutant.describe(), f"in {folder}", *outcome.problems, sep="\n    ", flush=True)
                 elif outcome.counts["unproved"]:
                     print(mutant.describe(), "is unproved", flush=True)
+                if outcome.timeouts:
+                    totals["timeouts"] += len(outcome.timeouts)
+                    print(mutant.describe(), *outcome.timeouts, sep="\n    ", flush=True)
                 if outcome.counts["rejected"]:
                     rejected.append(mutant)
                 if mutant.edit and outcome.counts["mutants"]:
@@ -237,10 +252,13 @@ def main() -> int:
     print(f"faulting         {totals['faulting']}, {totals['faulting on the boundary shapes']} on the boundary shapes")
     print(f"caught           {totals['caught']}")
     print(f"warned of        {totals['left to the simulator']}")
+    print(f"proved and run   {totals['proved and run']}")
     print(f"unproved         {totals['unproved']} ({share:.1%})")
     print(f"counterexamples  {totals['counterexamples']}, {totals['run']} small enough to run")
-    print(f"failed           {totals['failed']}")
-    return 1 if totals["failed"] else 0
+    print(f"timeouts         {totals['timeouts']}")
+    shortfalls = find_shortfalls(totals, totals["mutants"], LEAST)
+    print(f"failed           {totals['failed']}", *shortfalls, sep="\n")
+    return 1 if totals["failed"] or shortfalls else 0
 
 
 if __name__ == "__main__":
