@@ -10,6 +10,8 @@ find_library(TENON_YAML_CPP_PIC NAMES yaml-cpp REQUIRED)
 add_library(tenon_yaml INTERFACE)
 target_link_libraries(
   tenon_yaml INTERFACE $<IF:$<STREQUAL:$<TARGET_PROPERTY:TYPE>,SHARED_LIBRARY>,${TENON_YAML_CPP_PIC},${TENON_YAML_CPP}>)
+find_library(TENON_MINIZIP NAMES libminizip.a minizip REQUIRED)
+find_library(TENON_ZLIB NAMES libz.a z REQUIRED)
 find_program(TENON_TBLGEN mlir-tblgen PATHS ${TENON_LLVM_ROOT}/bin NO_DEFAULT_PATH REQUIRED)
 
 # The archives are named here, not through MLIR's CMake package: Debian's targets pull in the shared libLLVM, which

@@ -9,6 +9,8 @@ namespace tenon {
 namespace {
 
 constexpr size_t kMaxInstances = 65536;
+// One mistake can fail thousands of declarations, each after as much work as the limits allow.
+constexpr int kMostFailures = 32;
 
 class Checker {
  public:
@@ -17,12 +19,18 @@ class Checker {
 
   template <class Declaration>
   void attempt(const Declaration& declaration, const std::string& prefix = {}) {
+    if (failures_ == kMostFailures) return;
     try {
       std::visit([&](const auto& each) { check(each, prefix + each.name); }, declaration);
     } catch (const Error& error) {
       // A motif's error shows again in each of its callers.
       if (std::ranges::count(found, error.diagnostic().location, &Diagnostic::location) == 0)
         found.push_back(error.diagnostic());
+      if (++failures_ == kMostFailures) {
+        found.back().notes.push_back(
+            {ast::locationOf(declaration),
+             concat(kMostFailures, " declarations have failed; those after this one are not checked")});
+      }
     }
   }
 
@@ -68,6 +76,7 @@ class Checker {
   mlir::MLIRContext& context_;
   const Program& program_;
   const std::function<void(const Instance&)>& checkKernel_;
+  int failures_ = 0;
 };
 
 }  // namespace

@@ -29,14 +29,15 @@ void runPasses(mlir::ModuleOp module, const std::function<void(mlir::OpPassManag
 
 // The type that `name` stands for in an entry: a codec's own name means the entry's type, and a constant may rename
 // one.
-std::string typeBehind(const Program& program, const std::string& entry, std::string name) {
+std::string typeBehind(const Program& program, const std::string& entry, const Parameter& parameter) {
   const ast::Codec* codec = program.codecOfEntry(entry);
-  if (codec != nullptr && codec->name == name) return entry.substr(0, entry.find('.'));
-  if (codec != nullptr && codec->base == name) return program.baseOf(entry.substr(0, entry.find('.')));
+  if (codec != nullptr && codec->name == parameter.type) return entry.substr(0, entry.find('.'));
+  if (codec != nullptr && codec->base == parameter.type) return program.baseOf(entry.substr(0, entry.find('.')));
+  std::string name = program.fullName(parameter.type, parameter.location);
   for (int depth = 0; depth < kMaxNesting; ++depth) {
     const auto* constant = program.find<ast::Constant>(name);
     if (constant == nullptr || !constant->value.isName()) break;
-    name = constant->value.text;
+    name = program.fullName(constant->value.text, constant->value.location);
   }
   return name;
 }
@@ -107,7 +108,7 @@ Signature Compiler::signatureOf(const std::string& kernel, const Values& constan
   signature.name = kernel;
   for (Parameter& parameter : signature.parameters) {
     if (signature.findTypeParameter(parameter.type) == nullptr)
-      parameter.type = typeBehind(program_, kernel, parameter.type);
+      parameter.type = typeBehind(program_, kernel, parameter);
   }
   return signature;
 }

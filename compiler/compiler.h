@@ -36,6 +36,9 @@ class Compiler : public Catalog {
   explicit Compiler(const Program& program);
   ~Compiler() override;
 
+  std::string nameOf(const std::string& kernel, const Location& place) override {
+    return program_.fullName(kernel, place);
+  }
   Signature signatureOf(const std::string& kernel, const Values& constants) override;
   KernelContract contractOf(const Instance& instance) override;
   KernelContract headerOf(const Instance& instance) override;
@@ -47,7 +50,7 @@ class Compiler : public Catalog {
   SpecializedKernel specialize(const Instance& instance, const Values& constants);
 
   // The first type error of each of the file's declarations, over all of its instances. Without `withKernels`, only
-  // the signatures of its kernels are checked.
+  // the signatures of its kernels are checked. It gives up after a few dozen.
   std::vector<Diagnostic> check(const std::string& path, bool withKernels = true);
 
  private:

@@ -88,4 +88,36 @@ void KernelContract::limitShared(const Stated& array, Term bytes) {
   clauses.push_back(std::move(clause));
 }
 
+// Other values can spill to memory, but all operands of a wgmma must be in registers at once.
+void KernelContract::limitRegisters(const Stated& product, int64_t sums, Term threads, int64_t resident) {
+  // What ptxas asks for beyond the sums, in releases 12.8 and 13.0.
+  constexpr int64_t kBesideSums = 30;
+  // A multiprocessor holds 64 warps in four quarters. Each has 512 registers a lane, and gives them out by eights.
+  constexpr int64_t kMostWarps = 64;
+  constexpr int64_t kQuarterRegisters = 512;
+  constexpr int64_t kGranule = 8;
+  const auto with = [&](TermOp op, Term a, int64_t b) { return terms.make(op, a, terms.constant(b)); };
+  const Term blockWarps = with(TermOp::CeilDiv, threads, 32);
+  const Term wanted = with(TermOp::Mul, blockWarps, std::max<int64_t>(resident, 1));
+  // ptxas ignores a number of blocks that cannot be resident anyway.
+  const Term warps = terms.make(TermOp::Select, with(TermOp::LessEqual, wanted, kMostWarps), wanted, blockWarps);
+  const Term sharers = with(TermOp::CeilDiv, warps, 4);
+  const int64_t needed = sums + kBesideSums;
+  const Term fits =
+      with(TermOp::LessEqual, sharers, kQuarterRegisters / ((needed + kGranule - 1) / kGranule * kGranule));
+  const Term limit =
+      with(TermOp::Mul, terms.make(TermOp::Div, terms.constant(kQuarterRegisters / kGranule), sharers), kGranule);
+  const Term holds = terms.make(TermOp::Or, terms.make(TermOp::Not, with(TermOp::Equal, symbol("arch"), 90)), fits);
+  if (terms.constantOf(holds) == 1) return;
+  Clause clause{product,
+                holds,
+                {{"wgmma_registers", terms.constant(needed)},
+                 {"register_limit", limit},
+                 {"threads", threads},
+                 {"resident", terms.constant(resident)}}};
+  clause.predicate.text = "wgmma_registers <= register_limit";
+  clause.predicate.rule = Rule::LaunchLimit;
+  clauses.push_back(std::move(clause));
+}
+
 }  // namespace tenon

@@ -62,6 +62,8 @@ struct KernelContract : Contract {
   void limitLaunch(const Stated& launch, Term threads);
   // Adds an array of `bytes` to the block's shared memory.
   void limitShared(const Stated& array, Term bytes);
+  // A `wgmma` with that many sums in each thread, in a kernel that asks for `resident` blocks of `threads`.
+  void limitRegisters(const Stated& product, int64_t sums, Term threads, int64_t resident);
 
  private:
   Term sharedBytes_ = terms.constant(0);
@@ -72,6 +74,8 @@ class Catalog {
  public:
   virtual ~Catalog() = default;
 
+  // What the other functions call the kernel that a route file names at `place`.
+  virtual std::string nameOf(const std::string& kernel, const Location& place) = 0;
   // `constants` are the values of a motif's constant parameters.
   virtual Signature signatureOf(const std::string& kernel, const Values& constants) = 0;
   virtual KernelContract contractOf(const Instance& instance) = 0;

@@ -42,7 +42,10 @@ std::pair<TokenKind, size_t> scan(std::string_view rest) {
   return {TokenKind::Punctuation, kSingles.find(rest[0]) != std::string_view::npos ? 1 : 0};
 }
 
-[[noreturn]] void failOnCharacter(char c, const Location& location) {
+[[noreturn]] void failOnCharacter(std::string_view rest, const Location& location) {
+  const char c = rest[0];
+  if (const std::string blank = describeBlank(rest); !blank.empty())
+    fail(Rule::Syntax, location, "this is ", blank, "; remove it, or type a plain space");
   if (c == '"') fail(Rule::Syntax, location, "this string does not end on its line");
   if (c > ' ' && c <= '~') fail(Rule::Syntax, location, "unexpected character '", c, "'");
   fail(Rule::Syntax, location, "unexpected byte 0x", std::hex, +static_cast<unsigned char>(c),
@@ -50,6 +53,27 @@ std::pair<TokenKind, size_t> scan(std::string_view rest) {
 }
 
 }  // namespace
+
+std::string describeBlank(std::string_view text) {
+  constexpr auto kBlanks = std::to_array<std::pair<std::string_view, std::string_view>>({
+      {"\u00a0", "a no-break space (U+00A0)"},
+      {"\u00ad", "a soft hyphen (U+00AD)"},
+      {"\u2002", "an en space (U+2002)"},
+      {"\u2003", "an em space (U+2003)"},
+      {"\u2007", "a figure space (U+2007)"},
+      {"\u2009", "a thin space (U+2009)"},
+      {"\u200a", "a hair space (U+200A)"},
+      {"\u200b", "a zero-width space (U+200B)"},
+      {"\u200e", "a left-to-right mark (U+200E)"},
+      {"\u2028", "a line separator (U+2028)"},
+      {"\u202f", "a narrow no-break space (U+202F)"},
+      {"\u2060", "a word joiner (U+2060)"},
+      {"\u3000", "an ideographic space (U+3000)"},
+      {"\ufeff", "a byte order mark (U+FEFF)"},
+  });
+  const auto* found = std::ranges::find_if(kBlanks, [&](const auto& blank) { return text.starts_with(blank.first); });
+  return found == kBlanks.end() ? "" : std::string(found->second);
+}
 
 Tokens::Tokens(std::string_view text, Location origin) : file_(std::move(origin.file)) {
   int line = origin.line;
@@ -65,7 +89,7 @@ Tokens::Tokens(std::string_view text, Location origin) : file_(std::move(origin.
       fail(Rule::Syntax, {file_, line, column, 2}, "comments start with '//'");
     } else if (std::string_view(" \t\r\f\v").find(text[0]) == std::string_view::npos) {
       const auto [kind, size] = scan(text);
-      if (size == 0) failOnCharacter(text[0], {file_, line, column});
+      if (size == 0) failOnCharacter(text, {file_, line, column});
       length = size;
       tokens_.push_back({kind, text.substr(0, length), line, column});
     }

@@ -20,6 +20,10 @@ struct Token {
   int column = 0;
 };
 
+// What a message calls the character that `text` starts with, if it is one that shows as a space or as nothing, and
+// that comes with text pasted from a page: `a no-break space (U+00A0)`. Else empty.
+std::string describeBlank(std::string_view text);
+
 // The tokens of a text that starts at `origin`. They point into the text, which must outlive them.
 class Tokens {
  public:

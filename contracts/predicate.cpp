@@ -162,7 +162,7 @@ class Resolver {
   }
 
   std::optional<Term> predicateCall(const Expr& expr, const std::string& name) {
-    if (const NamedContract* contract = scope_.findContract(name)) {
+    if (const NamedContract* contract = scope_.findContract(expr.operands[0])) {
       Term all = terms_.constant(1);
       for (const Expr& part : substitute(*contract, expr)) all = terms_.make(TermOp::And, all, boolean(part));
       return all;
@@ -227,17 +227,19 @@ class Resolver {
   std::map<std::string, int64_t> constants_;
 };
 
-void resolveInto(std::vector<Predicate>& predicates, std::span<const Expr> contract, const PredicateScope& scope,
-                 Budget& budget) {
-  for (const Expr& expr : contract) {
-    if (const NamedContract* named = scope.findContract(std::string(expr.callee()))) {
-      budget.enter(expr);
-      resolveInto(predicates, substitute(*named, expr), scope, budget);
-      budget.leave();
-    } else {
-      predicates.push_back(Resolver(scope, budget).resolve(expr));
-    }
+// A predicate that starts with a parameter is reported at `start`, on its own line, and not at the argument.
+void resolveInto(std::vector<Predicate>& predicates, const Expr& expr, const Location& start,
+                 const PredicateScope& scope, Budget& budget) {
+  const NamedContract* named = expr.callee().empty() ? nullptr : scope.findContract(expr.operands[0]);
+  if (named == nullptr) {
+    predicates.emplace_back(Resolver(scope, budget).resolve(expr)).location = start;
+    return;
   }
+  budget.enter(expr);
+  const std::vector<Expr> parts = substitute(*named, expr);
+  for (size_t i = 0; i < parts.size(); ++i)
+    resolveInto(predicates, parts[i], startOf(named->predicates[i]), scope, budget);
+  budget.leave();
 }
 
 }  // namespace
@@ -256,19 +258,14 @@ std::vector<Expr> substitute(const NamedContract& contract, const Expr& call) {
     fail(Rule::Type, call.location, "written out, this contract passes the limit of ", kMaxContractSize, " terms");
   }
   std::vector<Expr> predicates = contract.predicates;
-  for (Expr& predicate : predicates) {
-    // A predicate that starts with a parameter keeps its own line, not that of the argument.
-    const Location start = startOf(predicate);
-    replaceNames(predicate, contract, call);
-    const_cast<Location&>(startOf(predicate)) = start;
-  }
+  for (Expr& predicate : predicates) replaceNames(predicate, contract, call);
   return predicates;
 }
 
 std::vector<Predicate> resolveContract(std::span<const Expr> contract, const PredicateScope& scope) {
   std::vector<Predicate> predicates;
   Budget budget;
-  resolveInto(predicates, contract, scope, budget);
+  for (const Expr& expr : contract) resolveInto(predicates, expr, startOf(expr), scope, budget);
   return predicates;
 }
 

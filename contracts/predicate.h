@@ -47,9 +47,9 @@ struct NamedContract {
   std::vector<Expr> predicates;
 };
 
-// What the names in a predicate mean, beyond its variables.
+// What the names in a predicate mean, beyond its variables. That may depend on the file in which each is written.
 struct PredicateScope {
-  std::function<const NamedContract*(const std::string&)> findContract = [](const std::string&) { return nullptr; };
+  std::function<const NamedContract*(const Expr& name)> findContract = [](const Expr&) { return nullptr; };
   // The value of `sizeof(E)`, of `W.member`, or of a name that is a named constant; none for a variable.
   std::function<std::optional<int64_t>(const Expr&)> findConstant = [](const Expr&) { return std::nullopt; };
 };
@@ -63,7 +63,8 @@ std::vector<Predicate> resolveContract(std::span<const Expr> contract, const Pre
 // An integer expression, such as an extent, in a predicate's form.
 Predicate resolveInteger(const Expr& expr, const PredicateScope& scope);
 
-// The predicates that a call of a named contract stands for, with the call's arguments for its parameters.
+// The predicates that a call of a named contract stands for, with the call's arguments for its parameters. Every
+// name keeps the place where it is written.
 std::vector<Expr> substitute(const NamedContract& contract, const Expr& call);
 
 // One boolean expression without named contracts. Its symbols are `variables`, then any others in order of appearance.

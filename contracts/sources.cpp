@@ -44,6 +44,16 @@ std::string Sources::findBuiltin(std::string_view name) const {
   return {};
 }
 
+bool Sources::isBuiltin(std::string_view path) const {
+  if (!path.starts_with(kBuiltinPrefix)) return false;
+  path.remove_prefix(kBuiltinPrefix.size());
+  return std::ranges::none_of(library_, [&](const EmbeddedFile& file) { return file.isUsers && file.path == path; });
+}
+
+bool Sources::isBuiltinText(std::string_view text) const {
+  return std::ranges::any_of(library_, [&](const EmbeddedFile& file) { return !file.isUsers && file.text == text; });
+}
+
 std::string Sources::resolve(const std::string& name, const Location& user) const {
   if (!user.file.starts_with(kBuiltinPrefix)) {
     const std::string beside = (fs::path(user.file).parent_path() / name).lexically_normal().string();

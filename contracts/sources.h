@@ -18,6 +18,7 @@ inline constexpr std::string_view kBuiltinPrefix = "<tenon>/";
 struct EmbeddedFile {
   std::string_view path;  // such as `motifs/packet.tn`
   std::string_view text;
+  bool isUsers = false;  // it is found as the library's files are, but is no part of the library
 };
 
 class Sources {
@@ -33,6 +34,9 @@ class Sources {
   std::string resolve(const std::string& name, const Location& user) const;
   // The path of a built-in file, by its name with or without folders; empty if there is none.
   std::string findBuiltin(std::string_view name) const;
+  bool isBuiltin(std::string_view path) const;
+  // Whether a built-in file has this very text.
+  bool isBuiltinText(std::string_view text) const;
   std::span<const EmbeddedFile> library() const { return library_; }
 
   // As clang shows it: the place, the message, the line with a caret, the notes.

@@ -5,6 +5,23 @@
 #include <strings.h>
 
 namespace tenon {
+namespace {
+
+// An inherited route of the library keeps its kernels, even where the user has others of the same names.
+void resolveKernels(RouteTable& table, Catalog& catalog) {
+  const auto resolve = [&](Located& kernel) { kernel.text = catalog.nameOf(kernel.text, kernel.location); };
+  resolve(table.model);
+  for (std::vector<Route>* routes : {&table.routes, &table.invariantRoutes}) {
+    for (Route& route : *routes) {
+      resolve(route.kernel);
+      for (Step& step : route.steps) {
+        if (!step.callee) resolve(step.kernel);
+      }
+    }
+  }
+}
+
+}  // namespace
 
 struct Op::Callee {
   Callee(const RouteTable& table, Catalog& catalog) : op(table, catalog), signature(op.interface()) {
@@ -31,6 +48,7 @@ Op::~Op() = default;
 
 Op::Op(RouteTable table, Catalog& catalog, Values tuning)
     : table_(std::move(table)), catalog_(catalog), tuning_(std::move(tuning)) {
+  resolveKernels(table_, catalog_);
   linkRoutes();
   for (const Chain& chain : chains_) addTypeParameters(chain);
   for (const Route& route : table_.routes) {

@@ -36,7 +36,7 @@ class Reader {
       : ancestry_(ancestry), path_(std::move(path)), text_(ancestry.sources.read(path_)) {}
 
   RouteTable table() const {
-    rejectTabs();
+    rejectFalseSpaces();
     const std::vector<YAML::Node> documents = YAML::LoadAll(std::string(text_));
     if (documents.size() > 1) fail(Rule::Syntax, at(documents[1]), "a route file holds one document");
     const YAML::Node root = documents.empty() ? YAML::Node() : documents[0];
@@ -73,7 +73,25 @@ class Reader {
  private:
   Location at(const YAML::Node& node) const { return at(node.Mark()); }
 
-  void rejectTabs() const {
+  // YAML takes these for letters. They may stand in a comment, and between quotes.
+  void rejectBlanks(std::string_view row, int line) const {
+    char quote = 0;
+    for (size_t i = 0; i < row.size(); ++i) {
+      const bool startsWord = i == 0 || std::string_view(" \t[{,").find(row[i - 1]) != std::string_view::npos;
+      if (quote != 0) {
+        if (row[i] == quote) quote = 0;
+      } else if (startsWord && row[i] == '#') {
+        return;
+      } else if (startsWord && (row[i] == '"' || row[i] == '\'')) {
+        quote = row[i];
+      } else if (const std::string blank = describeBlank(row.substr(i)); !blank.empty()) {
+        fail(Rule::Syntax, {path_, line, static_cast<int>(i) + 1}, "this is ", blank,
+             "; remove it, or type a plain space");
+      }
+    }
+  }
+
+  void rejectFalseSpaces() const {
     int line = 1;
     for (size_t start = 0; start < text_.size(); ++line) {
       const size_t end = std::min(text_.find('\n', start), text_.size());
@@ -83,6 +101,7 @@ class Reader {
         fail(Rule::Syntax, {path_, line, static_cast<int>(row.find('\t')) + 1},
              "YAML is indented with spaces, not tabs");
       }
+      rejectBlanks(row, line);
       start = end + 1;
     }
   }

@@ -28,6 +28,8 @@ bool countsOnlyByName(const ast::Declaration& declaration) {
 // It takes each struct apart, so that a new field does not compile until it is hashed.
 class TableHasher {
  public:
+  explicit TableHasher(const std::set<std::string>& usersNames) : usersNames_(usersNames) {}
+
   template <class... Parts>
   void addAll(const Parts&... parts) {
     (add(parts), ...);
@@ -39,14 +41,17 @@ class TableHasher {
 
  private:
   void add(int64_t number) { hasher.add(number); }
-  void add(const std::string& text) {
+  // A user's name means something else in a route file of the library.
+  void add(const std::string& text, const Location& place = {}) {
     hasher.add(text);
     const auto isInWord = [](char c) { return llvm::isAlnum(c) || c == '_'; };
-    for (llvm::StringRef rest = text; !(rest = rest.drop_until(isInWord)).empty(); rest = rest.drop_while(isInWord))
-      words.insert(rest.take_while(isInWord).str());
+    for (llvm::StringRef rest = text; !(rest = rest.drop_until(isInWord)).empty(); rest = rest.drop_while(isInWord)) {
+      const std::string& word = *words.insert(rest.take_while(isInWord).str()).first;
+      hasher.add(usersNames_.contains(word) && place.file.starts_with(kBuiltinPrefix) ? 1 : 0);
+    }
   }
-  void add(const Expr& expr) { add(print(expr)); }
-  void add(const Located& located) { add(located.text); }
+  void add(const Expr& expr) { add(print(expr), expr.location); }
+  void add(const Located& located) { add(located.text, located.location); }
   void add(const TypeFilter& filter) {
     const auto& [name, types] = filter;
     addAll(name, types);
@@ -83,16 +88,18 @@ class TableHasher {
     add(std::ssize(items));
     for (const auto& [name, item] : items) addAll(name, item);
   }
+
+  const std::set<std::string>& usersNames_;
 };
 
 }  // namespace
 
-Fingerprints::Fingerprints(Sources& sources, const Program& program) {
+Fingerprints::Fingerprints(Sources& sources, const Program& program) : usersNames_(program.usersNames()) {
   const std::deque<ast::Declaration>& declarations = program.declarations();
   std::map<std::string, std::vector<size_t>> files;
   for (size_t i = 0; i < declarations.size(); ++i) {
     files[ast::locationOf(declarations[i]).file].push_back(i);
-    if (countsOnlyByName(declarations[i])) named_[ast::nameOf(declarations[i])] = i;
+    if (countsOnlyByName(declarations[i])) named_.emplace(ast::nameOf(declarations[i]), i);
   }
   parts_.resize(declarations.size());
   for (const auto& [file, own] : files) {
@@ -105,6 +112,7 @@ Fingerprints::Fingerprints(Sources& sources, const Program& program) {
       }
       size_t length = i + 1 < own.size() ? lengthBefore(tokens, ast::locationOf(declarations[own[i + 1]])) : SIZE_MAX;
       Hasher hasher("declaration");
+      hasher.add(program.isLibrary({file}) ? 1 : 0);
       Hasher places("places");
       places.add(file);
       for (; length > 0 && !tokens.atEnd(); --length) {
@@ -121,17 +129,17 @@ Fingerprints::Fingerprints(Sources& sources, const Program& program) {
 }
 
 Digest Fingerprints::ofEntry(const std::string& entry, bool withPlaces) const {
-  return ofReach(Hasher("entry").add(entry), {entry}, withPlaces);
+  return ofReach(Hasher("entry").add(entry), {Program::writtenName(entry)}, withPlaces);
 }
 
 Digest Fingerprints::ofOp(const RouteTable& table) const {
-  TableHasher parts;
+  TableHasher parts(usersNames_);
   parts.addAll(table);
   return ofReach(parts.hasher, parts.words, /*withPlaces=*/false);
 }
 
 Digest Fingerprints::ofRoutes(const RouteTable& table) const {
-  TableHasher parts;
+  TableHasher parts(usersNames_);
   parts.addAll(table);
   for (const std::string& kernel : parts.kernels) parts.words.erase(kernel);
   return ofReach(parts.hasher, parts.words, /*withPlaces=*/false);
@@ -146,10 +154,10 @@ Digest Fingerprints::ofReach(Hasher hasher, const std::set<std::string>& names, 
   }
   for (size_t i = 0; i < pending.size(); ++i) {
     for (const std::string_view name : parts_[pending[i]].names) {
-      const auto named = named_.find(name);
-      if (named == named_.end() || isReached[named->second]) continue;
-      isReached[named->second] = true;
-      pending.push_back(named->second);
+      for (const auto& [same, part] : llvm::make_range(named_.equal_range(name))) {
+        if (!isReached[part]) pending.push_back(part);
+        isReached[part] = true;
+      }
     }
   }
   // The order in which a program loads its files means nothing.

@@ -31,7 +31,9 @@ class Fingerprints {
   Digest ofReach(Hasher hasher, const std::set<std::string>& names, bool withPlaces) const;
 
   std::vector<Part> parts_;
-  std::map<std::string, size_t, std::less<>> named_;  // the parts that count only where they are named
+  // The parts that count only where they are named. A name that the user and the library both declare reaches both.
+  std::multimap<std::string, size_t, std::less<>> named_;
+  std::set<std::string> usersNames_;
 };
 
 }  // namespace tenon

@@ -51,7 +51,7 @@ bool alwaysStays(mlir::Operation& op) {
 bool addsToContract(mlir::Operation& op) {
   if (auto predicate = mlir::dyn_cast<ir::RequireOp>(op)) return predicate.getOwner().has_value();
   if (auto copy = mlir::dyn_cast<ir::CopyAsyncOp>(op)) return copy.getBulk();
-  return mlir::isa<ir::LaunchOp, ir::SharedOp>(op);
+  return mlir::isa<ir::LaunchOp, ir::SharedOp, ir::WgmmaOp>(op);
 }
 
 // What a region gives to its op, or a call to its callee, or a loop to its first round, as far as that is needed.

@@ -48,7 +48,7 @@ Mentions mentionsOf(const Owner& owner) {
 void writeOut(const Program& program, const std::vector<Expr>& contract, std::vector<Expr>& into, int& budget) {
   for (const Expr& predicate : contract) {
     if (--budget < 0) return;
-    const auto* named = program.find<NamedContract>(std::string(predicate.callee()));
+    const auto* named = predicate.callee().empty() ? nullptr : program.find<NamedContract>(predicate.operands[0]);
     if (named != nullptr && named->parameters.size() + 1 == predicate.operands.size()) {
       writeOut(program, substitute(*named, predicate), into, budget);
     } else {

@@ -5,6 +5,7 @@
 
 #include <llvm/Support/Parallel.h>
 
+#include "runtime/cuda/nvrtc.h"
 #include "runtime/log.h"
 
 namespace tenon {
@@ -133,7 +134,8 @@ Jit::Compiled Jit::compile(const Variant& variant, bool mayBorrow) const {
     compiled.times.own = Clock::now() - start;
     return compiled;
   }
-  compiled.binary = compileKernel(compiler, variant, arch_, compiled.times, std::move(turn));
+  const auto build = [&] { return compileKernel(compiler, variant, arch_, compiled.times, std::move(turn)); };
+  compiled.binary = usesCache ? cache_->compileMissing(key, build) : build();
   start = Clock::now();
   if (usesCache) std::ignore = cache_->store(key, compiled.binary);  // it logs a failure
   compiled.disk += Clock::now() - start;
@@ -150,6 +152,7 @@ LoadedKernel Jit::load(Compiled compiled) {
   kernel.compileMilliseconds_ = (compiled.times.own + compiled.times.nvrtc).count();
   Milliseconds driver{};
   if (gpu_ != nullptr) {
+    expectDriverRuns(binary.nvrtcRelease);
     const auto start = std::chrono::steady_clock::now();
     const Gpu::Scope scope(*gpu_, Gpu::Scope::Loading);
     kernel.gpuKernel_ = std::make_unique<GpuKernel>(binary.cubin, binary.entry, binary.threads, binary.sharedBytes,

@@ -25,6 +25,7 @@ struct KernelBinary {
   std::string entry = {};
   bool awaitsPrevious = false;
   std::string cubin = {};
+  int nvrtcRelease = 0;
 
   bool operator==(const KernelBinary&) const = default;
 };

@@ -31,7 +31,7 @@ std::string nameOf(const KernelKey& key) {
 }
 
 bool isCurrent(const Stored& stored) {
-  return stored.tenon == buildIdentity() && (nvrtcIdentity().empty() || stored.nvrtc == nvrtcIdentity());
+  return stored.tenon == buildIdentity() && (!nvrtcSuitsDriver() || stored.nvrtc == nvrtcIdentity());
 }
 
 std::string encode(const KernelKey& key, const KernelBinary& binary) {
@@ -40,6 +40,7 @@ std::string encode(const KernelKey& key, const KernelBinary& binary) {
                                                                           {"arch", key.arch},
                                                                           {"tenon", buildIdentity()},
                                                                           {"nvrtc", nvrtcIdentity()},
+                                                                          {"nvrtc_release", binary.nvrtcRelease},
                                                                           {"parameters", binary.parameters},
                                                                           {"threads", binary.threads},
                                                                           {"shared_bytes", binary.sharedBytes},
@@ -64,7 +65,8 @@ std::optional<Stored> decode(const std::optional<std::string>& bytes) {
                        fields.map("tenon", stored.tenon) && fields.map("nvrtc", stored.nvrtc) &&
                        fields.map("parameters", binary.parameters) && fields.map("threads", binary.threads) &&
                        fields.map("shared_bytes", binary.sharedBytes) && fields.map("entry", binary.entry) &&
-                       fields.map("awaits_previous", binary.awaitsPrevious);
+                       fields.map("awaits_previous", binary.awaitsPrevious) &&
+                       fields.mapOptional("nvrtc_release", binary.nvrtcRelease);
   return isWhole ? std::optional(std::move(stored)) : std::nullopt;
 }
 
@@ -96,6 +98,18 @@ std::optional<KernelBinary> KernelCache::find(const KernelKey& key) const {
   if (!stored || !isCurrent(*stored)) return std::nullopt;
   logDebug("found " + stored->kernel + " in the cache");
   return std::move(stored->binary);
+}
+
+KernelBinary KernelCache::compileMissing(const KernelKey& key, const std::function<KernelBinary()>& compile) const {
+  const std::string obstacle = isOn_ ? folder_.whyUnread(nameOf(key)) : "";
+  if (obstacle.empty()) return compile();
+  logWarning(concat("compiling ", key.variant.spelling(), " again: ", obstacle));
+  try {
+    return compile();
+  } catch (Error& error) {
+    error.diagnostic().message += "; " + obstacle;
+    throw;
+  }
 }
 
 std::error_code KernelCache::store(const KernelKey& key, const KernelBinary& binary) const {

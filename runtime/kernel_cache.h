@@ -29,13 +29,16 @@ class KernelCache {
     CacheFolder::File file;
     std::string kernel = {};  // as `Variant` spells it; empty if the entry cannot be read
     int arch = 0;
-    bool isCurrent = false;  // made by this build of Tenon, and by this NVRTC if there is one
+    bool isCurrent = false;  // made by this build of Tenon, and by this NVRTC if one suits the driver
   };
 
   explicit KernelCache(const Options& options);
 
-  // It runs neither the compiler nor NVRTC. Where NVRTC is missing, a kernel of any release of it is a hit.
+  // It runs neither the compiler nor NVRTC. Where NVRTC is missing or too new for the driver, a kernel of any release
+  // of it is a hit.
   std::optional<KernelBinary> find(const KernelKey& key) const;
+  // Calls `compile` after a miss. If an entry was passed over, the log says why, and so does an error of `compile`.
+  KernelBinary compileMissing(const KernelKey& key, const std::function<KernelBinary()>& compile) const;
   // A failure is also logged. With the cache off, nothing happens and there is no error.
   std::error_code store(const KernelKey& key, const KernelBinary& binary) const;
 

@@ -20,7 +20,8 @@ std::string hashSources(Sources& sources, const Program& program) {
   std::set<std::string> paths;
   for (const ast::Declaration& declaration : program.declarations()) paths.insert(ast::locationOf(declaration).file);
   std::set<std::string> hashes;
-  for (const std::string& path : paths) hashes.insert(hashOf(sources.read(path)));
+  for (const std::string& path : paths)
+    hashes.insert((program.isLibrary({path}) ? "library " : "") + hashOf(sources.read(path)));
   return hashOf(join(hashes));
 }
 

@@ -20,7 +20,8 @@ class LoadedOp {
   const Op& op() const { return op_; }
   const Program& program() const { return program_; }
   Compiler& compiler() { return compiler_; }
-  // Stands for the text of the program, wherever its files lie. Routes are no part of it.
+  // Stands for the text of the program, and for which files are the library's, wherever they lie. Routes are no part of
+  // it.
   const std::string& sourceHash() const { return sourceHash_; }
 
  private:

@@ -29,9 +29,12 @@ constexpr std::string_view kPartial = "partial-";
 constexpr auto kLongestWrite = std::chrono::hours(1);
 
 // A checksum is no signature, so a file counts only if nobody but this user and root could have written it.
-bool isTrusted(const sys::file_status& status) {
-  return sys::is_regular_file(status) && (status.getUser() == geteuid() || status.getUser() == 0) &&
-         (status.permissions() & (sys::group_write | sys::others_write)) == 0;
+// Null for one that counts.
+const char* whyDistrusted(const sys::file_status& status) {
+  if (!sys::is_regular_file(status)) return "it is no regular file";
+  if (status.getUser() != geteuid() && status.getUser() != 0) return "it belongs to neither this user nor root";
+  const bool isShared = (status.permissions() & (sys::group_write | sys::others_write)) != 0;
+  return isShared ? "its group or others can write it (chmod go-w)" : nullptr;
 }
 
 }  // namespace
@@ -70,7 +73,8 @@ std::optional<std::string> CacheFolder::read(const std::string& name, bool isUse
   if (descriptor < 0) return std::nullopt;
   const llvm::scope_exit closing([descriptor] { close(descriptor); });
   sys::file_status status;
-  if (sys::status(descriptor, status) || !isTrusted(status) || status.getSize() > kMostFileBytes) return std::nullopt;
+  if (sys::status(descriptor, status) || whyDistrusted(status) != nullptr || status.getSize() > kMostFileBytes)
+    return std::nullopt;
   const auto buffer = llvm::MemoryBuffer::getOpenFile(descriptor, name, status.getSize(),
                                                       /*RequiresNullTerminator=*/true, /*IsVolatile=*/true);
   if (!buffer) return std::nullopt;
@@ -80,6 +84,18 @@ std::optional<std::string> CacheFolder::read(const std::string& name, bool isUse
   if (!bytes.ends_with(checksumOf(name, content))) return std::nullopt;
   if (isUse) futimens(descriptor, nullptr);
   return content.str();
+}
+
+std::string CacheFolder::whyUnread(const std::string& name) const {
+  const std::string path = pathOf(name);
+  const std::string entry = "the cache's entry " + path;
+  sys::file_status status;
+  std::error_code error = sys::status(path, status);
+  if (error == std::errc::no_such_file_or_directory || error == std::errc::not_a_directory) return {};
+  if (!error && access(path.c_str(), R_OK) != 0) error = {errno, std::generic_category()};
+  if (error) return entry + " cannot be read: " + error.message();
+  if (const char* reason = whyDistrusted(status)) return entry + " was not trusted, as " + reason;
+  return read(name, /*isUse=*/false) ? "" : entry + " is damaged";
 }
 
 std::error_code CacheFolder::write(const std::string& name, std::string_view content) const {

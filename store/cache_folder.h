@@ -39,6 +39,8 @@ class CacheFolder {
   // None for a file that is missing, damaged or of another version, or that another user could have written. Unless
   // it is only a look, the file counts as used now.
   std::optional<std::string> read(const std::string& name, bool isUse = true) const;
+  // Why `read` passes over a file, as a sentence that names it; empty if it does not, or if there is none.
+  std::string whyUnread(const std::string& name) const;
   // Replaces the file, and removes the least recently used ones that no longer fit.
   std::error_code write(const std::string& name, std::string_view content) const;
   // That it is gone already is no error.

@@ -1,13 +1,19 @@
 // Writes lines, declarations and assignments.
 #include "compiler/cuda/body.h"
 
+#include <algorithm>
+
 #include <llvm/Support/Path.h>
 
 #include "dialect/queries.h"
 
 namespace tenon::cuda {
 
-void Body::append(std::string_view text) { text_.append(2 * static_cast<size_t>(depth_), ' ').append(text) += '\n'; }
+// Each early return nests the rest of a kernel, whose text would grow with the square of their number.
+void Body::append(std::string_view text) {
+  constexpr size_t kDeepestIndent = 32;
+  text_.append(2 * std::min<size_t>(depth_, kDeepestIndent), ' ').append(text) += '\n';
+}
 
 void Body::line(std::string_view text) {
   if (location_) {

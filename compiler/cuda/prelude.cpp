@@ -167,6 +167,8 @@ class Prelude {
   //
   // Lanes that wait `together` all watch the barrier, which spares the warp a divergence. They then meet, so that none
   // still watches a phase when lane 0 starts the next.
+  //
+  // The target is `.shared::cta`, of PTX 8.6: on sm_120 a copy to `.shared::cluster` becomes a call into the driver.
   void addBulkCopies() {
     static_assert(ir::kCopyBarrierBytes == 64);
     definitions_.push_back({"BulkCopies", R"(
@@ -185,7 +187,7 @@ struct BulkCopies {
     if (together) __syncwarp();
   }
   __device__ __forceinline__ void start(void* target, const void* source, unsigned size) {
-    asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];"
+    asm volatile("cp.async.bulk.shared::cta.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];"
                  :: "r"(unsigned(__cvta_generic_to_shared(target))), "l"(source), "r"(size), "r"(barriers + closed % 64)
                  : "memory");
     bytes += size;

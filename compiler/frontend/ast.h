@@ -105,6 +105,8 @@ struct Codec {
   std::vector<Member> members = {};
 
   bool isLayout() const { return !base.empty(); }
+  // Null if it has no such member.
+  const Member* find(const std::string& member) const;
 };
 
 struct Use {

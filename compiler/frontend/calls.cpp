@@ -32,31 +32,44 @@ Value Elaborator::call(const Expr& expr) {
   const Expr& target = expr.operands[0];
   if (target.kind == Expr::Kind::Member) {
     const Type* owner = evalType(target.operands[0]);
-    const ast::Member* member = findMember(owner, target.text);
+    const ast::Member* member = findMember(owner, target);
     if (const auto* motif = std::get_if<ast::Function>(member)) return callMotif({motif, owner}, expr);
     if (member == nullptr) failLacks(owner, target);
   } else if (target.kind == Expr::Kind::Name) {
-    if (const auto* motif = std::get_if<ast::Function>(findMember(self_, target.text)))
-      return callMotif({motif, self_}, expr);
-    if (const auto* motif = unit_.program.find<ast::Function>(target.text)) return callMotif({motif, nullptr}, expr);
-    if (const auto* contract = unit_.program.find<NamedContract>(target.text)) {
-      Value all = builder_.boolean(true);
-      for (const Expr& predicate : substitute(*contract, expr)) {
-        builder_.at(expr.location);
-        all = lazily(
-            all, [&] { return evalAs(predicate, types().boolean(), "a predicate"); },
-            [&] { return builder_.boolean(false); });
-      }
-      return all;
-    }
-    if (std::optional<Value> result = callBuiltin(*this, expr)) return std::move(*result);
-    if (target.isName() && findBinding(target.text) == nullptr && !findGlobal(target.text)) {
-      fail(Rule::Type, target.location, "there is no motif or built-in named '", target.text, "'");
-    }
+    if (std::optional<Value> result = callByName(expr)) return std::move(*result);
   }
   const Value callee = eval(target);
   if (!callee.isType) fail(Rule::Type, target.location, "cannot call a value of ", callee.type);
   return construct(callee.type, expr);
+}
+
+// None where the name is that of a type or a value. A value hides no function: `let sum = sum(v);` may come twice.
+std::optional<Value> Elaborator::callByName(const Expr& expr) {
+  const Expr& name = expr.operands[0];
+  const Program& program = unit_.program;
+  const Binding* binding = findBinding(name.text, name.location);
+  const ast::Codec* codec = codecAround(name);
+  const ast::Member* member = codec != nullptr ? codec->find(name.text) : nullptr;
+  if (!isInContract_) {
+    if (binding != nullptr && binding->value.isType) return std::nullopt;
+    if (const auto* motif = std::get_if<ast::Function>(member)) return callMotif({motif, self_}, expr);
+    if (std::get_if<ast::Struct>(member) != nullptr || program.find<ast::Struct>(name) != nullptr) return std::nullopt;
+    if (const auto* motif = program.find<ast::Function>(name)) return callMotif({motif, nullptr}, expr);
+  }
+  if (const auto* contract = program.find<NamedContract>(name)) {
+    Value all = builder_.boolean(true);
+    for (const Expr& predicate : substitute(*contract, expr)) {
+      builder_.at(expr.location);
+      all = lazily(
+          all, [&] { return evalAs(predicate, types().boolean(), "a predicate"); },
+          [&] { return builder_.boolean(false); });
+    }
+    return all;
+  }
+  if (std::optional<Value> result = callBuiltin(*this, expr)) return result;
+  if (name.isName() && binding == nullptr && !findGlobal(name))
+    fail(Rule::Type, name.location, "there is no motif or built-in named '", name.text, "'");
+  return std::nullopt;
 }
 
 Value Elaborator::construct(const Type* type, const Expr& expr) {
@@ -136,7 +149,9 @@ Value Elaborator::invoke(const Callee& callee, const TypeNames& types, const std
   if (unit_.callers.size() > kMaxCallDepth)
     fail(Rule::Type, location, "calls nest deeper than the limit of ", kMaxCallDepth);
 
-  Instance chosen{(callee.self != nullptr ? callee.self->name + "." : "") + motif.name, types};
+  Instance chosen{callee.self != nullptr ? unit_.program.fullName(callee.self->name, motif.name, motif.location)
+                                         : unit_.program.fullName(motif.name, motif.location),
+                  types};
   for (const auto& [parameter, value] : llvm::zip(motif.parameters, arguments)) {
     if (parameter.isConstant) chosen.tuning[parameter.name] = value.constant.value_or(0);
   }

@@ -1,5 +1,6 @@
 // Branches, loops and early returns as structured control flow, with the variables that they assign as SSA values.
 #include <llvm/ADT/SetVector.h>
+#include <llvm/ADT/StringMap.h>
 #include <llvm/Support/SaveAndRestore.h>
 
 #include "compiler/frontend/elaborator.h"
@@ -23,6 +24,45 @@ void forEachAssigned(std::span<const ast::Stmt> list, const std::function<void(c
     forEachAssigned(stmt.body, visit);
     forEachAssigned(stmt.orElse, visit);
   }
+}
+
+void forEachName(const Expr& expr, llvm::function_ref<void(llvm::StringRef)> visit) {
+  if (expr.kind == Expr::Kind::Name) visit(expr.text);
+  for (const Expr& inner : llvm::concat<const Expr>(expr.operands, expr.generics)) forEachName(inner, visit);
+}
+
+void forEachName(const ast::Stmt& stmt, llvm::function_ref<void(llvm::StringRef)> visit) {
+  visit(stmt.name);
+  for (const Expr& expr : stmt.exprs) forEachName(expr, visit);
+  for (const ast::Stmt& inner : llvm::concat<const ast::Stmt>(stmt.body, stmt.orElse)) forEachName(inner, visit);
+}
+
+// Each early return nests the statements after it, and the passes pay for depth. A long run of them is therefore built
+// as two halves, one after the other. This gives the length of the first: it ends near the middle, where no variable
+// that is declared behind a return is needed any more. Without such a place, it is the whole list.
+size_t firstHalfOf(std::span<const ast::Stmt> list) {
+  constexpr size_t kFewReturns = 16;
+  std::vector<size_t> returns;
+  for (size_t i = 0; i < list.size(); ++i) {
+    bool mayReturn = false;
+    forEachAssigned(list.subspan(i, 1), [&](const std::string& name) { mayReturn = mayReturn || name.empty(); });
+    if (mayReturn) returns.push_back(i);
+  }
+  if (returns.size() <= kFewReturns) return list.size();
+
+  llvm::StringMap<size_t> lastMentions;
+  for (size_t i = 0; i < list.size(); ++i) forEachName(list[i], [&](llvm::StringRef name) { lastMentions[name] = i; });
+  const size_t middle = returns[returns.size() / 2];
+  const auto offMiddle = [&](size_t length) { return std::max(length, middle) - std::min(length, middle); };
+  std::optional<size_t> best;
+  size_t lastNeed = 0;
+  for (size_t i = returns.front() + 1; i < returns.back(); ++i) {
+    using enum ast::Stmt::Kind;
+    if (llvm::is_contained({Let, Var, Zeros, Shared}, list[i].kind))
+      lastNeed = std::max(lastNeed, lastMentions[list[i].name]);
+    if (lastNeed <= i && (!best || offMiddle(i + 1) < offMiddle(*best))) best = i + 1;
+  }
+  return best.value_or(list.size());
 }
 
 // The scalars and vectors in which two values of one type differ.
@@ -146,7 +186,9 @@ void Elaborator::unlessReturned(std::span<const ast::Stmt> rest) {
       returned, assigned, [&] { bindings_[kReturned].value = builder_.boolean(true); },
       [&] {
         bindings_[kReturned].value = builder_.boolean(false);
-        statements(rest);
+        const size_t half = firstHalfOf(rest);
+        statements(rest.first(half));
+        statements(rest.subspan(half));
       });
 }
 

@@ -86,8 +86,9 @@ PredicateScope scopeOf(mlir::MLIRContext& context, const Program& program, const
   };
   const auto state = std::make_shared<State>(context, program, instance.kernel);
   state->elaborator.bind(instance);
+  if (const auto* entry = program.find<ast::Function>(instance.kernel)) state->elaborator.declareRequest(*entry);
   const PredicateScope scope = state->elaborator.predicateScope();
-  return {[state, scope](const std::string& name) { return scope.findContract(name); },
+  return {[state, scope](const Expr& name) { return scope.findContract(name); },
           [state, scope](const Expr& expr) { return scope.findConstant(expr); }};
 }
 

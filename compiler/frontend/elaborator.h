@@ -47,6 +47,8 @@ class Elaborator {
   void bind(const Instance& instance);
   void kernel(const ast::Function& entry, const Instance& instance, bool withBody);
   void checkMotif(const ast::Function& motif, const TypeNames& types);
+  // For predicates that stand outside the entry, such as those of a route.
+  void declareRequest(const ast::Function& entry);
   PredicateScope predicateScope();
 
   // expressions.cpp
@@ -96,10 +98,12 @@ class Elaborator {
 
   // names.cpp
   void declare(const std::string& name, const Location& location, Value value, bool isMutable = false);
+  void forgetFrom(size_t position);
   Binding* findBinding(const std::string& name);
-  const ast::Codec* codecOf(const Type* type) const;
-  const ast::Member* findMember(const Type* type, const std::string& name) const;
-  std::optional<Value> findGlobal(const std::string& name);
+  Binding* findBinding(const std::string& name, const Location& place);
+  const ast::Codec* codecAround(const Expr& name) const;
+  const ast::Member* findMember(const Type* type, const Expr& name) const;
+  std::optional<Value> findGlobal(const Expr& name);
   Value valueOf(const ast::Constant& constant, const Type* self);
   Value valueOf(const ast::Struct& record, const Type* self);
   Value name(const Expr& expr);
@@ -118,6 +122,7 @@ class Elaborator {
 
   // calls.cpp
   Value call(const Expr& expr);
+  std::optional<Value> callByName(const Expr& expr);
   Value construct(const Type* type, const Expr& expr);
   Value callMotif(const Callee& callee, const Expr& expr);
   Value invoke(const Callee& callee, const TypeNames& types, const std::vector<Value>& arguments,
@@ -170,6 +175,8 @@ class Elaborator {
   const Type* resultType_ = nullptr;
   int64_t inlinedOps_ = 0;
   bool isDead_ = false;
+  bool isUsers_ = false;       // the function, and so its variables
+  bool isInContract_ = false;  // or in an operand's extent, where no motif hides a built-in
 };
 
 // builtins.cpp: the value of a call of a built-in function; none if there is no such built-in.

@@ -41,7 +41,8 @@ void declareBases(const Program& program, Signature& signature) {
     if (owner == parameter.type || signature.findTypeParameter(parameter.type) != nullptr) continue;
     const TypeParameter* leader = signature.findTypeParameter(owner);
     std::vector<std::string> bases;
-    for (const std::string& type : leader != nullptr ? leader->choices : std::vector{owner}) {
+    for (const std::string& type :
+         leader != nullptr ? leader->choices : std::vector{program.fullName(owner, parameter.location)}) {
       if (bases.emplace_back(program.baseOf(type)).empty())
         fail(Rule::Type, parameter.location, type, " is no format of a layout, so it lacks 'Base'");
     }
@@ -115,7 +116,8 @@ Signature signatureOf(const Program& program, const ast::Function& entry, const 
     const std::vector<Expr>& shape = signature.parameters[index].shape;
     for (size_t axis = 0; axis < shape.size(); ++axis) {
       const std::string& name = shape[axis].text;
-      if (!shape[axis].isName() || names.contains(name) || program.find<ast::Constant>(name) != nullptr) continue;
+      if (!shape[axis].isName() || names.contains(name) || program.find<ast::Constant>(shape[axis]) != nullptr)
+        continue;
       names.add(name, shape[axis].location);
       signature.dimensions.push_back({name, static_cast<int>(index), static_cast<int>(axis)});
       if (!entry.isKernel) signature.specialized.push_back(name);

@@ -25,7 +25,8 @@ const Value& Elaborator::evalInPlace(const Expr& expr, Value& storage) {
     case Expr::Kind::Float:
       return storage = builder_.at(expr.location).number(types().scalar(Element::F32), expr.real);
     case Expr::Kind::Name:
-      if (const Binding* binding = expr.isName() ? findBinding(expr.text) : nullptr) return binding->value;
+      if (const Binding* binding = expr.isName() ? findBinding(expr.text, expr.location) : nullptr)
+        return binding->value;
       return storage = name(expr);
     case Expr::Kind::Member:
       return member(expr, storage);

@@ -19,8 +19,12 @@ Expr integerExpr(int64_t value, const Location& location) {
   return {.kind = Expr::Kind::Integer, .location = location, .text = std::to_string(value), .integer = value};
 }
 
+// Of a built-in, whatever the user has declared under its name.
 Expr callExpr(const char* name, Expr first, Expr second, const Location& location) {
-  return {Expr::Kind::Call, location, "", {nameExpr(name, location), std::move(first), std::move(second)}};
+  return {Expr::Kind::Call,
+          location,
+          "",
+          {nameExpr(name, {std::string(kBuiltinPrefix)}), std::move(first), std::move(second)}};
 }
 
 mlir::func::FuncOp addFunction(Unit& unit, const std::string& symbol, const Location& location,
@@ -43,11 +47,29 @@ void Elaborator::bind(const Instance& instance) {
   for (const auto& [name, value] : instance.tuning) declare(name, {}, builder_.integer(value));
 }
 
+// Any other name is a variable in a predicate, so only those that would hide a declaration need a binding.
+void Elaborator::declareRequest(const ast::Function& entry) {
+  const Program& program = unit_.program;
+  isUsers_ = !program.isLibrary(entry.location);
+  const auto hide = [&](const std::string& name) {
+    if (program.declares(name) && findBinding(name) == nullptr) declare(name, {}, argument(name, types().integer()));
+  };
+  for (const ast::Field& parameter : entry.parameters) {
+    hide(parameter.name);
+    if (viewHeadOf(parameter.type) == nullptr) continue;
+    for (const Expr& extent : llvm::drop_begin(parameter.type.operands)) {
+      if (extent.isName() && program.find<ast::Constant>(extent) == nullptr) hide(extent.text);
+    }
+  }
+}
+
 PredicateScope Elaborator::predicateScope() {
-  return {.findContract = [this](const std::string& name) { return unit_.program.find<NamedContract>(name); },
+  return {.findContract = [this](const Expr& name) { return unit_.program.find<NamedContract>(name); },
           .findConstant = [this](const Expr& expr) -> std::optional<int64_t> {
             // A tuning value stays a variable, so that a refusal can show it.
-            if (expr.isName() && (findBinding(expr.text) != nullptr || !findGlobal(expr.text))) return std::nullopt;
+            if (expr.isName() && (findBinding(expr.text, expr.location) != nullptr || !findGlobal(expr)))
+              return std::nullopt;
+            const llvm::SaveAndRestore inContract(isInContract_, true);
             return evalAs(expr, types().integer(), "a constant in a contract").constant;
           }};
 }
@@ -88,7 +110,7 @@ Value Elaborator::argument(const std::string& name, const Type* type) {
 }
 
 Value Elaborator::variable(const Variable& variable) {
-  const Binding* binding = findBinding(variable.name);
+  const Binding* binding = findBinding(variable.name, variable.location);
   if (variable.kind == Variable::Kind::Value) {
     if (binding != nullptr && binding->value.is(Kind::Int)) return binding->value;
     if (binding == nullptr && variable.name == "arch") return argument("arch", types().integer());
@@ -128,6 +150,7 @@ void Elaborator::functionBody(const ast::Function& function, const Type* result)
 }
 
 MotifInstance Elaborator::motifSignature(const ast::Function& motif) {
+  isUsers_ = !unit_.program.isLibrary(motif.location);
   MotifInstance instance;
   for (const ast::Field& parameter : motif.parameters) {
     const Type* type = instance.parameters.emplace_back(parameterType(parameter.type));
@@ -159,7 +182,7 @@ void Elaborator::motifBody(const ast::Function& motif, MotifInstance& instance, 
     llvm::append_range(contract, shapePredicates(parameter.name, type->inner, shape, [&](int axis) {
                          const Expr& extent = shape[axis];
                          const bool isNew =
-                             extent.isName() && findBinding(extent.text) == nullptr && !findGlobal(extent.text);
+                             extent.isName() && findBinding(extent.text) == nullptr && !findGlobal(extent);
                          if (isNew) declare(extent.text, extent.location, view.extent(axis));
                          return isNew;
                        }));
@@ -194,6 +217,7 @@ void Elaborator::checkMotif(const ast::Function& motif, const TypeNames& types) 
 Value Elaborator::operand(const Parameter& parameter, bool isAlone) {
   Value view = findBinding(parameter.name)->value;
   const llvm::SaveAndRestore computed(builder_.unchecked, true);
+  const llvm::SaveAndRestore asInContract(isInContract_, true);
   for (const Expr& extent : parameter.shape) view.parts.push_back(evalAs(extent, types().integer(), "an extent"));
   builder_.at(parameter.location);
   // A motif may write a part of its `out` view and leave the rest to its caller.

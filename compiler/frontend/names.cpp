@@ -1,4 +1,5 @@
-// What a name means. The nearest wins: a variable, a member of the codec, a declaration of the program, a built-in.
+// What a name means. The nearest wins: a variable, a member of the codec, a declaration of the user's, one
+// of the library, a built-in. Code of the library passes over all that is the user's.
 #include "compiler/frontend/elaborator.h"
 #include "compiler/frontend/storage.h"
 
@@ -38,9 +39,7 @@ Elaborator::Scope::Scope(Elaborator& elaborator)
     : elaborator_(elaborator), outerStart_(std::exchange(elaborator.scopeStart_, elaborator.bindings_.size())) {}
 
 Elaborator::Scope::~Scope() {
-  for (; elaborator_.bindings_.size() > elaborator_.scopeStart_; elaborator_.bindings_.pop_back()) {
-    elaborator_.positions_[elaborator_.bindings_.back().name].pop_back();
-  }
+  elaborator_.forgetFrom(elaborator_.scopeStart_);
   elaborator_.scopeStart_ = outerStart_;
 }
 
@@ -53,20 +52,30 @@ void Elaborator::declare(const std::string& name, const Location& location, Valu
   bindings_.push_back({name, std::move(value), isMutable});
 }
 
+void Elaborator::forgetFrom(size_t position) {
+  for (; bindings_.size() > position; bindings_.pop_back()) positions_[bindings_.back().name].pop_back();
+}
+
 Elaborator::Binding* Elaborator::findBinding(const std::string& name) {
   const auto found = positions_.find(name);
   return found == positions_.end() || found->second.empty() ? nullptr : &bindings_[found->second.back()];
 }
 
-const ast::Codec* Elaborator::codecOf(const Type* type) const {
-  return type != nullptr ? unit_.program.findCodec(type->name) : nullptr;
+// A contract of the library is written out among the variables of whoever names it, and they must not capture its
+// names.
+Elaborator::Binding* Elaborator::findBinding(const std::string& name, const Location& place) {
+  Binding* binding = findBinding(name);
+  const Program& program = unit_.program;
+  if (binding == nullptr || !isUsers_ || !program.isLibrary(place)) return binding;
+  return name == "arch" || findElement(name) || program.declares(program.fullName(name, place)) ? nullptr : binding;
 }
 
-const ast::Member* Elaborator::findMember(const Type* type, const std::string& name) const {
-  const ast::Codec* codec = codecOf(type);
-  if (codec == nullptr) return nullptr;
-  const auto found = llvm::find_if(codec->members, [&](const ast::Member& each) { return ast::nameOf(each) == name; });
-  return found == codec->members.end() ? nullptr : &*found;
+const ast::Codec* Elaborator::codecAround(const Expr& name) const {
+  return self_ != nullptr ? unit_.program.codecAround(self_->name, name.location) : nullptr;
+}
+
+const ast::Member* Elaborator::findMember(const Type* type, const Expr& name) const {
+  return unit_.program.findMember(type->name, name.text, name.location);
 }
 
 const Type* Elaborator::typeNamed(const std::string& name) {
@@ -105,21 +114,23 @@ Value Elaborator::valueOf(const ast::Struct& record, const Type* self) {
       fail(Rule::Type, field.location, "a struct holds at most ", kMaxRegisters, " values");
     fields.emplace_back(field.name, type);
   }
-  const std::string name = self != nullptr ? self->name + "." + record.name : record.name;
+  const std::string name = self != nullptr ? unit_.program.fullName(self->name, record.name, record.location)
+                                           : unit_.program.fullName(record.name, record.location);
   return unit_.constants[{&record, self}] = typeValue(types().record(name, std::move(fields)));
 }
 
-std::optional<Value> Elaborator::findGlobal(const std::string& name) {
-  if (const ast::Codec* codec = codecOf(self_)) {
-    if (name == codec->name) return typeValue(self_);
-    if (name == codec->base) return typeValue(typeNamed(self_->storage.base));
+std::optional<Value> Elaborator::findGlobal(const Expr& name) {
+  if (const ast::Codec* codec = codecAround(name)) {
+    if (name.text == codec->name) return typeValue(self_);
+    if (name.text == codec->base) return typeValue(typeNamed(self_->storage.base));
+    const ast::Member* member = codec->find(name.text);
+    if (const auto* constant = std::get_if<ast::Constant>(member)) return valueOf(*constant, self_);
+    if (const auto* record = std::get_if<ast::Struct>(member)) return valueOf(*record, self_);
   }
-  const ast::Member* member = findMember(self_, name);
-  if (const auto* constant = std::get_if<ast::Constant>(member)) return valueOf(*constant, self_);
-  if (const auto* record = std::get_if<ast::Struct>(member)) return valueOf(*record, self_);
-  if (const auto* constant = unit_.program.find<ast::Constant>(name)) return valueOf(*constant, nullptr);
-  if (const auto* record = unit_.program.find<ast::Struct>(name)) return valueOf(*record, nullptr);
-  if (const Type* type = typeNamed(name)) return typeValue(type);
+  const std::string full = unit_.program.fullName(name.text, name.location);
+  if (const auto* constant = unit_.program.find<ast::Constant>(full)) return valueOf(*constant, nullptr);
+  if (const auto* record = unit_.program.find<ast::Struct>(full)) return valueOf(*record, nullptr);
+  if (const Type* type = typeNamed(full)) return typeValue(type);
   return std::nullopt;
 }
 
@@ -131,7 +142,7 @@ Value Elaborator::name(const Expr& expr) {
     return typeValue(types().vector(element->element, static_cast<int>(length)));
   }
   if (!expr.generics.empty()) fail(Rule::Type, expr.location, "'", print(expr), "' is no type that can stand here");
-  if (std::optional<Value> global = findGlobal(expr.text)) return std::move(*global);
+  if (std::optional<Value> global = findGlobal(expr)) return std::move(*global);
   if (expr.text == "true" || expr.text == "false") return builder_.boolean(expr.text == "true");
   return threadName(expr);
 }
@@ -152,7 +163,7 @@ Value Elaborator::threadName(const Expr& expr) {
 }
 
 Value Elaborator::typeMember(const Type* type, const Expr& expr) {
-  const ast::Member* member = findMember(type, expr.text);
+  const ast::Member* member = findMember(type, expr);
   if (const auto* constant = std::get_if<ast::Constant>(member)) return valueOf(*constant, type);
   if (const auto* record = std::get_if<ast::Struct>(member)) return valueOf(*record, type);
   if (member != nullptr) fail(Rule::Type, expr.location, "'", expr.text, "' is a motif; call it");
@@ -166,7 +177,7 @@ Value Elaborator::typeMember(const Type* type, const Expr& expr) {
 }
 
 void Elaborator::failLacks(const Type* type, const Expr& member) const {
-  const ast::Codec* codec = codecOf(type);
+  const ast::Codec* codec = unit_.program.findCodec(type->name, member.location);
   if (codec == nullptr) fail(Rule::Type, member.location, type, " has no codec, so it lacks '", member.text, "'");
   throw Error({Rule::Type,
                member.location,

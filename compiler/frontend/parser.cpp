@@ -1,4 +1,6 @@
 // Parses declarations and statements. docs/language.md has the grammar.
+#include <algorithm>
+#include <array>
 #include <type_traits>
 #include <utility>
 
@@ -9,6 +11,18 @@ namespace {
 
 constexpr int64_t kMaxTileExtent = 65536;
 constexpr size_t kMaxPlanes = 8;
+
+// Statements of other languages, and what to write in their place. The words themselves are ordinary names.
+constexpr std::string_view kBoundedLoop = "write 'for i in 0 .. MOST', and put the body under an 'if'";
+constexpr auto kForeignStatements = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {"while", kBoundedLoop},
+    {"do", kBoundedLoop},
+    {"loop", kBoundedLoop},
+    {"break", "put the loop in a motif and 'return' from it, or put the body under an 'if'"},
+    {"continue", "put the rest of the body under an 'if'"},
+    {"switch", "write 'if' and 'else if'"},
+    {"elif", "write 'else if'"},
+});
 
 class Parser {
  public:
@@ -353,11 +367,16 @@ class Parser {
       return result;
     }
     if (tokens_.peek().kind != TokenKind::Name) tokens_.failExpected("a statement");
+    const std::string_view first = tokens_.peek().text;
     result.exprs.push_back(parseExpr(tokens_));
-    if (result.exprs[0].kind == Expr::Kind::Call) return result;
-    if (!tokens_.at("=") && !tokens_.at("+=") && !tokens_.at("-=") && !tokens_.at("*=")) {
-      tokens_.failExpected("'=', '+=', '-=' or '*='");
+    const bool isCall = result.exprs[0].kind == Expr::Kind::Call;
+    const bool assigns = tokens_.at("=") || tokens_.at("+=") || tokens_.at("-=") || tokens_.at("*=");
+    for (const auto& [word, advice] : kForeignStatements) {
+      if (word == first && !(isCall ? tokens_.at(";") : assigns))
+        fail(Rule::Syntax, result.location, "the language has no '", word, "' statement; ", advice);
     }
+    if (isCall) return result;
+    if (!assigns) tokens_.failExpected("'=', '+=', '-=' or '*='");
     result.kind = Stmt::Kind::Assign;
     result.location = tokens_.here();
     result.name = tokens_.take().text;
@@ -370,6 +389,11 @@ class Parser {
 };
 
 }  // namespace
+
+const Member* Codec::find(const std::string& member) const {
+  const auto found = std::ranges::find_if(members, [&](const Member& each) { return nameOf(each) == member; });
+  return found == members.end() ? nullptr : &*found;
+}
 
 std::vector<Declaration> parse(std::string_view text, const std::string& path) { return Parser(text, path).file(); }
 

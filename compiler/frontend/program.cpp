@@ -1,34 +1,98 @@
 // Loads files, follows `use`, and enters each declaration under its name.
 #include "compiler/frontend/program.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "compiler/frontend/storage.h"
 
 namespace tenon {
 namespace {
 
 constexpr int kMaxUseDepth = 64;
+constexpr std::string_view kLibraryPrefix = "tenon::";
 
 [[noreturn]] void failTwice(const std::string& what, const Location& second, const Location& first) {
   throw Error({Rule::Type, second, what + " is declared twice", {{first, "the first declaration is here"}}});
+}
+
+const ast::Codec* codecIn(const std::map<std::string, const ast::Codec*>& codecs, const std::string& type) {
+  const auto found = codecs.find(type);
+  return found == codecs.end() ? nullptr : found->second;
+}
+
+// The `E` of `codec E in floats` is a name only inside the codec.
+bool declaresName(const ast::Declaration& declaration) {
+  const auto* codec = std::get_if<ast::Codec>(&declaration);
+  return codec == nullptr || !codec->planes.empty();
 }
 
 }  // namespace
 
 void Program::load(const std::string& path) {
   load(path, 0);
-  declareLayouts();
+  // The formats of a user's layout are the user's names too, and it takes a first round to find them.
+  for (size_t known = SIZE_MAX; std::exchange(known, usersNames_.size()) != usersNames_.size();) declareAll();
 }
 
 void Program::load(const std::string& path, int depth) {
   const std::string_view text = sources_.read(path);
-  if (!loaded_.insert(text).second) return;
+  const bool isUsers = !isLibraryFile(path);
+  if (!loaded_.emplace(text, !isUsers).second) return;
   for (ast::Declaration& declaration : ast::parse(text, path)) {
     if (const auto* use = std::get_if<ast::Use>(&declaration)) {
       if (depth == kMaxUseDepth) fail(Rule::Type, use->location, "'use' nests deeper than ", kMaxUseDepth, " files");
       load(sources_.resolve(use->name, use->location), depth + 1);
     } else {
-      declare(declarations_.emplace_back(std::move(declaration)));
+      if (isUsers && declaresName(declaration)) usersNames_.insert(ast::nameOf(declaration));
+      declarations_.push_back(std::move(declaration));
     }
+  }
+}
+
+// A copy that uses an edited file has to see what that declares, so it is the user's.
+bool Program::isLibraryFile(const std::string& path) {
+  const auto [known, isNew] = isLibrary_.try_emplace(path, true);
+  if (!isNew || sources_.isBuiltin(path)) return known->second;
+  const std::string_view text = sources_.read(path);
+  const auto staysInLibrary = [this](const ast::Declaration& declaration) {
+    const auto* use = std::get_if<ast::Use>(&declaration);
+    return use == nullptr || isLibraryFile(sources_.resolve(use->name, use->location));
+  };
+  return known->second = sources_.isBuiltinText(text) && std::ranges::all_of(ast::parse(text, path), staysInLibrary);
+}
+
+bool Program::isLibrary(const Location& place) const {
+  const auto known = isLibrary_.find(place.file);
+  return known != isLibrary_.end() ? known->second : place.file.starts_with(kBuiltinPrefix);
+}
+
+std::string Program::fullName(const std::string& name, const Location& place) const {
+  return usersNames_.contains(name) && isLibrary(place) ? std::string(kLibraryPrefix) + name : name;
+}
+
+std::string Program::fullName(const std::string& type, const std::string& name, const Location& place) const {
+  return std::string(usersCodecs_.contains(type) && isLibrary(place) ? kLibraryPrefix : "") + type + "." + name;
+}
+
+std::string Program::writtenName(const std::string& fullName) {
+  return fullName.substr(fullName.starts_with(kLibraryPrefix) ? kLibraryPrefix.size() : 0);
+}
+
+// Layouts come last, so that their sets may be declared after them.
+void Program::declareAll() {
+  names_.clear();
+  codecs_.clear();
+  usersCodecs_.clear();
+  layouts_.clear();
+  bases_.clear();
+  for (const ast::Declaration& declaration : declarations_) declare(declaration);
+  for (const ast::Declaration& declaration : declarations_) {
+    const auto* codec = std::get_if<ast::Codec>(&declaration);
+    if (codec != nullptr && codec->isLayout()) declareLayout(declaration);
+  }
+  for (const ast::Declaration& declaration : declarations_) {
+    if (const auto* codec = std::get_if<ast::Codec>(&declaration)) declareMembers(*codec);
   }
 }
 
@@ -37,19 +101,10 @@ void Program::declare(const ast::Declaration& declaration) {
   const Location& location = ast::locationOf(declaration);
   if (findElement(name) || name == "int" || name == "bool")
     fail(Rule::Type, location, "'", name, "' is a built-in type");
-  if (const auto* codec = std::get_if<ast::Codec>(&declaration)) {
-    std::map<std::string, Location> members;
-    for (const ast::Member& member : codec->members) {
-      const auto [first, added] = members.try_emplace(ast::nameOf(member), ast::locationOf(member));
-      if (!added) failTwice("'" + first->first + "'", ast::locationOf(member), first->second);
-    }
-    for (const std::string& type : codec->isLayout() ? std::vector<std::string>() : typesOf(*codec)) {
-      const auto [first, added] = codecs_.try_emplace(type, codec);
-      if (!added) failTwice("the codec of " + type, location, first->second->location);
-    }
-    if (codec->planes.empty()) return;
-  }
-  declareName(name, declaration);
+  if (!declaresName(declaration)) return;
+  declareName(fullName(name, location), declaration);
+  const auto* codec = std::get_if<ast::Codec>(&declaration);
+  if (codec != nullptr && !codec->isLayout()) codecs_[fullName(name, location)] = codec;
 }
 
 void Program::declareName(const std::string& name, const ast::Declaration& declaration) {
@@ -57,61 +112,92 @@ void Program::declareName(const std::string& name, const ast::Declaration& decla
   if (!added) failTwice("'" + name + "'", ast::locationOf(declaration), ast::locationOf(*first->second));
 }
 
-// It waits for the end of a load, so that a layout's set may be declared after it.
-void Program::declareLayouts() {
-  for (const ast::Declaration& declaration : declarations_) {
-    const auto* layout = std::get_if<ast::Codec>(&declaration);
-    if (layout == nullptr || !layout->isLayout() || layouts_.contains(layout->name)) continue;
-    std::vector<std::string> formats = expand(layout->extended);
-    for (std::string& format : formats) {
-      format += "_" + layout->name;
-      declareName(format, declaration);
-      codecs_[format] = layout;
-    }
-    layouts_[layout->name] = std::move(formats);
+void Program::declareMembers(const ast::Codec& codec) {
+  std::map<std::string, Location> members;
+  for (const ast::Member& member : codec.members) {
+    const auto [first, added] = members.try_emplace(ast::nameOf(member), ast::locationOf(member));
+    if (!added) failTwice("'" + first->first + "'", ast::locationOf(member), first->second);
+  }
+  if (!codec.planes.empty()) return;
+  const bool isUsers = !isLibrary(codec.location);
+  for (const std::string& type : typesOf(codec)) {
+    const ast::Codec* first = findCodec(type, codec.location);
+    if (first != nullptr && isUsers != isLibrary(first->location))
+      failTwice("the codec of " + type, codec.location, first->location);
+    (isUsers ? usersCodecs_ : codecs_)[type] = &codec;
   }
 }
 
+void Program::declareLayout(const ast::Declaration& declaration) {
+  const auto& layout = std::get<ast::Codec>(declaration);
+  std::vector<std::string> formats;
+  for (const std::string& base : expand(layout.extended)) {
+    const std::string written = writtenName(base) + "_" + layout.name;
+    // What the library has under that name gets its full name in the next round.
+    if (!isLibrary(layout.location) && usersNames_.insert(written).second) names_.erase(written);
+    const std::string& format = formats.emplace_back(fullName(written, layout.location));
+    declareName(format, declaration);
+    codecs_[format] = &layout;
+    bases_[format] = base;
+  }
+  layouts_[fullName(layout.name, layout.location)] = std::move(formats);
+}
+
 const ast::Codec* Program::findFormat(const std::string& type) const {
-  const ast::Codec* codec = findCodec(type);
+  const ast::Codec* codec = codecIn(codecs_, type);
   return codec != nullptr && !codec->planes.empty() ? codec : nullptr;
 }
 
 std::vector<std::string> Program::typesOf(const ast::Codec& codec) const {
-  if (codec.isLayout()) return layouts_.at(codec.name);
-  return codec.planes.empty() ? expand(codec.extended) : std::vector{codec.name};
+  if (codec.planes.empty()) return expand(codec.extended);
+  const std::string name = fullName(codec.name, codec.location);
+  return codec.isLayout() ? layouts_.at(name) : std::vector{name};
 }
 
 std::string Program::baseOf(const std::string& type) const {
-  const ast::Codec* codec = findCodec(type);
-  return codec != nullptr && codec->isLayout() ? type.substr(0, type.size() - codec->name.size() - 1) : "";
+  const auto found = bases_.find(type);
+  return found == bases_.end() ? "" : found->second;
 }
 
-const ast::Codec* Program::findCodec(const std::string& type) const {
-  const auto found = codecs_.find(type);
-  return found == codecs_.end() ? nullptr : found->second;
+const ast::Codec* Program::findCodec(const std::string& type, const Location& place) const {
+  const ast::Codec* users = codecIn(usersCodecs_, type);
+  return users != nullptr && !isLibrary(place) ? users : codecIn(codecs_, type);
+}
+
+const ast::Member* Program::findMember(const std::string& type, const std::string& name, const Location& place) const {
+  for (const ast::Codec* codec : {findCodec(type, place), codecIn(codecs_, type)}) {
+    if (const ast::Member* member = codec != nullptr ? codec->find(name) : nullptr) return member;
+  }
+  return nullptr;
+}
+
+// The place can be in a contract of the library that a member of a user's codec names.
+const ast::Codec* Program::codecAround(const std::string& self, const Location& place) const {
+  const ast::Codec* codec = findCodec(self, place);
+  return codec != nullptr && (isLibrary(codec->location) || !isLibrary(place)) ? codec : nullptr;
 }
 
 const ast::Codec* Program::codecOfEntry(const std::string& name) const {
   const size_t dot = name.find('.');
-  return dot == std::string::npos ? nullptr : findCodec(name.substr(0, dot));
+  if (dot == std::string::npos) return nullptr;
+  const ast::Member* member = findMember(name.substr(0, dot), name.substr(dot + 1), {});
+  return member == nullptr ? nullptr : findCodec(name.substr(0, dot), ast::locationOf(*member));
 }
 
 const ast::Function& Program::entry(const std::string& name) const {
   if (const auto* function = find<ast::Function>(name)) return *function;
   if (const ast::Codec* codec = codecOfEntry(name)) {
-    for (const ast::Member& member : codec->members) {
-      const auto* motif = std::get_if<ast::Function>(&member);
-      if (motif != nullptr && motif->name == name.substr(name.find('.') + 1)) return *motif;
-    }
+    if (const auto* motif = std::get_if<ast::Function>(codec->find(name.substr(name.find('.') + 1)))) return *motif;
   }
   std::vector<std::string> known;
   for (const auto& [each, declaration] : names_) {
     if (std::holds_alternative<ast::Function>(*declaration)) known.push_back(each);
   }
-  for (const auto& [type, codec] : codecs_) {
-    for (const ast::Member& member : codec->members) {
-      if (std::holds_alternative<ast::Function>(member)) known.push_back(type + "." + ast::nameOf(member));
+  for (const auto* codecs : {&usersCodecs_, &codecs_}) {
+    for (const auto& [type, codec] : *codecs) {
+      for (const ast::Member& member : codec->members) {
+        if (std::holds_alternative<ast::Function>(member)) known.push_back(type + "." + ast::nameOf(member));
+      }
     }
   }
   failUsage("there is no kernel or motif named '", name, "'; the sources have ", known.empty() ? "none" : join(known));
@@ -143,16 +229,17 @@ std::vector<std::string> Program::expand(const std::vector<Expr>& members) const
   while (!pending.empty()) {
     const Expr& member = *pending.back();
     pending.pop_back();
-    if (!seen.insert(member.text).second) continue;
-    if (const auto* set = find<ast::TypeSet>(member.text)) {
+    const std::string name = fullName(member.text, member.location);
+    if (!seen.insert(name).second) continue;
+    if (const auto* set = find<ast::TypeSet>(name)) {
       schedule(set->members);
-    } else if (findElement(member.text) || findFormat(member.text) != nullptr) {
-      types.push_back(member.text);
-    } else if (const auto layout = layouts_.find(member.text); layout != layouts_.end()) {
+    } else if (findElement(name) || findFormat(name) != nullptr) {
+      types.push_back(name);
+    } else if (const auto layout = layouts_.find(name); layout != layouts_.end()) {
       for (const std::string& format : layout->second) {
         if (seen.insert(format).second) types.push_back(format);
       }
-    } else if (find<ast::Codec>(member.text) != nullptr) {
+    } else if (find<ast::Codec>(name) != nullptr) {
       fail(Rule::Type, member.location, "the layout '", member.text, "' is needed before its formats are known");
     } else {
       fail(Rule::Type, member.location, "'", member.text, "' is no element type, format or set of types");

@@ -1,4 +1,8 @@
-// The declarations of some source files and of all that they use, in one namespace.
+// The declarations of some source files and of all that they use.
+//
+// A user's file sees the user's declarations first, and then the library's. The library's files see only their own. So
+// one word can mean two things, and each declaration has a full name that means only it: `silu` as a rule, but
+// `tenon::silu` for the library's once the user declares a `silu`. Names without a place are full names.
 #pragma once
 
 #include <deque>
@@ -19,13 +23,32 @@ class Program {
   // A file that has the text of one that is already loaded is passed over, wherever it lies.
   void load(const std::string& path);
 
+  // Whether the place is in a built-in file, or in an unchanged copy of one that uses only such files.
+  bool isLibrary(const Location& place) const;
+  // The full name of what `name` means at `place`, whether or not anything is declared under it.
+  std::string fullName(const std::string& name, const Location& place) const;
+  // Likewise for the member `name` that is declared at `place` in a codec of `type`.
+  std::string fullName(const std::string& type, const std::string& name, const Location& place) const;
+  // A full name as it is written in a source.
+  static std::string writtenName(const std::string& fullName);
+
+  const std::set<std::string>& usersNames() const { return usersNames_; }
+  bool declares(const std::string& name) const { return names_.contains(name); }
   template <class Kind>
   const Kind* find(const std::string& name) const {
     const auto found = names_.find(name);
     return found == names_.end() ? nullptr : std::get_if<Kind>(found->second);
   }
-  // The codec of a format, or the one that gives members to an element type.
-  const ast::Codec* findCodec(const std::string& type) const;
+  template <class Kind>
+  const Kind* find(const Expr& name) const {
+    return find<Kind>(fullName(name.text, name.location));
+  }
+  // The codec that gives members to a type, as code at `place` sees it.
+  const ast::Codec* findCodec(const std::string& type, const Location& place = {}) const;
+  // A user's codec for a type leaves the other members of the library's codec in sight.
+  const ast::Member* findMember(const std::string& type, const std::string& name, const Location& place) const;
+  // The codec whose members need no type in front at `place`, in a member of `self`.
+  const ast::Codec* codecAround(const std::string& self, const Location& place) const;
   // The codec or the layout that declares a format; null for any other name.
   const ast::Codec* findFormat(const std::string& type) const;
   // The types that have a codec's members.
@@ -47,16 +70,25 @@ class Program {
 
  private:
   void load(const std::string& path, int depth);
+  bool isLibraryFile(const std::string& path);
+  void declareAll();
   void declare(const ast::Declaration& declaration);
   void declareName(const std::string& name, const ast::Declaration& declaration);
-  void declareLayouts();
+  void declareMembers(const ast::Codec& codec);
+  void declareLayout(const ast::Declaration& declaration);
 
   Sources& sources_;
-  std::set<std::string_view> loaded_;  // the texts, which `sources_` owns
+  std::map<std::string, bool> isLibrary_;               // by path
+  std::set<std::pair<std::string_view, bool>> loaded_;  // each text of `sources_`, and whether as the library's
   std::deque<ast::Declaration> declarations_;
+  std::set<std::string> usersNames_;
+
+  // These are by full name, and are made anew by each load, which may change full names.
   std::map<std::string, const ast::Declaration*> names_;
-  std::map<std::string, const ast::Codec*> codecs_;
+  std::map<std::string, const ast::Codec*> codecs_;          // of formats, and the library's for other types
+  std::map<std::string, const ast::Codec*> usersCodecs_;     // `codec E in ...`, by type
   std::map<std::string, std::vector<std::string>> layouts_;  // the formats of each
+  std::map<std::string, std::string> bases_;                 // of those formats
 };
 
 }  // namespace tenon

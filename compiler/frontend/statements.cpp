@@ -21,6 +21,7 @@ void Elaborator::statements(std::span<const Stmt> list) {
       continue;
     }
     builder_.at(list[i].location);
+    const size_t declared = bindings_.size();
     if (returned) {
       std::vector<std::pair<size_t, Value>> saved{{kReturned, builder_.boolean(true)}};
       for (const size_t position : assignedIn(list.subspan(i))) saved.emplace_back(position, bindings_[position].value);
@@ -30,6 +31,8 @@ void Elaborator::statements(std::span<const Stmt> list) {
     } else {
       unlessReturned(list.subspan(i));
     }
+    // The list may be half of a block, and these values do not exist in the other half.
+    forgetFrom(declared);
     return;
   }
 }

@@ -31,14 +31,6 @@ class Evaluator {
     fail(Rule::Type, expr.location, "a format's size needs a constant, and '", print(expr), "' is none");
   }
 
-  const ast::Constant* findMember(const std::string& type, const std::string& name) const {
-    const ast::Codec* codec = program_.findCodec(type);
-    if (codec == nullptr) return nullptr;
-    const auto found =
-        std::ranges::find_if(codec->members, [&](const ast::Member& each) { return ast::nameOf(each) == name; });
-    return found == codec->members.end() ? nullptr : std::get_if<ast::Constant>(&*found);
-  }
-
   int unitsOf(const ast::Plane& plane, const std::string& type) {
     const int64_t units = number(plane.units, type);
     const int64_t most = std::min(kMaxTileUnits, int64_t{plane.rows} * plane.values);
@@ -51,7 +43,7 @@ class Evaluator {
   int blockOf(std::string type) {
     for (; const ast::Codec* codec = program_.findFormat(type); type = program_.baseOf(type)) {
       if (!codec->isTiled) return codec->planes.front().values;
-      const ast::Constant* stated = findMember(type, "BLOCK");
+      const ast::Constant* stated = std::get_if<ast::Constant>(codec->find("BLOCK"));
       if (stated == nullptr) continue;
       const int64_t values = number(stated->value, type);
       if (values < 1 || values > kMaxBlockValues)
@@ -101,19 +93,21 @@ class Evaluator {
   }
 
   Constant name(const Expr& expr, const std::string& self) {
-    if (const ast::Codec* codec = program_.findCodec(self)) {
+    if (const ast::Codec* codec = program_.codecAround(self, expr.location)) {
       if (expr.text == codec->name) return self;
       if (expr.text == codec->base) return program_.baseOf(self);
-      if (const ast::Constant* own = findMember(self, expr.text)) return eval(own->value, self);
+      if (const auto* own = std::get_if<ast::Constant>(codec->find(expr.text))) return eval(own->value, self);
     }
-    if (const auto* global = program_.find<ast::Constant>(expr.text)) return eval(global->value, "");
-    if (findElement(expr.text) || program_.findFormat(expr.text) != nullptr) return expr.text;
+    const std::string full = program_.fullName(expr.text, expr.location);
+    if (const auto* global = program_.find<ast::Constant>(full)) return eval(global->value, "");
+    if (findElement(full) || program_.findFormat(full) != nullptr) return full;
     if (expr.text == "true" || expr.text == "false") return expr.text == "true" ? 1 : 0;
     reject(expr);
   }
 
   Constant member(const Expr& expr, const std::string& type) {
-    if (const ast::Constant* constant = findMember(type, expr.text)) return eval(constant->value, type);
+    if (const auto* constant = std::get_if<ast::Constant>(program_.findMember(type, expr.text, expr.location)))
+      return eval(constant->value, type);
     const ast::Codec* format = program_.findFormat(type);
     if (expr.text == "BLOCK") return blockOf(type);
     if (expr.text == "UNITS") return format != nullptr ? unitsOf(format->planes.front(), type) : 1;

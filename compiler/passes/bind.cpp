@@ -1,8 +1,20 @@
-// Makes constants of the specialized dimensions and of `arch`.
+// Makes constants of the specialized dimensions and of `arch`, and drops the instructions that `arch` lacks.
 #include "compiler/passes/kernel_pass.h"
 
 namespace tenon {
 namespace {
+
+// Each needs its architecture by contract, so no admitted request reaches one of these. The passes cannot always tell
+// that its branch is dead, and ptxas rejects it even there.
+void dropMissingInstructions(mlir::func::FuncOp kernel, int64_t arch, mlir::RewriterBase& rewriter) {
+  kernel.walk([&](mlir::Operation* op) {
+    if (auto copy = mlir::dyn_cast<ir::CopyAsyncOp>(op); copy && copy.getBulk() && arch < 90) {
+      rewriter.eraseOp(copy);
+    } else if (auto product = mlir::dyn_cast<ir::WgmmaOp>(op); product && arch != 90) {
+      rewriter.replaceOp(product, product.getSums());
+    }
+  });
+}
 
 struct BindPass : KernelPass<BindPass> {
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(BindPass)
@@ -31,6 +43,7 @@ struct BindPass : KernelPass<BindPass> {
       rewriter.setInsertionPoint(argument);
       rewriter.replaceOpWithNewOp<mlir::arith::ConstantIndexOp>(argument, found->second);
     });
+    if (constants.contains("arch")) dropMissingInstructions(kernel, constants.at("arch"), rewriter);
   }
 };
 

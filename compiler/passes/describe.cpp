@@ -77,6 +77,7 @@ class Describer {
     }
     threads_ = constantSize(op, op.getThreads(), "a block's size");
     contract_.limitLaunch(stated(op), threads_);
+    if (auto blocks = op->getAttrOfType<mlir::IntegerAttr>(ir::kResidentAttr)) resident_ = blocks.getInt();
   }
 
   // In a branch that the shapes rule out, a negative extent does no harm and takes no room.
@@ -107,6 +108,14 @@ class Describer {
     contract_.limitShared(stated(op), terms_.make(TermOp::Mul, warps, terms_.constant(ir::kCopyBarrierBytes)));
   }
 
+  // So does a product take its registers.
+  void countRegisters(ir::WgmmaOp op) {
+    const int64_t sums = op.getSums().getType().getNumElements();
+    if (sums <= mostSums_) return;
+    mostSums_ = sums;
+    contract_.limitRegisters(stated(op), sums, threads_, resident_);
+  }
+
   void checkTileLength(ir::WgmmaOp op) {
     const int64_t length = ir::tileElementsOf(op);
     if (terms_.constantOf(symbols_[ir::shapeOf(op.getTile()).extents.back()]) == length) return;
@@ -122,6 +131,7 @@ class Describer {
       if (auto each = mlir::dyn_cast<ir::SharedOp>(op)) shared(each, guard);
       if (auto each = mlir::dyn_cast<ir::CopyAsyncOp>(op)) countCopyBarriers(each);
       if (auto each = mlir::dyn_cast<ir::WgmmaOp>(op)) checkTileLength(each);
+      if (auto each = mlir::dyn_cast<ir::WgmmaOp>(op)) countRegisters(each);
       if (mlir::isa<ir::ThreadOp, ir::BlockIndexOp>(op) && !hasLaunch_) {
         throw Error(ir::diagnose(Rule::Type, op.getLoc(), "there are no threads or blocks before the launch"));
       }
@@ -140,6 +150,8 @@ class Describer {
   Symbols& symbols_;
   std::string name_;
   Term threads_ = terms_.constant(0);
+  int64_t resident_ = 0;
+  int64_t mostSums_ = 0;
   bool hasLaunch_ = false;
   bool hasCopyBarriers_ = false;
   std::map<std::pair<Term, bool>, Term> shapeParts_;

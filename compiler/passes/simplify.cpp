@@ -28,6 +28,23 @@ mlir::LogicalResult speculate(mlir::scf::IfOp branch, mlir::PatternRewriter& rew
   return mlir::success();
 }
 
+bool nestsDeeperThan(mlir::Operation* op, int levels) {
+  const auto isDeep = [&](mlir::Operation& inner) { return levels == 0 || nestsDeeperThan(&inner, levels - 1); };
+  return llvm::any_of(op->getRegions(), [&](mlir::Region& region) { return llvm::any_of(region.getOps(), isDeep); });
+}
+
+// After each change the greedy driver visits all ops around it again, and each visit walks all that is inside. That is
+// cubic in the depth, which grows with each early return. Within one region it stays linear, and leaves little to do.
+void simplifyEachRegion(mlir::Region& region, const mlir::FrozenRewritePatternSet& patterns) {
+  const llvm::SmallVector<mlir::Operation*> ops(llvm::make_pointer_range(region.getOps()));
+  (void)mlir::applyOpPatternsGreedily(
+      ops, patterns,
+      mlir::GreedyRewriteConfig().setScope(&region).setStrictness(mlir::GreedyRewriteStrictness::ExistingAndNewOps));
+  for (mlir::Operation& op : region.getOps()) {
+    for (mlir::Region& inner : op.getRegions()) simplifyEachRegion(inner, patterns);
+  }
+}
+
 // Contraction happens here and not in NVRTC, so that the simulator rounds as the GPU does.
 void contract(arith::AddFOp sum, mlir::RewriterBase& rewriter) {
   if (!mlir::getElementTypeOrSelf(sum.getType()).isF32()) return;
@@ -51,6 +68,8 @@ struct SimplifyPass : KernelPass<SimplifyPass> {
     // The vector ops only fold: their patterns would bring in shuffles, slices and shape casts.
     mlir::RewritePatternSet patterns(context);
     for (const mlir::RegisteredOperationName op : context->getRegisteredOperations()) {
+      // Its patterns join an integer's two roundings, to f32 and then to bf16, into one that can give another value.
+      if (op.getTypeID() == mlir::TypeID::get<arith::TruncFOp>()) continue;
       if (llvm::is_contained({"arith", "scf", "tenon"}, op.getDialectNamespace()))
         op.getCanonicalizationPatterns(patterns, context);
     }
@@ -60,9 +79,12 @@ struct SimplifyPass : KernelPass<SimplifyPass> {
       mlir::DominanceInfo dominance;
       mlir::eliminateCommonSubExpressions(rewriter, dominance, kernel);
     };
+    const mlir::FrozenRewritePatternSet frozen(std::move(patterns));
+    constexpr int kShallow = 16;
+    if (nestsDeeperThan(kernel, kShallow)) simplifyEachRegion(kernel.getBody(), frozen);
     merge();
     // It may stop short of a fixed point; the IR is right at every step.
-    (void)mlir::applyPatternsGreedily(kernel, std::move(patterns),
+    (void)mlir::applyPatternsGreedily(kernel, frozen,
                                       mlir::GreedyRewriteConfig().setUseTopDownTraversal().setMaxIterations(2));
     merge();
     llvm::SmallVector<arith::AddFOp> sums;

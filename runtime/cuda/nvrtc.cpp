@@ -1,6 +1,7 @@
 // Loads NVRTC and runs it with the options that Tenon's numerics depend on.
 #include "runtime/cuda/nvrtc.h"
 
+#include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <filesystem>
@@ -9,6 +10,7 @@
 #include <unistd.h>
 #include <vector>
 
+#include <llvm/ADT/StringRef.h>
 #include <nvrtc.h>
 
 #include "contracts/diagnostic.h"
@@ -18,7 +20,37 @@
 namespace tenon {
 namespace {
 
-constexpr std::array kLibraryNames{"libnvrtc.so.13", "libnvrtc.so.12"};
+// A release is 100 times its major number plus its minor one: 1208 is 12.8.
+// This is the first that knows sm_120. Its PTX, 8.7, has bulk copies to `.shared::cta`.
+constexpr int kOldestRelease = 1208;
+constexpr std::array kMajors{13, 12};
+
+std::string spellRelease(int release) { return concat(release / 100, ".", release % 100); }
+
+// The newest release of CUDA that the driver knows; 0 without a driver. Asking does not start it.
+int driverRelease() {
+  static const int kRelease = [] {
+    try {
+      int version = 0;  // 12080 for 12.8
+      const int result = SharedLibrary("libcuda.so.1", "").find<int(int*)>("cuDriverGetVersion")(&version);
+      return result == 0 ? version / 1000 * 100 + version % 1000 / 10 : 0;
+    } catch (const Error&) {
+      return 0;
+    }
+  }();
+  return kRelease;
+}
+
+// A driver runs the cubins of every minor release of its own major one, and those of older major ones.
+bool driverRuns(int major) { return driverRelease() == 0 || major <= driverRelease() / 100; }
+
+// From a name such as `libnvrtc.so.12`, to spare loading it; 0 if the name does not say.
+int majorOf(const std::filesystem::path& library) {
+  int major = 0;
+  const std::string name = library.filename();
+  llvm::StringRef version = llvm::StringRef(name).split(".so.").second;
+  return version.consumeInteger(10, major) ? 0 : major;
+}
 
 // The path of the build may lie in a folder that any user can make on the machine where Tenon is installed.
 bool isTrusted(const char* path) {
@@ -26,23 +58,33 @@ bool isTrusted(const char* path) {
   return lstat(path, &status) == 0 && (status.st_uid == 0 || status.st_uid == geteuid()) && access(path, R_OK) == 0;
 }
 
+// Empty if there is none.
+std::filesystem::path findInstalled(int major) {
+  const std::string name = concat("libnvrtc.so.", major);
+  for (const char* root :
+       std::to_array<const char*>({std::getenv("CUDA_HOME"), std::getenv("CUDA_PATH"), "/usr/local/cuda"})) {
+    if (root == nullptr || *root == '\0') continue;
+    for (const char* folder : {"lib64", "lib"}) {
+      std::filesystem::path path = std::filesystem::path(root) / folder / name;
+      if (access(path.c_str(), R_OK) == 0) return path;
+    }
+  }
+  return SharedLibrary::locate(name);
+}
+
 // docs/cache.md has the order. If there is none, it is a name that the loader will fail on.
 std::filesystem::path findLibrary() {
   const char* chosen = std::getenv("TENON_NVRTC");
   if (chosen != nullptr && *chosen != '\0') return std::filesystem::absolute(chosen);
-  if (isTrusted(TENON_NVRTC_PATH)) return TENON_NVRTC_PATH;
-  for (const char* name : kLibraryNames) {
-    for (const char* root :
-         std::to_array<const char*>({std::getenv("CUDA_HOME"), std::getenv("CUDA_PATH"), "/usr/local/cuda"})) {
-      if (root == nullptr || *root == '\0') continue;
-      for (const char* folder : {"lib64", "lib"}) {
-        std::filesystem::path path = std::filesystem::path(root) / folder / name;
-        if (access(path.c_str(), R_OK) == 0) return path;
-      }
+  // One that is too new for the driver can still compile for another machine.
+  for (const bool suitsDriver : {true, false}) {
+    if (driverRuns(majorOf(TENON_NVRTC_PATH)) == suitsDriver && isTrusted(TENON_NVRTC_PATH)) return TENON_NVRTC_PATH;
+    for (const int major : kMajors) {
+      if (driverRuns(major) != suitsDriver) continue;
+      if (std::filesystem::path path = findInstalled(major); !path.empty()) return path;
     }
-    if (std::string path = SharedLibrary::locate(name); !path.empty()) return path;
   }
-  return kLibraryNames.front();
+  return concat("libnvrtc.so.", driverRuns(kMajors.front()) ? kMajors.front() : kMajors.back());
 }
 
 const std::filesystem::path& libraryPath() {
@@ -67,7 +109,11 @@ struct Nvrtc {
     int major = 0;
     int minor = 0;
     check(library.find<decltype(nvrtcVersion)>("nvrtcVersion")(&major, &minor), "nvrtcVersion");
-    version = 100 * major + minor;
+    release = 100 * major + minor;
+    if (release < kOldestRelease) {
+      failUsage(path.string(), " is NVRTC ", spellRelease(release), ", and Tenon needs ", spellRelease(kOldestRelease),
+                " or newer; install that, or name its library in TENON_NVRTC");
+    }
     // NVRTC opens its built-ins by name and does not look beside itself, but it gets a library that is already open.
     const std::filesystem::path builtins = path.parent_path() / concat("libnvrtc-builtins.so.", major, ".", minor);
     std::error_code ignored;
@@ -80,9 +126,22 @@ struct Nvrtc {
     if (result != NVRTC_SUCCESS) failUsage(call, " failed: ", getErrorString(result));
   }
 
+  // A GPU can be newer than NVRTC.
+  void expectArchitecture(int arch) const {
+    int count = 0;
+    check(library.find<decltype(nvrtcGetNumSupportedArchs)>("nvrtcGetNumSupportedArchs")(&count),
+          "nvrtcGetNumSupportedArchs");
+    std::vector<int> known(count);
+    check(library.find<decltype(nvrtcGetSupportedArchs)>("nvrtcGetSupportedArchs")(known.data()),
+          "nvrtcGetSupportedArchs");
+    if (std::ranges::count(known, arch) > 0) return;
+    failUsage(path.string(), " is NVRTC ", spellRelease(release), ", which does not know sm_", arch,
+              "; name the library of a release that does in TENON_NVRTC");
+  }
+
   std::filesystem::path path = libraryPath();
   SharedLibrary library{path, "NVRTC was not found; install it, or name its library in TENON_NVRTC"};
-  int version = 0;  // 1209 for 12.9
+  int release = 0;
   decltype(nvrtcGetErrorString)* getErrorString = library.find<decltype(nvrtcGetErrorString)>("nvrtcGetErrorString");
   decltype(nvrtcCreateProgram)* create = library.find<decltype(nvrtcCreateProgram)>("nvrtcCreateProgram");
   decltype(nvrtcDestroyProgram)* destroy = library.find<decltype(nvrtcDestroyProgram)>("nvrtcDestroyProgram");
@@ -140,7 +199,21 @@ const std::string& nvrtcIdentity() {
   return kIdentity;
 }
 
+bool nvrtcSuitsDriver() { return !nvrtcIdentity().empty() && driverRuns(majorOf(libraryPath())); }
+
+void expectDriverRuns(int release) {
+  if (driverRuns(release / 100)) return;
+  const int major = driverRelease() / 100;
+  const int oldest = std::max(kOldestRelease, 100 * major);
+  failUsage("the NVIDIA driver is for CUDA ", spellRelease(driverRelease()), ", and cannot run the code of NVRTC ",
+            spellRelease(release), "; update the driver to one for CUDA ", release / 100,
+            oldest / 100 == major ? concat(", or install NVRTC ", spellRelease(oldest), " or a later ", major,
+                                           ".x and name its library in TENON_NVRTC")
+                                  : "");
+}
+
 CudaBinary compileCuda(const std::string& source, int arch, CudaOutput output) {
+  nvrtc().expectArchitecture(arch);
   // Only sm_90a has wgmma. A virtual architecture stops before ptxas.
   const char* variant = arch == 90 && source.find("wgmma.mma_async") != std::string::npos ? "a" : "";
   const std::string target =
@@ -150,16 +223,16 @@ CudaBinary compileCuda(const std::string& source, int arch, CudaOutput output) {
       "--std=c++17",
       "--fmad=false",  // contraction is explicit in the source
       "--no-source-include",
+      "--minimal",
       "--diag-suppress=68,177,550",  // a negative literal as bits; a register of a vector that nothing reads
   };
   if (output == CudaOutput::Report) options.push_back("--ptxas-options=-v");
-  if (nvrtc().version >= 1204) options.push_back("--minimal");
   // Tenon has its own cache. NVRTC's would start the driver, and make a compilation's time depend on earlier runs.
-  if (nvrtc().version >= 1209) options.push_back("--no-cache");
+  if (nvrtc().release >= 1209) options.push_back("--no-cache");
 
   Program program(source);
   program.compile(options);
-  return {output == CudaOutput::Ptx ? program.ptx() : program.cubin(), program.log()};
+  return {output == CudaOutput::Ptx ? program.ptx() : program.cubin(), program.log(), nvrtc().release};
 }
 
 }  // namespace tenon

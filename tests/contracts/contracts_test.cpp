@@ -52,7 +52,7 @@ TEST_CASE("a predicate whose arithmetic has no value is neither true nor false")
 
 TEST_CASE("an explanation has each failed predicate, with its values and its own line") {
   const NamedContract row{"row", {}, {"n"}, parseExprs("range(n, 256, 512),\nn % 4 == 0", {"row.tn", 7, 1})};
-  const PredicateScope scope{[&](const std::string& name) { return name == "row" ? &row : nullptr; }};
+  const PredicateScope scope{[&](const Expr& name) { return name.text == "row" ? &row : nullptr; }};
   Contract contract;
   for (const Predicate& each : resolveContract(parseExprs("row(K), T <= 8, K > T, N > 0", kOrigin), scope))
     contract.add(each, "reader");

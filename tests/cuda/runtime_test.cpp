@@ -28,7 +28,7 @@ TEST_CASE("floats are neither contracted, approximated nor flushed") {
 TEST_CASE("a failed compilation names the call and the cause") {
   CHECK_THROWS_WITH(compileCuda("int x = missing;", 80, CudaOutput::Cubin),
                     Contains("nvrtcCompileProgram") && Contains("\"missing\" is undefined"));
-  CHECK_THROWS_WITH(compileCuda(kScale, 7, CudaOutput::Cubin), Contains("gpu-architecture"));
+  CHECK_THROWS_WITH(compileCuda(kScale, 7, CudaOutput::Cubin), Contains("does not know sm_7;"));
 }
 
 TEST_CASE("a GPU either opens or says why it does not") {

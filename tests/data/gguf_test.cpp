@@ -89,7 +89,7 @@ TEST_CASE("a corrupt GGUF file names the cause") {
       {GgufBuilder().metadata("general.alignment", 10, pack(32L)).bytes(), "not uint32"},
       {GgufBuilder().tensor("w", norms()).tensor("w", norms()).bytes(), "two tensors are named 'w'"},
       {GgufBuilder().entry(std::string(1025, 'w'), {0}, 0, 0).bytes(), "has 1025 bytes"},
-      {GgufBuilder().entry("w", {1, 1, 1, 1, 1}, 0, 0).bytes(), "5 axes"},
+      {GgufBuilder().entry("w", Shape(65, 1), 0, 0).bytes(), "65 axes"},
       {GgufBuilder().entry("w", {-1}, 0, 0).bytes(), "negative"},
       {GgufBuilder().entry("w", {1L << 32, 1L << 32}, 0, 0).bytes(), "overflows"},
       {GgufBuilder().entry("w", {2, 48}, 2, 0).bytes(), "no multiple of the block"},

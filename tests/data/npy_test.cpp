@@ -114,7 +114,7 @@ TEST_CASE("a pipe is written in place, and can be read") {
   const TemporaryFolder folder;
   const HostTensor tensor = randomTensor(format("f32"), {3}, 1);
   REQUIRE(mkfifo((folder / "pipe").c_str(), 0600) == 0);
-  auto received = std::async(std::launch::async, readNpy, folder / "pipe");
+  auto received = std::async(std::launch::async, readNpy, folder / "pipe", RawPairs::Unknown);
   writeNpy(folder / "pipe", tensor);
   CHECK(identical(received.get(), tensor));
   CHECK(std::filesystem::is_fifo(folder / "pipe"));

@@ -19,7 +19,7 @@ void attempt(const Sources& sources, Step step) {
 
 void resolve(const Program& program, std::span<const Expr> contract) {
   PredicateScope scope;
-  scope.findContract = [&](const std::string& name) { return program.find<NamedContract>(name); };
+  scope.findContract = [&](const Expr& name) { return program.find<NamedContract>(name); };
   scope.findConstant = [](const Expr& expr) { return expr.isName() ? std::nullopt : std::optional<int64_t>(2); };
   Contract resolved;
   for (const Predicate& predicate : resolveContract(contract, scope)) resolved.add(predicate, "fuzzed");

@@ -11,6 +11,7 @@ namespace {
 
 const std::vector<std::string> kIntegers{"i8", "u8", "i16", "u16", "i32", "u32"};
 const std::vector<std::string> kFloats{"f32", "f16", "bf16"};
+const std::vector<std::string> kElements{"f32", "f16", "bf16", "i8", "u8", "i16", "u16", "i32", "u32"};
 
 NamedTensors runExactly(const std::string& source, const Call& call) {
   Outcome outcome = Rig(fromText(source)).run(call);
@@ -41,6 +42,8 @@ std::vector<double> samplesOf(Element element) {
     for (const int64_t each : {0,  1,   -1,  2,   -7,  7,    8,     15,    16,    31,        32,        33,
                                63, 127, 128, 255, 257, 2049, 32767, 32768, 65520, 0x1000001, INT32_MAX, INT32_MIN})
       values.push_back(wrap(element, each));
+    // Just beside a tie of bf16, and on it once they are rounded to f32.
+    for (const int64_t each : {0x1010001, -0x1010001, 0x405fffff}) values.push_back(wrap(element, each));
   }
   for (Random random(1); values.size() < 48;) values.push_back(wrap(element, random.between(0, UINT32_MAX)));
   return decodeTensor(rowOf(formatOf(element), values));
@@ -164,20 +167,18 @@ TEST_CASE("floats of each width round once, to nearest even") {
 }
 
 TEST_CASE("casts wrap between integers, saturate from floats, and reach narrow floats through f32") {
-  std::vector<std::string> types = kFloats;
-  types.insert(types.end(), kIntegers.begin(), kIntegers.end());
-  const std::string from = GENERATE_COPY(from_range(types));
+  const std::string from = GENERATE(from_range(kElements));
   const Format& format = *findFormat(from);
   const std::vector<double> samples = samplesOf(*format.element);
   std::string source = concat("kernel convert(x: view<", from, ">[N]");
-  for (const std::string& to : types) source += concat(", out to_", to, ": view<", to, ">[3, N]");
+  for (const std::string& to : kElements) source += concat(", out to_", to, ": view<", to, ">[3, N]");
   source += ") specialize N launch grid(1) block(N) { let i = thread; let v = load<4>(x, i - i % 4);\n";
-  for (const std::string& to : types) {
+  for (const std::string& to : kElements) {
     source += concat("to_", to, "[0, i] = cast<", to, ">(x[i]);\n", "if i % 4 == 0 { store(to_", to, "[1], i, cast<",
                      to, ">(v)); }\n", "to_", to, "[2, i] = cast<", to, ">(cast<int>(x[i]));\n");
   }
   const NamedTensors results = runExactly(source + "}", {{{"N", samples.size()}}, {}, {{"x", rowOf(format, samples)}}});
-  for (const std::string& to : types) {
+  for (const std::string& to : kElements) {
     const Element target = *findElement(to);
     const auto fromInteger = [&](int64_t x) { return isFloat(target) ? static_cast<float>(x) : wrap(target, x); };
     std::vector<double> expected(3 * samples.size());
@@ -191,6 +192,44 @@ TEST_CASE("casts wrap between integers, saturate from floats, and reach narrow f
     CAPTURE(from, to);
     CHECK_THAT(firstDifference(results.at("to_" + to), rowOf(formatOf(target), expected)), isEmpty());
   }
+}
+
+TEST_CASE("a cast of a constant gives what the cast of that value from memory does") {
+  const std::string from = GENERATE(from_range(kElements));
+  const Format& format = *findFormat(from);
+  const std::vector<double> samples = samplesOf(*format.element);
+  const auto constantOf = [&](double value) {
+    const int bytes = sizeOf(*format.element);
+    return concat("bitcast<", from, ">(cast<u", 8 * bytes, ">(", encodeElement(*format.element, value), "))");
+  };
+  std::string source = concat("kernel convert(x: view<", from, ">[N]");
+  for (const std::string& to : kElements)
+    source += concat(", out folded_", to, ": view<", to, ">[2, N], out loaded_", to, ": view<", to, ">[2, N]");
+  source += concat(") where N == ", samples.size(), " launch grid(1) block(1) {\n let constants = [",
+                   join(samples, ", ", constantOf), "];\n");
+  for (const std::string& to : kElements) {
+    source +=
+        concat("unroll i in 0 .. ", samples.size(), " { folded_", to, "[0, i] = cast<", to, ">(constants[i]); folded_",
+               to, "[1, i] = cast<", to, ">(cast<int>(constants[i])); }\n", "for i in 0 .. N { loaded_", to,
+               "[0, i] = cast<", to, ">(x[i]); loaded_", to, "[1, i] = cast<", to, ">(cast<int>(x[i])); }\n");
+  }
+  const NamedTensors results = runExactly(source + "}", {{{"N", samples.size()}}, {}, {{"x", rowOf(format, samples)}}});
+  for (const std::string& to : kElements) {
+    CAPTURE(from, to);
+    CHECK_THAT(firstDifference(results.at("folded_" + to), results.at("loaded_" + to)), isEmpty());
+  }
+}
+
+TEST_CASE("an int reaches bf16 through f32, as a literal, a specialized dimension and an argument") {
+  const std::string source = R"(
+    kernel convert(x: view<u8>[0, K], n: int, out y: view<bf16>[4]) specialize K launch grid(1) block(1) {
+      y[0] = cast<bf16>(16842753);
+      y[1] = cast<bf16>(K);
+      y[2] = cast<bf16>(n);
+      y[3] = cast<bf16>(n << 32);
+    })";
+  const NamedTensors results = runExactly(source, {{{"K", 16842753}, {"n", 16842753}}});
+  CHECK(decodeTensor(results.at("y")) == std::vector{0x1p24, 0x1p24, 0x1p24, 0x1p56});
 }
 
 TEST_CASE("expressions have the values that the language gives them") {
@@ -334,6 +373,28 @@ TEST_CASE("exp is within two units of the last place") {
   const std::vector<double> x = decodeTensor(outcome.inputs.at("x"));
   const std::vector<double> y = decodeTensor(outcome.outputs.at("y"));
   for (size_t i = 0; i < x.size(); ++i) CHECK(std::abs(y[i] / std::exp(x[i]) - 1) <= 2 * unit);
+}
+
+TEST_CASE("each of many early returns keeps what came before it, and skips the rest") {
+  constexpr int kReturns = 100;
+  std::string steps;
+  for (int i = 0; i < kReturns; ++i) {
+    // Every seventh variable is read again after later returns.
+    steps += concat("let a", i, " = total + 1; total = a", i, "; if n == ", i, " { return total; }\n");
+    if (i % 7 == 5) steps += concat("total += a", i - 5, " % 3;\n");
+  }
+  const std::string source =
+      concat("motif count(n: int) -> int where n >= 0 { var total = 0;\n", steps, R"( return -total; }
+    kernel k(out y: view<i32>[128]) launch grid(1) block(128) { y[thread] = cast<i32>(count(thread)); })");
+  std::vector<double> expected;
+  std::vector<int> seen;
+  int total = 0;
+  for (int i = 0; i < kReturns; ++i) {
+    expected.push_back(seen.emplace_back(++total));
+    if (i % 7 == 5) total += seen[i - 5] % 3;
+  }
+  expected.resize(128, -total);
+  CHECK(decodeTensor(runExactly(source, {}).at("y")) == expected);
 }
 
 TEST_CASE("a return inside loops ends its motif or its thread, and nothing else") {

@@ -3,7 +3,7 @@
 // A launch takes 2 us, and 1 ns for each of its threads. What was not written reads back as zeros, so a product is
 // right exactly where its activations are zero. With MOCK_FAULT_AT=N, launch number N and all later calls fail.
 // There are two GPUs, an sm_90 and an sm_86. A module is usable only in its own context, and loading one during a
-// capture needs the relaxed mode.
+// capture needs the relaxed mode. It suits every NVRTC, unless MOCK_DRIVER_VERSION says otherwise, as 12080 for 12.8.
 #include "tests/lit/mock_driver.h"
 
 #include <array>
@@ -14,6 +14,7 @@
 
 namespace {
 
+constexpr int kNewestVersion = 99000;
 constexpr size_t kGuardBytes = 256;
 constexpr int kInvalidValue = 1;
 constexpr int kInvalidHandle = 400;
@@ -94,6 +95,10 @@ extern "C" {
 MockCounts* mockCounts() { return &counts; }
 
 int cuInit(unsigned) { return 0; }
+int cuDriverGetVersion(int* version) {
+  const char* chosen = std::getenv("MOCK_DRIVER_VERSION");
+  return give(version, chosen != nullptr ? static_cast<int>(std::strtol(chosen, nullptr, 10)) : kNewestVersion);
+}
 int cuGetErrorName(int, const char** name) { return give(name, "CUDA_ERROR_MOCK"); }
 int cuGetErrorString(int code, const char** text) { return give(text, code == kIllegalAddress ? "fault" : "misuse"); }
 int cuDeviceGetCount(int* count) { return give(count, int{kDevices.size()}); }

@@ -3,18 +3,22 @@
 
 #include <llvm/ADT/StringRef.h>
 
-#include "tools/data/gguf.h"
-#include "tools/data/npy.h"
+#include "tools/data/model.h"
 
 namespace tenon::cli {
 
-HostTensor readInput(const std::string& source) {
+HostTensor readInput(const std::string& source, RawPairs raw) {
   const llvm::StringRef text = source;
-  if (text.ends_with_insensitive(".npy")) return readNpy(source);
+  if (text.ends_with_insensitive(".npy")) return readNpy(source, raw);
   const size_t marked = text.rfind_insensitive(".gguf:");
+  if (marked == llvm::StringRef::npos) {
+    if (text.ends_with_insensitive(".npz")) return readNpz(source, std::nullopt, raw);
+    if (const size_t end = text.rfind_insensitive(".npz:"); end != llvm::StringRef::npos)
+      return readNpz(source.substr(0, end + 4), source.substr(end + 5), raw);
+  }
   const size_t colon = marked != llvm::StringRef::npos ? marked + 5 : text.rfind(':');
-  if (colon != llvm::StringRef::npos) return GgufFile(source.substr(0, colon)).tensor(source.substr(colon + 1));
-  if (!text.ends_with_insensitive(".gguf")) return readNpy(source);
+  if (colon != llvm::StringRef::npos) return readModelTensor(source.substr(0, colon), source.substr(colon + 1));
+  if (!text.ends_with_insensitive(".gguf")) return readNpy(source, raw);
   const GgufFile file(source);
   if (file.tensors().size() == 1) return file.tensor(file.tensors().front().name);
   if (file.tensors().empty()) failUsage(source, " has no tensors");

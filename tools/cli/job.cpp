@@ -127,9 +127,13 @@ void Job::loadOp(const Options& options, Sources& sources) {
 void Job::readInputs(const Options& options) {
   const Assignments inputs = parseAssignments("--in", options.inputs);
   expectNames("--in", inputs, namesOf(op().interface(), isRead), "inputs of " + op().name());
+  const Assignments types = parseAssignments("--type", options.types);
   for (Operand& operand : operands_) {
     if (!inputs.contains(operand.name())) continue;
-    HostTensor tensor = readInput(inputs.at(operand.name()));
+    const auto given = types.find(types.contains(operand.name()) ? operand.name() : operand.parameter->type);
+    const bool isBf16 =
+        findFormat(given != types.end() ? given->second : operand.parameter->type) == &formatOf(Element::BF16);
+    HostTensor tensor = readInput(inputs.at(operand.name()), isBf16 ? RawPairs::Bf16 : RawPairs::Unknown);
     const int rank = static_cast<int>(tensor.shape.size());
     const bool isBytes = tensor.format->element == Element::U8 && rank == 1 && operand.parameter->shape.size() >= 2;
     if (const int axis = omittedAxis(*operand.parameter, rank); axis < rank)

@@ -86,7 +86,7 @@ class CommandLine {
     addDevice(command);
 
     command =
-        add("place", "List each matrix product of a model with its route or its refusal; compiles nothing", place);
+        add("place", "List each matrix product of a model with its route or its refusal; judges no other op", place);
     command->add_option("model", options_.modelFile, "A GGUF file, or any part of a split one")
         ->required()
         ->type_name("MODEL.gguf");
@@ -189,7 +189,8 @@ class CommandLine {
     addList(command, "--set", options_.set, "N=512,K=92", "Dimensions, scalar parameters and tuning values");
     addList(command, "--type", options_.types, "w=q4_0,x=f32", "Types, by operand or by type parameter");
     command->add_flag("--packed", options_.packed, "Pack the weights first: each operand of the type W gets W_packed");
-    addList(command, "--in", options_.inputs, "w=FILE", "An input: FILE.npy or MODEL.gguf:TENSOR (default: random)")
+    addList(command, "--in", options_.inputs, "w=FILE",
+            "An input: FILE.npy, FILE.npz:ARRAY or MODEL.gguf:TENSOR (default: random)")
         ->delimiter('\0');
     addList(command, "--fill", options_.fills, "ids=7", "An input whose values are all the same");
     addList(command, "--stride", options_.strides, "x=128", "The stride of the second-last axis, in values");
@@ -209,7 +210,8 @@ class CommandLine {
     addList(command, "--tokens", options_.tokens, "1-4,16", tokensHelp);
     addOne(command, "--routes", options_.routesFile, "FILE.yaml", "For a model: a route file, in place of --op")
         ->excludes("--op");
-    command->add_flag("--strict", options_.strict, "Exit with 3 if a product of the model is refused");
+    command->add_flag("--strict", options_.strict,
+                      "Exit with 3 if a matrix product is refused; other ops do not count");
   }
 
   void addSurvey(CLI::App* command, const char* fromHelp) {

@@ -135,6 +135,8 @@ Exit place(const Options& options, Report& report) {
     isAnyRefused = isAnyRefused || total.refused.tensors > 0;
   }
   report.json["totals"] = std::move(sums);
+  report.line("Only the matrix products were judged. Attention, norms and the model's other ops may still be refused.");
+  report.json["judged"] = "products";
   return isAnyRefused && options.strict ? report.finish("refused", Exit::Refused) : report.finish("ok");
 }
 

@@ -95,7 +95,8 @@ class Batch {
       isNew = true;
       Compiler compiler(*program);
       CompileTimes times;
-      if (const std::error_code failure = cache.store(key, compileKernel(compiler, key.variant, key.arch, times)))
+      const auto build = [&] { return compileKernel(compiler, key.variant, key.arch, times); };
+      if (const std::error_code failure = cache.store(key, cache.compileMissing(key, build)))
         failUsage("cannot write to ", cache.folder().path().string(), ": ", failure.message());
     }
   };

@@ -114,9 +114,6 @@ Products::Products(const Options& given, Sources& sources, int arch) : model_(re
     const Options typed = withFormat(isStack ? forExperts(options) : options, lead.op(), product.type);
     product.job = &jobs_.try_emplace(key, typed, sources, arch).first->second;
   }
-  const auto isPacked = [](const Product& each) { return each.job != nullptr && each.type.ends_with("_packed"); };
-  if (given.packed && std::ranges::none_of(products_, isPacked))
-    failUsage("--packed: ", plain.op().name(), " knows no packed form of any type in ", given.modelFile);
 }
 
 }  // namespace tenon::cli

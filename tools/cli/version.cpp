@@ -28,6 +28,7 @@ void Version::buildLibrary() {
     (isAtSamePath ? library_ : others).push_back({file, disk_.read(file)});
   }
   library_.insert(library_.end(), others.begin(), others.end());
+  markUsersFiles();
   const size_t own = library_.size();
   for (const EmbeddedFile& builtin : builtinLibrary()) {
     // A `use` that spells the library's folders finds the copy too, wherever that lies.
@@ -39,6 +40,28 @@ void Version::buildLibrary() {
     library_.push_back({builtin.path, text});
   }
   sources_.emplace(library_);
+}
+
+// The version's part of the library is its files with built-in names, and all that those name in turn.
+void Version::markUsersFiles() {
+  std::vector<std::string_view> pending;
+  const auto hasBuiltinName = [](const fs::path& file) {
+    return std::ranges::any_of(
+        builtinLibrary(), [&](const EmbeddedFile& each) { return fs::path(each.path).filename() == file.filename(); });
+  };
+  for (const std::string& file : files_) {
+    if (hasBuiltinName(file)) pending.push_back(disk_.read(file));
+  }
+  for (EmbeddedFile& file : library_) file.isUsers = !hasBuiltinName(file.path);
+  while (!pending.empty()) {
+    const std::string_view text = pending.back();
+    pending.pop_back();
+    for (EmbeddedFile& file : library_) {
+      if (!file.isUsers || text.find(fs::path(file.path).filename().string()) == std::string_view::npos) continue;
+      file.isUsers = false;
+      pending.push_back(file.text);
+    }
+  }
 }
 
 void Version::findSubjects(const std::string& root) {

@@ -31,6 +31,7 @@ class Version {
 
  private:
   void buildLibrary();
+  void markUsersFiles();
   void findSubjects(const std::string& root);
 
   std::vector<std::string> files_;

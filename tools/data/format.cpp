@@ -91,7 +91,12 @@ const Format* findFormat(const std::string& name, const Storage& storage) {
            });
   };
   const Format* known = findFormat(name);
-  if (!storage.isTiled()) return known != nullptr && !known->tiles.isTiled() ? known : nullptr;
+  if (!storage.isTiled()) {
+    // A source may declare a format of its own under a built-in one's name.
+    const bool isSame = known != nullptr && !known->tiles.isTiled() && known->blockValues == storage.blockValues &&
+                        known->blockBytes == storage.blockUnits * storage.unitBytes;
+    return isSame ? known : nullptr;
+  }
   if (known != nullptr && isIt(*known)) return known;
 
   static std::mutex mutex;

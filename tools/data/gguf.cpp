@@ -8,6 +8,7 @@
 #include <utility>
 
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/SmallVectorExtras.h>
 #include <llvm/ADT/StringRef.h>
 #include <llvm/Support/MathExtras.h>
 
@@ -100,11 +101,10 @@ void checkExtent(const GgufTensor& tensor, uint32_t alignment, uint64_t dataSize
 }
 
 // Names that contain `wanted` come first, then those that the fewest edits reach.
-std::string nearestNames(const std::vector<GgufTensor>& tensors, llvm::StringRef wanted) {
+std::string nearestNames(std::span<const std::string> names, llvm::StringRef wanted) {
   constexpr size_t kShown = 5;
   std::vector<std::pair<unsigned, std::string_view>> ranked;
-  for (const GgufTensor& tensor : tensors) {
-    const llvm::StringRef name = tensor.name;
+  for (const llvm::StringRef name : names) {
     ranked.emplace_back(name.contains_insensitive(wanted) ? 0 : 1 + name.edit_distance_insensitive(wanted), name);
   }
   std::ranges::sort(ranked);
@@ -113,6 +113,11 @@ std::string nearestNames(const std::vector<GgufTensor>& tensors, llvm::StringRef
 }
 
 }  // namespace
+
+void failNoTensor(std::string_view owner, std::string_view wanted, std::span<const std::string> names) {
+  failUsage(owner, " has no tensor named ", quote(wanted),
+            names.empty() ? "; it has no tensors at all" : "; the nearest are " + nearestNames(names, wanted));
+}
 
 GgufFile::GgufFile(const std::string& path) : name_(path), file_(mapFile(path)) {
   withContext(name_, [&] { parse(); });
@@ -187,12 +192,13 @@ std::optional<std::string_view> GgufFile::text(std::string_view key) const {
   return reader.text(reader.read<uint64_t>("a string's length"), "a string");
 }
 
+bool GgufFile::hasTensor(std::string_view name) const {
+  return std::ranges::find(tensors_, name, &GgufTensor::name) != tensors_.end();
+}
+
 HostTensor GgufFile::tensor(std::string_view name) const {
   const auto found = std::ranges::find(tensors_, name, &GgufTensor::name);
-  if (found == tensors_.end()) {
-    failUsage(name_, " has no tensor named ", quote(name),
-              tensors_.empty() ? "; it has no tensors at all" : "; the nearest are " + nearestNames(tensors_, name));
-  }
+  if (found == tensors_.end()) failNoTensor(name_, name, llvm::map_to_vector(tensors_, std::mem_fn(&GgufTensor::name)));
   if (found->format == nullptr) failUsage(name_, ": tensor ", quote(name), " has the unknown type ", found->type);
   return {.format = found->format,
           .shape = found->shape,

@@ -25,8 +25,8 @@ struct GgufTensor {
 // it touches no tensor's data.
 class GgufFile {
  public:
-  static constexpr int kMaxNesting = 8;  // of arrays in metadata
-  static constexpr uint32_t kMaxRank = 4;
+  static constexpr int kMaxNesting = 8;     // of arrays in metadata
+  static constexpr uint32_t kMaxRank = 64;  // ggml has 4, and the format no limit
   static constexpr uint64_t kMaxNameBytes = 1024;
 
   // Maps the file. Tensors keep the mapping alive.
@@ -39,6 +39,8 @@ class GgufFile {
 
   // Fails on a missing name, listing the nearest ones, and on a tensor of an unknown type.
   HostTensor tensor(std::string_view name) const;
+
+  bool hasTensor(std::string_view name) const;
 
   bool hasMetadata(std::string_view key) const { return metadata_.contains(key); }
   // None unless that key has one value of that kind. A bool is an integer, and a uint64 beyond int64's range is none.
@@ -61,5 +63,8 @@ class GgufFile {
   std::map<std::string_view, Value> metadata_;
   std::vector<GgufTensor> tensors_;
 };
+
+// `owner` is a file or a model, and has tensors of those names. The message lists the nearest ones.
+[[noreturn]] void failNoTensor(std::string_view owner, std::string_view wanted, std::span<const std::string> names);
 
 }  // namespace tenon

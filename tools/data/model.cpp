@@ -38,6 +38,14 @@ std::vector<std::string> listParts(const std::string& path) {
   return parts;
 }
 
+GgufFile openPart(const std::vector<std::string>& parts, int64_t index) {
+  GgufFile file(parts[index]);
+  const int64_t count = std::ssize(parts);
+  if (count > 1 && (file.integer("split.no") != index || file.integer("split.count") != count))
+    failUsage(parts[index], " is not part ", index + 1, " of ", count, ", by its split.no and split.count");
+  return file;
+}
+
 bool isNoProduct(const GgufTensor& tensor) {
   static const llvm::Regex kNames(
       R"((^|\.)(bias|scale|input_scale|ssm_a|ssm_d|token_types|dw|embed_tokens|time_mix_first)(\.weight)?$)"
@@ -67,10 +75,7 @@ Model readModel(const std::string& path) {
   std::vector<GgufTensor> tensors;
   std::set<std::string> names;
   for (const auto& [index, part] : llvm::enumerate(model.parts)) {
-    const GgufFile file(part);
-    const int64_t count = std::ssize(model.parts);
-    if (count > 1 && (file.integer("split.no") != static_cast<int64_t>(index) || file.integer("split.count") != count))
-      failUsage(part, " is not part ", index + 1, " of ", count, ", by its split.no and split.count");
+    const GgufFile file = openPart(model.parts, static_cast<int64_t>(index));
     for (const GgufTensor& tensor : file.tensors()) {
       if (!names.insert(tensor.name).second) failUsage(part, " has ", quote(tensor.name), ", as an earlier part does");
       tensors.push_back(tensor);
@@ -90,6 +95,27 @@ Model readModel(const std::string& path) {
   const bool isTied = !names.contains("output.weight") && first.integer(architecture + ".attention.causal") != 0;
   for (const GgufTensor& tensor : tensors) addTensor(tensor, isTied, model);
   return model;
+}
+
+HostTensor readModelTensor(const std::string& path, std::string_view name) {
+  if (const GgufFile file(path); file.hasTensor(name)) return file.tensor(name);
+  const std::vector<std::string> parts = listParts(path);
+  std::vector<std::string> names;
+  // A part that is missing matters only if no other has the tensor.
+  std::optional<std::string> obstacle;
+  for (int64_t index = 0; index < std::ssize(parts); ++index) {
+    std::optional<GgufFile> file;
+    try {
+      file = openPart(parts, index);
+    } catch (const Error& error) {
+      if (!obstacle) obstacle = error.what();
+      continue;
+    }
+    if (file->hasTensor(name)) return file->tensor(name);
+    for (const GgufTensor& tensor : file->tensors()) names.push_back(tensor.name);
+  }
+  if (obstacle) failUsage(quote(name), " is in no part of the model that can be read: ", *obstacle);
+  failNoTensor(parts.size() > 1 ? concat("the model of ", path, ", in ", parts.size(), " parts,") : path, name, names);
 }
 
 }  // namespace tenon

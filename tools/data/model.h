@@ -31,4 +31,7 @@ struct Model {
 // part; the rest must lie beside it.
 Model readModel(const std::string& path);
 
+// From the file, or else from another part of its model.
+HostTensor readModelTensor(const std::string& path, std::string_view name);
+
 }  // namespace tenon

@@ -114,13 +114,19 @@ constexpr auto kStoredTypes = std::to_array<StoredType>({{"f2", 2, Element::F16}
                                                          {"i8", 8, Element::I32},
                                                          {"u8", 8, Element::U32}});
 
-const StoredType& findStoredType(std::string_view type) {
+// NumPy saves the types of ml_dtypes as raw bytes. Unlike its own raw bytes they have an order, and only bfloat16 has
+// two.
+constexpr StoredType kBfloat16{"V2", 2, Element::BF16};
+
+const StoredType& findStoredType(std::string_view type, RawPairs raw) {
+  if (type == "<V2" || type == ">V2" || (type == "|V2" && raw == RawPairs::Bf16)) return kBfloat16;
   const llvm::StringRef code = llvm::StringRef(type).ltrim("<>|=");
   const auto* found = std::ranges::find(kStoredTypes, std::string_view(code), &StoredType::code);
   if (found != kStoredTypes.end()) return *found;
   if (code.starts_with("O")) failUsage("it holds pickled Python objects, not numbers");
   if (code.starts_with("c")) failUsage("it holds complex numbers (", quote(type), "); only real ones can be read");
-  failUsage("its type, ", quote(type), ", is none of bool, the integers, float16, float32 and float64");
+  if (code == "V2") failUsage("it holds pairs of bytes without a type; if they are bf16, say so with --type");
+  failUsage("its type, ", quote(type), ", is none of bool, the integers, bfloat16, float16, float32 and float64");
 }
 
 uint32_t narrowTo(Element element, uint64_t bits) {
@@ -160,10 +166,10 @@ Header readHeader(ByteReader& reader) {
 
 }  // namespace
 
-HostTensor parseNpy(std::span<const std::byte> bytes) {
+HostTensor parseNpy(std::span<const std::byte> bytes, RawPairs raw) {
   ByteReader reader(bytes);
   const Header header = readHeader(reader);
-  const StoredType& stored = findStoredType(header.type);
+  const StoredType& stored = findStoredType(header.type, raw);
   const Format& format = formatOf(stored.element);
   const bool bigEndian = header.type.starts_with('>');
   const bool narrows = stored.size != format.blockBytes;
@@ -188,9 +194,9 @@ HostTensor parseNpy(std::span<const std::byte> bytes) {
   });
 }
 
-HostTensor readNpy(const std::string& path) {
+HostTensor readNpy(const std::string& path, RawPairs raw) {
   const MappedFile file = mapFile(path);
-  return withContext(path, [&] { return parseNpy(file.bytes); });
+  return withContext(path, [&] { return parseNpy(file.bytes, raw); });
 }
 
 }  // namespace tenon
