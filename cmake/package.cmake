@@ -15,7 +15,7 @@ install(TARGETS tenon tenon_shared EXPORT Tenon INCLUDES DESTINATION ${CMAKE_INS
 install(DIRECTORY api/include/ TYPE INCLUDE)
 install(DIRECTORY editors/vscode DESTINATION ${CMAKE_INSTALL_DATADIR}/tenon)
 install(DIRECTORY docs examples DESTINATION ${docdir} USE_SOURCE_PERMISSIONS)
-install(FILES README.md DESTINATION ${docdir})
+install(FILES README.md CHANGELOG.md DESTINATION ${docdir})
 
 # The notices of what is linked in, where the system has them.
 foreach(package IN ITEMS libcli11-dev libfmt-dev libminizip-dev libspdlog-dev libyaml-cpp-dev llvm-22-dev zlib1g-dev)

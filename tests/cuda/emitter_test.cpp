@@ -319,7 +319,7 @@ TEST_CASE("moving whole words costs nothing") {
   ops.store(ops.add("tenon.shuffle_xor ", chosen, ", %c1 : vector<4xf16>, i32"), "f16", 4);
   const std::string text = compile(ops.text()).text;
   CHECK_THAT(text, Contains("= make_uint2(i32s_packet.w, i32s_packet.y);"));
-  CHECK_THAT(text, Contains("= pack_halves(f16(i32s_packet.x >> 16), f16(i32s_packet.x));"));
+  CHECK_THAT(text, Contains("= pack_halves(high_half(i32s_packet.x), f16(i32s_packet.x));"));
   CHECK_THAT(text, Contains("= each ? i32s_packet.w : value2_0;") && Contains("= each ? i32s_packet.y : value2_0;"));
 }
 
