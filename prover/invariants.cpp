@@ -19,10 +19,24 @@ struct Carried {
   std::vector<Guess> guesses;
 };
 
+// What a round makes of the value, and what the rounds of the loops inside it make of their share of that.
+std::vector<Term> updatesOf(KernelModel& model, mlir::scf::ForOp loop, mlir::BlockArgument value) {
+  llvm::SetVector<Term, std::vector<Term>> updates;
+  updates.insert(model.termOf(loop.getTiedLoopYieldedValue(value)->get()));
+  for (size_t i = 0; i < updates.size(); ++i) {
+    for (const Term symbol : model.logic().symbolsOf(updates[i])) {
+      const auto result = mlir::dyn_cast_if_present<mlir::OpResult>(model.logic().infoOf(symbol).origin);
+      auto inner = result ? mlir::dyn_cast<mlir::scf::ForOp>(result.getOwner()) : nullptr;
+      if (inner && model.isInside(symbol, loop))
+        updates.insert(model.termOf(inner.getYieldedValues()[result.getResultNumber()]));
+    }
+  }
+  return updates.takeVector();
+}
+
 std::vector<Guess> guessesFor(KernelModel& model, mlir::scf::ForOp loop, mlir::BlockArgument value) {
   Logic& logic = model.logic();
   const Term first = model.termOf(loop.getTiedLoopInit(value)->get());
-  const Term next = model.termOf(loop.getTiedLoopYieldedValue(value)->get());
   std::vector<Term> limits{first,
                            logic.no(),
                            logic.yes(),
@@ -32,8 +46,8 @@ std::vector<Guess> guessesFor(KernelModel& model, mlir::scf::ForOp loop, mlir::B
                            logic.number(INT32_MIN),
                            logic.number(UINT32_MAX)};
   // What the round divides or clamps by.
-  const std::vector<bool> needed = logic.terms.neededBy({&next, 1});
-  for (Term term = 0; term <= next && limits.size() < 16; ++term) {
+  const std::vector<bool> needed = logic.terms.neededBy(updatesOf(model, loop, value));
+  for (Term term = 0; term < std::ssize(needed) && limits.size() < 16; ++term) {
     const TermNode node = logic.terms[term];
     if (!needed[term] || (node.op != TermOp::Mod && node.op != TermOp::Min && node.op != TermOp::Max)) continue;
     if (llvm::any_of(logic.symbolsOf(node.b), [&](Term symbol) { return model.isInside(symbol, loop); })) continue;

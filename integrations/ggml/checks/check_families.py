@@ -31,6 +31,7 @@ ENCODERS = ("bert", "nomic-bert")
 # Tenon has every op of these, so a refusal fails them.
 WHOLE = ("llama", "qwen2", "qwen3", "qwen3moe", "mistral3", "phi4-mini")
 TEXT = "Right by default, or else it stops and says why."  # each byte is a token
+FILLER = "more"
 
 
 Values = NDArray[np.float64]  # a row for each token
@@ -48,16 +49,20 @@ def run(command: list[str], **variables: str) -> subprocess.CompletedProcess[str
     return done
 
 
-def results_of(family: str, model: Path, options: list[str], **variables: str) -> tuple[Values, str]:
+def results_of(family: str, model: Path, prompt: str, options: list[str], **variables: str) -> tuple[Values, str]:
     """The values, and the log."""
     options = ["-m", str(model), "-c", "256", "-t", "1", "-fit", "off", *options]
     if family in ENCODERS:
         options += ["--no-warmup", "--pooling", "none", "--embd-normalize", "-1", "--embd-output-format", "json"]
-        done = run(["llama-embedding", *options], **variables)
-        return np.array([each["embedding"] for each in json.loads(done.stdout)["data"]]), done.stderr
+        # The program can exit before it has printed its last 512 pieces, so a second prompt follows that may be lost.
+        done = run(["llama-embedding", *options, "-p", f"{prompt}\n{FILLER}"], **variables)
+        rows = re.findall(r'"embedding": (\[.*\])', done.stdout)[: len(prompt)]
+        if len(rows) < len(prompt):
+            raise RunError(f"llama-embedding printed {len(rows)} rows for {len(prompt)} bytes")
+        return np.array([json.loads(row) for row in rows]), done.stderr
     saved = model.with_name("logits.gguf")
     saved.unlink(missing_ok=True)
-    done = run(["llama-results", *options, "-o", str(saved)], **variables)
+    done = run(["llama-results", *options, "-p", prompt, "-o", str(saved)], **variables)
     logits = next(tensor.data for tensor in gguf.GGUFReader(saved).tensors if tensor.name == "logits")
     return np.array(logits, np.float64).reshape(-1, VOCABULARY), done.stderr
 
@@ -75,9 +80,11 @@ def rounded_copy(model: Path, seed: int) -> Path:
     return copy
 
 
-def on_tenon(family: str, model: Path, options: list[str]) -> Values:
+def on_tenon(family: str, model: Path, prompt: str, options: list[str]) -> Values:
     strict = str(int(family in WHOLE))
-    values, log = results_of(family, model, [*options, "-dev", "Tenon0"], TENON_PLACEMENT="1", TENON_STRICT=strict)
+    values, log = results_of(
+        family, model, prompt, [*options, "-dev", "Tenon0"], TENON_PLACEMENT="1", TENON_STRICT=strict
+    )
     if not re.search(r"tenon: ran \d+ graphs", log) or "tenon: error" in log:
         raise RunError(f"it did not run on Tenon:\n{log[-2000:]}")
     return values
@@ -88,12 +95,12 @@ def compare(family: str, folder: Path, arguments: argparse.Namespace) -> tuple[b
     make = [sys.executable, str(Path(__file__).with_name("make_tiny.py")), family, "--type", arguments.type]
     run([*make, str(model)])
     run([*make, str(decoded), "--decoded"])
-    prompt = ["-p", TEXT[: arguments.bytes]]
-    on_cpu = [*prompt, "-dev", "none", "-fa", "off"]
-    references = [results_of(family, decoded, on_cpu)[0]]
-    results = [on_tenon(family, model, prompt)]
+    prompt = TEXT[: arguments.bytes]
+    on_cpu = ["-dev", "none", "-fa", "off"]
+    references = [results_of(family, decoded, prompt, on_cpu)[0]]
+    results = [on_tenon(family, model, prompt, [])]
     if family not in ENCODERS:  # which need all their tokens at once
-        results.append(on_tenon(family, model, [*prompt, "-ub", "1"]))
+        results.append(on_tenon(family, model, prompt, ["-ub", "1"]))
 
     def judge() -> tuple[bool, str]:
         errors = [error_of(each, references) for each in results]
@@ -102,7 +109,7 @@ def compare(family: str, folder: Path, arguments: argparse.Namespace) -> tuple[b
     passed, text = judge()
     if passed or "expert_count" not in FAMILIES[family]().keys:
         return passed, text
-    references += [results_of(family, rounded_copy(decoded, seed), on_cpu)[0] for seed in range(ROUNDED_RUNS)]
+    references += [results_of(family, rounded_copy(decoded, seed), prompt, on_cpu)[0] for seed in range(ROUNDED_RUNS)]
     passed, with_ties = judge()
     return passed, f"{text}  and where experts may tie  {with_ties}"
 

@@ -77,7 +77,9 @@ def qwen35_27b(layers: int = 64) -> Model:
     tiny.heads(model, 24, 4, 256, rotated=64)
     model.set(full_attention_interval=4)
     model.set("rope", dimension_sections=[11, 11, 10, 0])
-    model.set("ssm", conv_kernel=4, inner_size=count * size, state_size=size, time_step_rank=count, group_count=key_count)
+    model.set(
+        "ssm", conv_kernel=4, inner_size=count * size, state_size=size, time_step_rank=count, group_count=key_count
+    )
     for layer in model.layers():
         model.norms("attn_norm", "post_attention_norm")
         if layer % 4 < 3:
@@ -110,7 +112,9 @@ def type_of(architecture: str, name: str) -> str:
     """Near Q4_K_M; gpt-oss as it is published."""
     if architecture == "gpt-oss":
         return "mxfp4" if "_exps" in name else "q8_0"
-    is_fine = name == "output.weight" or (("ffn_down" in name or "attn_v." in name) and int(name.split(".")[1]) % 2 == 0)
+    is_fine = name == "output.weight" or (
+        ("ffn_down" in name or "attn_v." in name) and int(name.split(".")[1]) % 2 == 0
+    )
     return "q6_K" if is_fine else "q4_K"
 
 
