@@ -114,6 +114,7 @@ TEST_CASE("norms are right where squares leave the range of f32", "[layers]") {
     if (epsilon < 1e-9 * size * size) CHECK(y.back() == Approx(1));
     addNorm.run({sizes, {}, {{"a", row}, {"b", row}}});
   }
+  norm.run({{{"R", 1}, {"K", 2}, {"C", 0}}, {}, {{"x", tensorOf("f32", {1, 2}, {2e19, 1.2e-18})}}});
 }
 
 TEST_CASE("sums and softmaxes of rows are right, and a row that is masked whole gives zeros", "[layers]") {
@@ -124,6 +125,7 @@ TEST_CASE("sums and softmaxes of rows are right, and a row that is masked whole 
     softMax.run({{{"R", 3}, {"K", k}, {"P", 0}}});
     softMax.run({{{"R", 3}, {"K", k}, {"P", 4}}, {{"mask", "f16"}}});
   }
+  softMax.run({{{"R", 1}, {"K", 3}, {"P", 0}}, {}, {{"x", tensorOf("f32", {1, 3}, {3000.1, 3000.37, 2999.83})}}});
   const NamedTensors inputs{{"x", tensorOf("f32", {2, 3}, {100, 100, NAN, 1, kInfinity, 3})},
                             {"mask", tensorOf("f32", {2, 3}, {0, 0, -kInfinity, -kInfinity, -kInfinity, -kInfinity})}};
   CHECK(softMax.run({{{"R", 2}, {"K", 3}, {"P", 2}}, {}, inputs}) == std::vector<double>{0.5, 0.5, 0, 0, 0, 0});

@@ -1,5 +1,6 @@
 // Products keep f16's precision in each weight and each activation, whatever a format holds.
 #include <cmath>
+#include <cstring>
 #include <random>
 
 #include "tests/kernels/support.h"
@@ -90,6 +91,39 @@ TEST_CASE("packed weights of any bits keep their precision with few tokens", "[p
 
 TEST_CASE("packed weights of any bits keep their precision with many tokens", "[precision]") {
   checkMulMatKernel(GENERATE("mul_mat_split", "mul_mat_tiled"), "_packed");
+}
+
+TEST_CASE("an outlier on a weight that cancels adds nothing, at the least scales too", "[precision]") {
+  const std::string w = GENERATE("q2_K", "q4_K", "q5_K");
+  const Format& format = *findFormat(w);
+  // Row n has the scale 2^(n - 24), and each group a minimum of twice its step. Column 7 has the code 2.
+  std::vector<double> values(16 * 256);
+  const double top = w == "q2_K" ? 1 : w == "q4_K" ? 13 : 29;
+  for (int i = 0; i < std::ssize(values); ++i) values[i] = i % 16 == 7 ? 0 : i % 3 == 0 ? top : -2;
+  HostTensor weights = encodeTensor(format, {16, 256}, values);
+  weights = makeTensor(format, {16, 256}, [&](std::span<std::byte> bytes) {
+    std::ranges::copy(weights.bytes, bytes.begin());
+    for (int n = 0; n < 16; ++n) {
+      const std::array<uint16_t, 2> scales{static_cast<uint16_t>(encodeElement(Element::F16, std::ldexp(1, n - 24))),
+                                           static_cast<uint16_t>(encodeElement(Element::F16, std::ldexp(2, n - 24)))};
+      std::byte* block = &bytes[n * format.blockBytes];
+      std::memcpy(block + (w == "q2_K" ? 80 : 0), scales.data(), sizeof scales);
+      // Steps and counts of 1.
+      if (w == "q2_K") std::fill_n(block, 16, std::byte{0x11});
+      if (w != "q2_K") std::fill_n(std::fill_n(block + 4, 8, std::byte{1}), 4, std::byte{0x11});
+    }
+  });
+  const std::vector<double> decoded = decodeTensor(weights);
+  for (int n = 0; n < 16; ++n) REQUIRE(decoded[256 * n + 7] == 0);
+  Rig rig(mulMatRoutes());
+  for (const int64_t tokens : {1, 4, 8, 16, 40}) {
+    CAPTURE(w, tokens);
+    std::vector<double> x = decodeTensor(randomTensor(formatOf(Element::F32), {tokens, 256}, 4));
+    for (int64_t t = 0; t < tokens; ++t) x[256 * t + 7] = 1e4;
+    Call call = product(w + "_packed", 16, 256, tokens);
+    call.inputs = {{"w", weights}, {"x", encodeTensor(formatOf(Element::F32), {tokens, 256}, x)}};
+    CHECK_THAT(mulMatProblem(rig.run(call)), isEmpty());
+  }
 }
 
 TEST_CASE("a weight in which the minimum cancels keeps its precision", "[precision]") {
