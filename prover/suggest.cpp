@@ -133,12 +133,20 @@ class Search {
     }
   }
 
+  // Whether code that this owner's contract guards can tell one alignment from another.
+  bool mayTestLayout(size_t id) const {
+    const auto tests = [&](size_t each) { return current_[each].testsLayout || current_[each].isCondition; };
+    return std::ranges::any_of(current_[id].users,
+                               [&](size_t user) { return std::ranges::any_of(current_[user].reaches, tests); });
+  }
+
   // For a size or a divisor that now admits values which no reference has checked: the loosest that does not. A motif
   // is loosened while its callers still refuse the new values, so it gets the credit of their like predicates.
   std::optional<Limit> findCheckedLimit(Site site) const {
     const std::optional<Limit> was = limitAt(original_, site);
     const auto last = lastChecked_.find(site);
-    if (!was || was->predicate == "aligned" || last == lastChecked_.end()) return std::nullopt;
+    if (!was || last == lastChecked_.end()) return std::nullopt;
+    if (was->predicate == "aligned" && !mayTestLayout(site.first)) return std::nullopt;
     Limit checked = last->second.widenedTo(was->number);
     for (const auto& [other, shapes] : shapesChecked_) {
       const auto reaches = [&](size_t user) { return current_[user].reaches.contains(site.first); };

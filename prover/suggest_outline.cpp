@@ -170,6 +170,8 @@ Outline::Outline(Draft& draft, const std::vector<std::string>& paths) {
     for (const size_t from : ids) {
       const Mentions mentions = mentionsOf(owners[from]);
       owners[from].literals = mentions.literals;
+      owners[from].testsLayout = std::ranges::any_of(std::array{"aligned", "alignment", "stride"},
+                                                     [&](const char* name) { return mentions.values.contains(name); });
       for (const size_t to : ids) {
         const bool isValue = isNamedIn(owners[to], mentions.values);
         const bool isPart = !owners[to].function && isNamedIn(owners[to], mentions.predicates);

@@ -19,6 +19,7 @@ struct Owner {
   std::vector<std::string> entries = {};  // what the prover calls it; a codec's member has a name for each type
   bool isBuiltin = false;
   bool isCondition = false;       // a named contract that some expression reads as a value
+  bool testsLayout = false;       // its values may depend on an alignment or a stride
   std::set<size_t> reaches = {};  // itself, and all that it may call or name, however indirectly
   std::set<size_t> users = {};    // the functions whose own contract this is, or is a part of
   std::set<int64_t> literals = {};

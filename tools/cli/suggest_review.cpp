@@ -16,9 +16,9 @@ namespace {
 
 constexpr int kDraws = 20000;
 constexpr size_t kRunsPerTypes = 12;
-constexpr size_t kMostTypes = 4;
+// Of types times tunings times architectures. A kernel with more is not checked.
+constexpr size_t kMostInstances = 256;
 constexpr int64_t kMostWork = int64_t{1} << 17;  // the product of a request's dimensions
-constexpr int kArch = 90;
 
 // One kernel of an op without `admits` or `when`, so that its contract alone decides.
 struct Alone {
@@ -126,28 +126,52 @@ bool givesRightValues(Jit& jit, Dispatcher& dispatcher, const Sample& sample, co
   return !buffers.collect(tensors) && findReference(dispatcher.op().name())(tensors).passed;
 }
 
-void checkValues(const Alone& before, Alone& after, Review& review) {
-  const std::vector<TypeNames> choices = after.op().interface().listTypes();
-  for (const size_t choice : spread(choices.size(), kMostTypes)) {
-    const TypeNames types = after.op().completeTypes(choices[choice]);
-    const std::optional<std::vector<Operand>> blank = blankOperands(*after.loaded, types);
-    if (!blank) continue;
-    Dispatcher strict(before.op(), types, kArch);
-    Dispatcher loose(after.op(), types, kArch);
-    Jit jit(*after.loaded, nullptr);
-    const std::vector<Sample> samples = drawGained(strict, loose, *blank);
-    size_t turn = 0;
-    for (const size_t pick : spread(samples.size(), kRunsPerTypes)) {
-      const Sample& sample = samples[pick];
-      const Candidate* candidate = sample.gained[turn++ % sample.gained.size()];
-      ++review.shapesChecked;
-      review.kernelsChecked.insert(candidate->instance.kernel);
-      if (givesRightValues(jit, loose, sample, candidate)) continue;
-      review.objection =
-          concat(candidate->instance.spelling(), " gives wrong values for ", assignmentsOf(sample.dimensions));
-      return;
+// Only code that names `arch` can depend on it.
+std::vector<int> listArchitectures(Alone& alone) {
+  const auto namesArch = [&](const ast::Declaration& declaration) {
+    const Location& place = ast::locationOf(declaration);
+    return alone.sources.read(place.file).find("arch") != std::string_view::npos;
+  };
+  if (llvm::none_of(alone.loaded->program().declarations(), namesArch)) return {kArchitectures.front()};
+  return {kArchitectures.begin(), kArchitectures.end()};
+}
+
+// Gives how many shapes it ran.
+int checkTypes(const Alone& before, Alone& after, const TypeNames& types, const std::vector<Operand>& blank, int arch,
+               std::string& objection) {
+  Dispatcher strict(before.op(), types, arch);
+  Dispatcher loose(after.op(), types, arch);
+  Jit jit(*after.loaded, nullptr);
+  const std::vector<Sample> samples = drawGained(strict, loose, blank);
+  const std::vector<size_t> picks = spread(samples.size(), kRunsPerTypes);
+  for (const size_t pick : picks) {
+    for (const Candidate* candidate : samples[pick].gained) {
+      if (givesRightValues(jit, loose, samples[pick], candidate)) continue;
+      objection = concat(candidate->instance.spelling(), " gives wrong values for ",
+                         assignmentsOf(samples[pick].dimensions), " on sm_", arch);
+      return 0;
     }
   }
+  return static_cast<int>(picks.size());
+}
+
+void checkValues(const Alone& before, Alone& after, Review& review) {
+  const Signature& interface = after.op().interface();
+  const std::vector<TypeNames> choices = interface.listTypes();
+  const std::vector<int> architectures = listArchitectures(after);
+  if (choices.size() * interface.listTunings().size() * architectures.size() > kMostInstances) return;
+  int shapes = 0;
+  for (const TypeNames& choice : choices) {
+    const TypeNames types = after.op().completeTypes(choice);
+    const std::optional<std::vector<Operand>> blank = blankOperands(*after.loaded, types);
+    if (!blank) return;
+    for (const int arch : architectures) {
+      shapes += checkTypes(before, after, types, *blank, arch, review.objection);
+      if (!review.objection.empty()) return;
+    }
+  }
+  review.shapesChecked += shapes;
+  if (shapes > 0) review.kernelsChecked.insert(interface.name);
 }
 
 size_t countGaps(const RouteTable& table, const Draft& draft) {
