@@ -139,6 +139,8 @@ bool isRepeatable(mlir::Operation& op) {
     auto operand = mlir::dyn_cast<ir::OperandOp>(ir::shapeOf(load.getView()).root);
     return operand && !operand.isWritten();
   }
+  // Two copies of a float's computation can round differently: one may become an `fma`, or be folded on the host.
+  if (mlir::isa<arith::ArithFastMathInterface>(op) && !mlir::isa<arith::CmpFOp, arith::ExtFOp>(op)) return false;
   return mlir::isa<ir::SubviewOp, ir::RequireOp>(op) ||
          (op.getNumResults() == 1 && op.getNumRegions() == 0 && mlir::isMemoryEffectFree(&op));
 }

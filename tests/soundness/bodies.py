@@ -136,7 +136,7 @@ class Body:
         return lines[:-1] + self.nest("} else", self.block(inner, 1)) if self.chance(0.3) else lines
 
     def loop(self, scope: Scope, carried: str = "") -> list[str]:
-        is_common, index = self.chance(0.6), self.name("i")
+        is_common, index = self.chance(0.6), self.name("j")
         first = self.pick(0, 0, 1, f"{self.value(scope, is_common)} % 3")
         end = self.pick("min(N, 9)", "p", 3, f"min({self.integer(scope, is_common)}, 12)")
         step = self.slip(self.pick("", "", "", " step 2", " step max(p, 1)"), " step p")
