@@ -46,6 +46,8 @@ std::pair<TokenKind, size_t> scan(std::string_view rest) {
   const char c = rest[0];
   if (const std::string blank = describeBlank(rest); !blank.empty())
     fail(Rule::Syntax, location, "this is ", blank, "; remove it, or type a plain space");
+  if (rest.starts_with("\u201c") || rest.starts_with("\u201d"))
+    fail(Rule::Syntax, location, "this is a curly quote; type a plain '\"'");
   if (c == '"') fail(Rule::Syntax, location, "this string does not end on its line");
   if (c > ' ' && c <= '~') fail(Rule::Syntax, location, "unexpected character '", c, "'");
   fail(Rule::Syntax, location, "unexpected byte 0x", std::hex, +static_cast<unsigned char>(c),

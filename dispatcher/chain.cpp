@@ -24,7 +24,10 @@ bool repeats(const Link& link, const std::vector<Link>& earlier) {
   if (std::ranges::count(link.kernel->parameters, Access::InOut, &Parameter::access) > 0) return false;
   bool isKept = false;
   for (const Link& other : earlier) {
-    const bool isSame = other.kernel == link.kernel && other.arguments == link.arguments;
+    const auto isNamedAlike = [&](const auto& each) { return other.nameOf(each.name) == link.nameOf(each.name); };
+    const bool isSame = other.kernel == link.kernel && other.arguments == link.arguments &&
+                        std::ranges::all_of(link.kernel->typeParameters, isNamedAlike) &&
+                        std::ranges::all_of(link.kernel->dimensions, isNamedAlike);
     isKept = isSame || (isKept && !writesAny(other, link.arguments));
   }
   return isKept;

@@ -73,7 +73,7 @@ class Reader {
  private:
   Location at(const YAML::Node& node) const { return at(node.Mark()); }
 
-  // YAML takes these for letters. They may stand in a comment, and between quotes.
+  // YAML takes these for letters. They may stand in a comment, between quotes, and in a GPU's name.
   void rejectBlanks(std::string_view row, int line) const {
     char quote = 0;
     for (size_t i = 0; i < row.size(); ++i) {
@@ -101,7 +101,7 @@ class Reader {
         fail(Rule::Syntax, {path_, line, static_cast<int>(row.find('\t')) + 1},
              "YAML is indented with spaces, not tabs");
       }
-      rejectBlanks(row, line);
+      if (!row.starts_with("gpu: ")) rejectBlanks(row, line);
       start = end + 1;
     }
   }
