@@ -1,26 +1,33 @@
 find_library(TENON_Z3 z3 REQUIRED)
 
 # Only the tools link these: Z3 stays out of the runtime.
-tenon_library(tenon_solver SOURCES algebra.cpp cache.cpp digest.cpp encoding.cpp reduction.cpp solver.cpp
-              USES tenon_contracts tenon_store ${TENON_Z3})
-tenon_library(tenon_routing SOURCES diff.cpp requests.cpp routes.cpp routing.cpp sampler.cpp tangles.cpp
-              USES tenon_dispatcher tenon_solver)
+tenon_library(
+  tenon_solver
+  SOURCES smt/algebra.cpp smt/cache.cpp smt/digest.cpp smt/encoding.cpp smt/reduction.cpp smt/solver.cpp
+  USES tenon_contracts tenon_store ${TENON_Z3})
+tenon_library(
+  tenon_routing
+  SOURCES routes/diff.cpp routes/nonlinear.cpp routes/requests.cpp routes/routes.cpp routes/routing.cpp
+          routes/sampler.cpp
+  USES tenon_dispatcher tenon_solver)
 
 tenon_mlir_library(
   tenon_prover
-  SOURCES concurrency.cpp coverage.cpp effects.cpp fingerprint.cpp footprint.cpp invariants.cpp inverse.cpp judge.cpp
-          kernel_model.cpp logic.cpp ordering.cpp prepare.cpp proof_job.cpp prover.cpp safety.cpp sliced_catalog.cpp
-          slicer.cpp twin.cpp
+  SOURCES kernels/concurrency.cpp kernels/counterexample.cpp kernels/coverage.cpp kernels/effects.cpp
+          kernels/fingerprint.cpp kernels/footprint.cpp kernels/invariants.cpp kernels/inverse.cpp
+          kernels/kernel_model.cpp kernels/logic.cpp kernels/ordering.cpp kernels/prepare.cpp kernels/proof_job.cpp
+          kernels/prover.cpp kernels/safety.cpp kernels/second_thread.cpp kernels/sliced_catalog.cpp
+          kernels/slicer.cpp
   USES tenon_compiler tenon_dispatcher tenon_solver)
 
 # Cached proofs hold only for the code that made them.
 tenon_identity(
   prover/identity.h proverIdentity
   LIBRARIES compiler contracts dialect dispatcher frontend passes prover routing solver syntax
-  FILES tools/cli/lint.cpp tools/cli/proofs.cpp)
+  FILES tools/cli/commands/lint.cpp tools/cli/lint/proofs.cpp)
 tenon_library(tenon_identity SOURCES ${CMAKE_CURRENT_BINARY_DIR}/identity.cpp)
 
 tenon_library(
   tenon_suggest
-  SOURCES suggest.cpp suggest_draft.cpp suggest_oracle.cpp suggest_outline.cpp suggest_repair.cpp
+  SOURCES suggest/draft.cpp suggest/oracle.cpp suggest/outline.cpp suggest/repair.cpp suggest/suggest.cpp
   USES tenon_prover)

@@ -1,5 +1,5 @@
 // The folder of proofs: what one run leaves for the next, and what the next must not believe.
-#include "prover/cache.h"
+#include "prover/smt/cache.h"
 
 #include <fstream>
 

@@ -1,10 +1,10 @@
 // An op that the prover has not been taught.
-#include "prover/effects.h"
+#include "prover/kernels/effects.h"
 
 #include <catch2/catch.hpp>
 
-#include "prover/kernel_model.h"
-#include "prover/slicer.h"
+#include "prover/kernels/kernel_model.h"
+#include "prover/kernels/slicer.h"
 
 namespace tenon::prover {
 namespace {

@@ -1,5 +1,5 @@
 // Contracts that are read off slices, and shared, against those that the dispatcher gets.
-#include "prover/sliced_catalog.h"
+#include "prover/kernels/sliced_catalog.h"
 
 #include <catch2/catch.hpp>
 

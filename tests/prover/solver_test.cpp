@@ -1,9 +1,9 @@
 // The solver, with the reduction in front of it, against trying every value of the symbols.
-#include "prover/solver.h"
+#include "prover/smt/solver.h"
 
 #include <catch2/catch.hpp>
 
-#include "prover/reduction.h"
+#include "prover/smt/reduction.h"
 #include "tests/random.h"
 
 namespace tenon {

@@ -5,8 +5,8 @@
 #include <llvm/Support/FormatVariadic.h>
 #include <llvm/Support/JSON.h>
 
-#include "prover/prover.h"
-#include "prover/routes.h"
+#include "prover/kernels/prover.h"
+#include "prover/routes/routes.h"
 #include "runtime/jit.h"
 #include "tests/random.h"
 

@@ -4,7 +4,7 @@
 #include <CLI/CLI.hpp>
 
 #include "runtime/log.h"
-#include "tools/cli/commands.h"
+#include "tools/cli/commands/commands.h"
 
 namespace tenon::cli {
 namespace {

@@ -1,0 +1,269 @@
+// The proofs about two threads: that they reach collectives together, and that they never race.
+#include <set>
+
+#include "dialect/queries.h"
+#include "prover/kernels/checks.h"
+#include "prover/kernels/footprint.h"
+#include "prover/kernels/ordering.h"
+#include "prover/kernels/second_thread.h"
+
+namespace tenon::prover {
+namespace {
+
+using Kind = SymbolInfo::Kind;
+
+const char* nounOf(mlir::Operation* collective) {
+  if (mlir::isa<ir::ShuffleXorOp>(collective)) return "shuffle";
+  if (mlir::isa<ir::WarpMaxOp>(collective)) return "warp_max";
+  if (mlir::isa<ir::WgmmaOp>(collective)) return "wgmma";
+  return mlir::isa<ir::MmaOp>(collective) ? "mma" : "barrier";
+}
+
+// The threads that must reach a collective together: aligned runs of `width`, or the whole block if that is 0.
+struct Scope {
+  int64_t width;
+  const char* members;
+};
+
+Scope scopeOf(mlir::Operation* collective) {
+  if (mlir::isa<ir::BarrierOp>(collective)) return {0, "threads of a block"};
+  if (mlir::isa<ir::WgmmaOp>(collective)) return {ir::kWarpGroup, "threads of a warp group"};
+  return {32, "lanes of a warp"};
+}
+
+// Accesses of one kind and one segment. One query covers all pairs from two groups.
+struct Group {
+  Touch::Kind kind;
+  std::vector<const Touch*> members = {};
+};
+
+class RaceFinder {
+ public:
+  RaceFinder(KernelModel& model, CounterexampleFinder& finder, Term isSafe)
+      : model_(model), logic_(model.logic()), finder_(finder), isSafe_(isSafe), ordering_(model) {}
+
+  bool check(mlir::Operation* root, const std::vector<Touch>& accesses) {
+    llvm::MapVector<std::pair<Ordering::Segment, unsigned>, Group> groups;
+    for (const Touch& access : accesses) {
+      const std::pair key(ordering_.segmentOf(access.op), static_cast<unsigned>(access.kind));
+      groups.insert({key, Group{access.kind}}).first->second.members.push_back(&access);
+    }
+    bool isFree = true;
+    for (const auto* first = groups.begin(); first != groups.end(); ++first) {
+      for (const auto* second = first; second != groups.end(); ++second) {
+        const bool onlyReads = first->second.kind == Touch::Kind::Read && second->second.kind == Touch::Kind::Read;
+        if (!onlyReads) isFree &= check(root, first->second, second->second);
+      }
+    }
+    return isFree;
+  }
+
+ private:
+  // That member number `which` of the group covers the cell.
+  Term touches(const Group& group, const Moment& moment, Term which, std::span<const Term> cell) {
+    Term result = logic_.no();
+    for (const auto& [number, access] : llvm::enumerate(group.members)) {
+      result = logic_.any(
+          {result, logic_.all({logic_.equal(which, logic_.number(static_cast<int64_t>(number))),
+                               moment.as(model_.guardOf(access->op)), covers(logic_, *access, moment.as, cell)})});
+    }
+    return result;
+  }
+
+  // That the first is over before the second starts.
+  Term isOver(Touch::Kind kind, const Moment& first, const Moment& second) {
+    if (kind == Touch::Kind::Copy) return ordering_.isComplete(first, second);
+    const Term isOwn = logic_.all({ordering_.isSameThread(first, second), ordering_.precedesSegment(first, second)});
+    return logic_.any({ordering_.isFenced(first, second), isOwn});
+  }
+
+  // That both moments are one run of one member.
+  Term isSameRun(const Group& group, const Moment& secondThread, Term which, Term other) {
+    Term result = logic_.no();
+    for (const auto& [number, access] : llvm::enumerate(group.members)) {
+      Term same = logic_.equal(which, logic_.number(static_cast<int64_t>(number)));
+      for (const mlir::scf::ForOp loop : loopsAround(access->op)) {
+        same = logic_.all({same, logic_.equal(model_.roundOf(loop), secondThread.as(model_.roundOf(loop)))});
+      }
+      result = logic_.any({result, same});
+    }
+    return logic_.all({logic_.equal(which, other), result});
+  }
+
+  // A tautology: each quotient or remainder in a lone write's indices is below, at or above the second thread's, as is
+  // each round. Without these cases the solver searches the digits' whole range to tell two shuffled indices apart.
+  Term compareDigits(const Group& group, Substitution& secondThread) {
+    constexpr size_t kFewestDigits = 3;
+    if (group.members.size() != 1) return logic_.yes();
+    const Touch& access = *group.members.front();
+    std::set<Term> digits;
+    std::set<Term> seen;
+    for (std::vector<Term> pending = access.indices; !pending.empty();) {
+      const Term term = pending.back();
+      pending.pop_back();
+      const TermNode node = logic_.terms[term];
+      if (!seen.insert(term).second) continue;
+      if (node.op == TermOp::Add || node.op == TermOp::Mul) pending.insert(pending.end(), {node.a, node.b});
+      if (node.op == TermOp::Div || node.op == TermOp::Mod) digits.insert(term);
+    }
+    if (digits.size() < kFewestDigits) return logic_.yes();
+    for (const mlir::scf::ForOp loop : loopsAround(access.op)) digits.insert(model_.roundOf(loop));
+    Term result = logic_.yes();
+    for (const Term digit : digits) {
+      const Term other = secondThread(digit);
+      result = logic_.all(
+          {result, logic_.any({logic_.less(digit, other), logic_.equal(digit, other), logic_.less(other, digit)})});
+    }
+    return result;
+  }
+
+  bool areApart(const std::vector<Term>& first, const std::vector<Term>& second, Term isOrdered, Term context) {
+    return llvm::all_of(first, [&](Term one) {
+      return llvm::all_of(second, [&](Term other) {
+        return logic_.askNear(logic_.all({one, other, logic_.negate(isOrdered)}), context) == Answer::Impossible;
+      });
+    });
+  }
+
+  bool check(mlir::Operation* root, const Group& one, const Group& two) {
+    ++model_.obligationCount;
+    Substitution secondThread = makeSecondThread(model_, /*isInSameBlock=*/mlir::isa<ir::SharedOp>(root));
+    const Moment first{one.members.front()->op};
+    const Moment second{two.members.front()->op, std::ref(secondThread)};
+    const std::vector<Term> cell = makeCell(logic_, root);
+    const Term which = logic_.fresh(Kind::Helper);
+    const Term other = logic_.fresh(Kind::Helper);
+
+    const bool hasCopy = one.kind == Touch::Kind::Copy || two.kind == Touch::Kind::Copy;
+    Term isHarmless = ordering_.isSameThread(first, second);
+    if (hasCopy)
+      isHarmless = &one == &two ? logic_.all({isHarmless, isSameRun(one, second, which, other)}) : logic_.no();
+    Term isOrdered = logic_.any({isHarmless, isOver(one.kind, first, second), isOver(two.kind, second, first)});
+    for (int axis = 0; axis < 3; ++axis) {
+      isOrdered = logic_.all(
+          {isOrdered, logic_.equal(model_.symbols().block(axis), secondThread(model_.symbols().block(axis)))});
+    }
+    const Term runs = logic_.all({model_.isLaunched(), isSafe_});
+    // Whether a copy meets itself depends on which member it is, and a footprint forgets that.
+    if ((!hasCopy || &one != &two) &&
+        areApart(footprintOf(model_, one.members, first.as, cell), footprintOf(model_, two.members, second.as, cell),
+                 isOrdered, logic_.all({runs, secondThread(runs)}))) {
+      return true;
+    }
+    const auto describe = [&](const Touch& a, const Touch& b, const std::string& what, const std::string& who,
+                              const std::string& whom) {
+      const auto verb = [](const Touch& each) {
+        return std::array{"reads", "writes", "copies to"}[static_cast<int>(each.kind)];
+      };
+      Diagnostic diagnostic =
+          ir::diagnose(Rule::DataRace, b.op->getLoc(), concat(whom, " ", verb(b), " ", what, " in a race with ", who));
+      diagnostic.notes.insert(
+          diagnostic.notes.begin(),
+          {ir::traceOf(a.op->getLoc()).front(), concat(who, " ", verb(a), " it here, and nothing orders the two",
+                                                       hasCopy ? "; a copy lasts until a wait covers it" : "")});
+      return diagnostic;
+    };
+    Violation violation{
+        logic_.all({touches(one, first, which, cell), touches(two, second, other, cell), logic_.negate(isOrdered)}),
+        logic_.all({runs, secondThread(runs)}),
+        describe(*one.members.front(), *two.members.front(), ir::shapeOf(root->getResult(0)).name.str(), "another",
+                 "a thread")};
+    if (&one == &two && mlir::isa<ir::OperandOp>(root))
+      violation.focus = logic_.all({violation.focus, compareDigits(one, secondThread)});
+    if (followsInputs(logic_, model_.accesses[root]))
+      violation.focus = logic_.all({violation.focus, logic_.inputsAgree(violation.focus)});
+    violation.isExact = ordering_.isExact() && !hasCopy;
+    violation.explain = [&](Diagnostic& diagnostic, const Reading& read) {
+      const auto who = [&](const Moment& moment) {
+        std::array<int64_t, 3> block{};
+        for (int axis = 0; axis < 3; ++axis) block[axis] = read(moment.as(model_.symbols().block(axis)));
+        return concat("thread ", read(moment.as(model_.symbols().thread())), " of block (", join(block), ")");
+      };
+      diagnostic = describe(*one.members[read(which)], *two.members[read(other)], describeCell(root, cell, read),
+                            who(first), who(second));
+    };
+    return finder_.rulesOut(violation);
+  }
+
+  KernelModel& model_;
+  Logic& logic_;
+  CounterexampleFinder& finder_;
+  Term isSafe_;
+  Ordering ordering_;
+};
+
+}  // namespace
+
+std::vector<Term> makeCell(Logic& logic, mlir::Operation* root) {
+  std::vector<Term> cell(mlir::cast<ir::ViewType>(root->getResult(0).getType()).getRank());
+  for (Term& index : cell) index = logic.fresh(Kind::Helper);
+  return cell;
+}
+
+Term covers(Logic& logic, const Touch& access, const std::function<Term(Term)>& as, std::span<const Term> cell) {
+  Term result = logic.yes();
+  for (size_t axis = 0; axis < cell.size(); ++axis) {
+    const Term first = as(access.indices[axis]);
+    const bool isPacket = axis + 1 == cell.size() && access.count > 1;
+    const Term inPacket = logic.all(
+        {logic.atMost(first, cell[axis]), logic.less(cell[axis], logic.plus(first, logic.number(access.count)))});
+    result = logic.all({result, isPacket ? inPacket : logic.equal(first, cell[axis])});
+  }
+  return result;
+}
+
+bool followsInputs(Logic& logic, std::span<const Touch> accesses) {
+  const auto isInput = [](const SymbolInfo& info) { return info.operand != nullptr; };
+  return llvm::any_of(accesses, [&](const Touch& access) {
+    return llvm::any_of(access.indices, [&](Term index) { return logic.reads(index, isInput); });
+  });
+}
+
+std::string describeCell(mlir::Operation* root, std::span<const Term> cell, const Reading& read) {
+  return concat(ir::shapeOf(root->getResult(0)).name.str(), "[", join(cell, ", ", read), "]");
+}
+
+bool checkConvergence(KernelModel& model, CounterexampleFinder& finder, Term isSafe) {
+  Logic& logic = model.logic();
+  const Term thread = model.symbols().thread();
+  std::set<std::pair<Term, int64_t>> proved;
+  bool converges = true;
+  for (mlir::Operation* op : model.collectives) {
+    ++model.obligationCount;
+    const auto [width, members] = scopeOf(op);
+    if (!proved.emplace(model.guardOf(op), width).second) continue;
+    Substitution secondThread = makeSecondThread(model, /*isInSameBlock=*/true);
+    const Term team = width == 0 ? logic.no() : logic.terms.make(TermOp::Div, thread, logic.number(width));
+    const Term exists = logic.less(secondThread(thread), model.threads());
+    Term context = logic.all({model.pathOf(op), isSafe, secondThread(isSafe),
+                              logic.negate(logic.equal(thread, secondThread(thread))),
+                              width == 0 ? exists : logic.equal(team, secondThread(team))});
+    for (const mlir::scf::ForOp loop : loopsAround(op)) {
+      context = logic.all({context, logic.equal(model.roundOf(loop), secondThread(model.roundOf(loop)))});
+    }
+    const std::string message = concat("some ", members, " can reach this ", nounOf(op), " without the others");
+    Violation violation{logic.negate(logic.all({exists, secondThread(model.guardOf(op))})), context,
+                        ir::diagnose(Rule::DivergentBarrier, op->getLoc(), message)};
+    violation.explain = [&](Diagnostic& diagnostic, const Reading& read) {
+      diagnostic.message +=
+          concat(": thread ", read(thread), " does, and thread ", read(secondThread(thread)), " does not");
+    };
+    converges &= finder.rulesOut(violation);
+  }
+  return converges;
+}
+
+bool checkRaces(KernelModel& model, CounterexampleFinder& finder, Term isSafe) {
+  RaceFinder races(model, finder, isSafe);
+  bool isFree = true;
+  const auto isScatter = [](const Touch& access) {
+    auto store = mlir::dyn_cast<ir::StoreOp>(access.op);
+    return store && store.getScatter();
+  };
+  for (const auto& [root, accesses] : model.accesses) {
+    if (!llvm::all_of(accesses, isScatter)) isFree &= races.check(root, accesses);
+  }
+  return isFree;
+}
+
+}  // namespace tenon::prover

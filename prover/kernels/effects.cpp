@@ -1,0 +1,26 @@
+// Lists what is known, so that an op which is added to the dialect is not taken to be harmless.
+#include "prover/kernels/effects.h"
+
+#include "dialect/queries.h"
+
+namespace tenon::prover {
+
+void expectModelled(mlir::Operation& op) {
+  const bool isModelled = mlir::isa<mlir::scf::IfOp, mlir::scf::ForOp, ir::RequireOp, ir::LaunchOp, ir::OperandOp,
+                                    ir::SharedOp, ir::SubviewOp, ir::LoadOp, ir::StoreOp, ir::CopyAsyncOp,
+                                    ir::PrefetchOp, ir::CommitCopiesOp, ir::WaitCopiesOp, ir::BarrierOp,
+                                    ir::WarpBarrierOp, ir::ShuffleXorOp, ir::WarpMaxOp, ir::MmaOp, ir::WgmmaOp>(op);
+  // `checkPlacement` has the rules of the first two, and the rounds that the third skips do nothing.
+  const bool isHarmless = mlir::isa<ir::ReleaseNextOp, ir::AwaitPreviousOp, ir::StopIfOp>(op);
+  if (isModelled || isHarmless || (op.getNumRegions() == 0 && mlir::isMemoryEffectFree(&op))) return;
+  throw Error(ir::diagnose(Rule::Unproved, op.getLoc(),
+                           concat("the prover does not know what '", op.getName().getStringRef().str(), "' does")));
+}
+
+bool isFunctionOfOperands(mlir::Operation& op) {
+  return llvm::is_contained({"arith", "math", "vector"}, op.getName().getDialectNamespace()) ||
+         mlir::isa<ir::ArgumentOp, ir::OperandOp, ir::SharedOp, ir::SubviewOp, ir::AlignmentOp, ir::ModOp,
+                   ir::SaturateOp, ir::PermuteBytesOp, ir::SelectBitsOp>(op);
+}
+
+}  // namespace tenon::prover

@@ -1,0 +1,21 @@
+// A second thread of the same launch.
+#pragma once
+
+#include "prover/kernels/kernel_model.h"
+
+namespace tenon::prover {
+
+// Turns the model's terms into those of another thread, at a moment of its own. Two threads that compute an opaque
+// value from the same things get the same value, which is how a load from a uniform address is uniform.
+Substitution makeSecondThread(KernelModel& model, bool isInSameBlock);
+
+// Gives any substitution for another thread that same rule for opaque values.
+void linkOpaqueValues(KernelModel& model, Substitution& other);
+
+// Terms that decide an opaque symbol: threads that agree on them agree on it. None if there are no such terms.
+std::optional<std::vector<Term>> causesOf(KernelModel& model, Term symbol);
+
+// Turns terms into those of the same thread with some loops in other rounds.
+Substitution inRounds(KernelModel& model, std::vector<std::pair<mlir::scf::ForOp, Term>> rounds);
+
+}  // namespace tenon::prover

@@ -1,0 +1,258 @@
+// `tenon tune`
+#include <filesystem>
+#include <iomanip>
+
+#include <llvm/ADT/STLExtras.h>
+
+#include "tools/bench/tuned_routes.h"
+#include "tools/cli/commands/commands.h"
+#include "tools/cli/lint/paths.h"
+#include "tools/cli/timing/timing_run.h"
+#include "tools/data/file.h"
+#include "tools/data/model.h"
+
+namespace tenon::cli {
+namespace {
+
+bool takesWeights(const Op& op, const std::string& type) {
+  const std::string& name = op.interface().parameters[findWeightOperands(op).front()].name;
+  return llvm::any_of(op.chains(), [&](const Chain& chain) {
+    const std::string& written = chain.signature.findParameter(name)->type;
+    const TypeParameter* generic = chain.signature.findTypeParameter(written);
+    return generic != nullptr ? llvm::is_contained(generic->choices, type) : written == type;
+  });
+}
+
+// The distinct matrices of a model that the op has a type for.
+std::vector<Matrices> listMatrices(const std::string& path, const Op& op, bool isPacked, Report& report) {
+  std::vector<Matrices> matrices;
+  for (const Model::Weights& weights : readModel(path).weights) {
+    const GgufTensor& tensor = weights.tensor;
+    const std::string format = tensor.format == nullptr ? "" : std::string(tensor.format->name);
+    if (!takesWeights(op, isPacked ? format + "_packed" : format)) {
+      report.line("left out: ", quote(tensor.name), ", whose type the op does not take", isPacked ? " packed" : "");
+      continue;
+    }
+    auto found = std::ranges::find(matrices, format, &Matrices::format);
+    if (found == matrices.end()) found = matrices.insert(found, {format});
+    const MatrixShape shape{weights.n, weights.k};
+    if (!llvm::is_contained(found->shapes, shape)) found->shapes.push_back(shape);
+  }
+  if (matrices.empty()) failUsage(path, " has no matrix to tune for");
+  return matrices;
+}
+
+std::vector<std::pair<std::string, int64_t>> extentsOf(Job& job) {
+  std::vector<size_t> weights = findWeightOperands(job.op());
+  if (!hasSplitWeights(job.op())) weights.resize(1);
+  std::vector<std::pair<std::string, int64_t>> extents;
+  const auto add = [&](size_t index, int axis) {
+    const Operand& operand = job.operands()[index];
+    extents.emplace_back(print(operand.parameter->shape.end()[axis]), operand.shape.end()[axis]);
+  };
+  for (const size_t index : weights) add(index, -2);
+  add(weights.front(), -1);
+  if (hasSplitWeights(job.op())) return extents;
+  // Such as the numbers of experts and of slots, which decide as much as T does.
+  for (const Dimension& dimension : job.op().interface().dimensions) {
+    if (dimension.name != "T" && !llvm::is_contained(llvm::make_first_range(extents), dimension.name))
+      extents.emplace_back(dimension.name, job.values().at(dimension.name));
+  }
+  return extents;
+}
+
+// Gives a candidate's name its route, and fails unless the op's contracts accept it for the request that it won.
+TunedRoute resolve(const TokenRange& range, Job& job) {
+  const Measurement& winner = range.winner;
+  job.resize(dimensionsOf(job.op(), {winner.n, winner.k}, winner.t));
+  TypeNames types;
+  for (const Operand& operand : job.operands()) {
+    if (operand.format != nullptr) types[operand.name()] = job.types().at(operand.name());
+  }
+  const auto ignore = [](const Candidate&, const Error&) {};
+  for (const Choice& choice : listContenders(job.dispatcher(), job.sketch(), /*isSearch=*/true, ignore)) {
+    if (nameOf(*choice.candidate).spelling() == winner.candidate())
+      return {*choice.candidate->route, types, range, extentsOf(job)};
+  }
+  failUsage(winner.candidate(), " is no candidate of ", job.op().name(), " for ", describeWeights(winner),
+            " T=", winner.t, "; were the times taken with another --op, --type or --arch, or by another Tenon?");
+}
+
+// The options, with the dimensions that the rows were timed at.
+Options withDimensions(Options options, std::span<const Measurement> rows) {
+  const Measurement& first = rows.front();
+  for (const Measurement& row : rows) {
+    if (row.dimensions != first.dimensions)
+      failUsage("the times of ", describeWeights(row), " are of runs with different dimensions; tune for each apart");
+  }
+  const Assignments set = parseAssignments("--set", options.set);
+  for (const auto& [name, value] : first.dimensions) {
+    if (!set.contains(name)) {
+      options.set.push_back(concat(name, "=", value));
+    } else if (toInteger(set.at(name)) != value) {
+      failUsage("--set gives ", name, " = ", set.at(name), ", but the times of ", describeWeights(first), " are for ",
+                value);
+    }
+  }
+  return options;
+}
+
+std::vector<TunedRoute> chooseRoutes(std::span<const Measurement> rows, const Options& options, const Op& op, int arch,
+                                     Report& report) {
+  std::map<decltype(Measurement().weights()), std::vector<Measurement>> byWeights;
+  for (const Measurement& row : rows) {
+    if (row.isOwn()) byWeights[row.weights()].push_back(row);
+  }
+  std::map<std::tuple<std::string, std::string, Values>, Job> jobs;
+  std::vector<TunedRoute> routes;
+  for (const auto& [weights, own] : byWeights) {
+    const Measurement& first = own.front();
+    for (const TokenRange& range : findRanges(own)) {
+      Options typed = withFormat(withDimensions(options, own), op, first.format);
+      if (!hasSplitWeights(op)) typed.packed = first.peer == kOwnPackedPeer;
+      Job& job =
+          jobs.try_emplace({first.peer, first.format, first.dimensions}, typed, report.sources(), arch).first->second;
+      routes.push_back(resolve(range, job));
+    }
+  }
+  return routes;
+}
+
+void reportRoutes(std::span<const TunedRoute> routes, Report& report) {
+  llvm::json::Array listed;
+  for (const auto& [route, types, range, extents] : routes) {
+    const Measurement& winner = range.winner;
+    report.line(std::left, std::setw(36), concat(describeWeights(winner), " T=", range.first, "-", range.last),
+                std::right, std::fixed, std::setprecision(2), std::setw(9), winner.us, " us  ", winner.candidate());
+    listed.push_back(llvm::json::Object{{"types", objectOf(types)},
+                                        {"n", winner.n},
+                                        {"k", winner.k},
+                                        {"first_t", range.first},
+                                        {"last_t", range.last},
+                                        {"kernel", winner.kernel},
+                                        {"tuning", objectOf(winner.tuning)},
+                                        {"us", winner.us}});
+  }
+  report.json["routes"] = std::move(listed);
+}
+
+void expectOutput(const std::string& output, const std::string& general) {
+  namespace fs = std::filesystem;
+  std::error_code ignored;
+  if (!isRouteFile(output)) failUsage("-o names a route file, so it ends in .yaml, unlike '", output, "'");
+  expectPlaceForFile(output);
+  if (fs::equivalent(output, general, ignored)) failUsage("-o would replace ", general, ", which the new file needs");
+  if (general.starts_with(kBuiltinPrefix) && fs::path(output).filename() == fs::path(general).filename())
+    failUsage("-o would hide the built-in ", fs::path(general).filename().string(), ", which the new file needs");
+}
+
+// As `Report::finish` takes it.
+struct Ending {
+  const char* status = "ok";
+  Exit exit = Exit::Done;
+};
+
+// For each call of the op's route with calls, the options that tune its callee for that call's weights alone.
+std::vector<Options> listSides(const Options& options, const Op& op, Sources& sources, int arch) {
+  if (!hasSplitWeights(op)) return {};
+  Job job(options, sources, arch);
+  const auto route = llvm::find_if(job.op().table().routes, std::mem_fn(&Route::hasCalls));
+  if (route == job.op().table().routes.end()) return {};
+  for (const std::string& axis : job.op().table().merge.axes) {
+    if (job.values().contains(axis) && job.values().at(axis) != 1)
+      failUsage("tune tries every count of tokens, so --set can give ", axis, " only as 1");
+  }
+  const MatrixShape whole = parseMatrices(options, sources).front().shapes.front();
+  job.resize(dimensionsOf(job.op(), whole, 1));
+  const Chain& chain = job.op().chainOf(*route);
+  std::vector<Options> sides;
+  for (const Chain::Link& link : chain.links) {
+    if (link.callee == nullptr) continue;
+    const auto weights =
+        std::ranges::find(job.operands(), link.arguments[findWeightOperands(*link.callee).front()], &Operand::name);
+    if (weights == job.operands().end()) return {};
+    Options& side = sides.emplace_back();
+    side.file = link.callee->table().op.location.file;
+    for (const auto& [parameter, name] : llvm::zip(link.kernel->parameters, link.arguments))
+      side.types.push_back(
+          concat(parameter.name, "=", (chain.scratch.contains(name) ? chain.scratch : job.types()).at(name)));
+    side.shapes = {join(weights->shape, "x")};
+    side.tokens = options.tokens;
+    side.arch = options.arch;
+    side.seed = options.seed;
+    side.noOverlap = options.noOverlap;
+    side.outputFile = std::filesystem::path(options.outputFile).replace_extension(weights->name() + ".yaml");
+  }
+  return sides;
+}
+
+Ending tuneOp(Options options, Report& report) {
+  if (!options.file.empty() && !isRouteFile(options.file))
+    failUsage("tune takes a route file or --op; name a GGUF file with --model, and join several CSV files with commas");
+  const std::string general = options.file.empty() ? findBuiltinOp(report.sources(), options.op) : options.file;
+  expectOutput(options.outputFile, general);
+  const RouteTable table = readRoutes(report.sources(), general);
+  options.everyTuning = true;
+  options.check = findReference(table.op.text) != nullptr;
+  const Target target(options, /*mayUseGpu=*/options.fromFiles.empty());
+  Options plain = options;
+  plain.packed = false;
+  Job job(plain, report.sources(), target.arch);
+
+  std::vector<Measurement> rows;
+  for (const std::string& path : options.fromFiles) llvm::append_range(rows, readCsv(path));
+  bool isClean = true;
+  std::vector<std::string> callees;
+  if (options.fromFiles.empty()) {
+    if (!options.modelFile.empty() && hasSplitWeights(job.op()))
+      failUsage("tune takes the formats of ", table.op.text, " from --type and its shapes from --set, and no --model");
+    for (const Options& side : listSides(options, job.op(), report.sources(), target.arch)) {
+      if (const Ending ending = tuneOp(side, report); ending.exit != Exit::Done) return ending;
+      callees.push_back(side.outputFile);
+    }
+    // The whole op is timed with its sides tuned.
+    if (!callees.empty()) {
+      writeText(options.outputFile, spellRouteFile({}, table, general, options.outputFile, target.arch, callees));
+      options.file = options.outputFile;
+      options.op.clear();
+      report.json["sides"] = llvm::json::Array(llvm::map_range(callees, jsonText));
+    }
+    const std::vector<Matrices> matrices = options.modelFile.empty()
+                                               ? parseMatrices(options, report.sources())
+                                               : listMatrices(options.modelFile, job.op(), options.packed, report);
+    const std::vector<int64_t> tokens =
+        parseTokens(options, {"1", "2", "4", "8", "16", "32", "64", "128", "256", "512"});
+    TimingRun timingRun(options, report);
+    if (!options.check) report.line(table.op.text, " has no reference, so results are not checked");
+    timingRun.run(matrices, tokens,
+                  [](TimedCase& timedCase, const Record& record, const std::vector<Measurement>& own) {
+                    while (const std::optional<Duel> duel = nextDuel(own)) {
+                      const size_t before = own.size();
+                      timedCase.measure(duel->t, record, duel->candidates);
+                      if (own.size() == before) break;  // neither accepts this count
+                    }
+                  });
+    if (!timingRun.isComplete()) return {"fault", Exit::Finding};
+    rows = timingRun.rows();
+    isClean = timingRun.isClean();
+  }
+  const std::vector<TunedRoute> routes = chooseRoutes(rows, options, job.op(), target.arch, report);
+  if (routes.empty()) {
+    report.line("no candidate has a time and a right result, so ",
+                callees.empty() ? "nothing was written" : "only the sides are tuned");
+    return {"failed", Exit::Finding};
+  }
+  writeText(options.outputFile, spellRouteFile(routes, table, general, options.outputFile, target.arch, callees));
+  reportRoutes(routes, report);
+  report.line("wrote ", options.outputFile);
+  return isClean ? Ending{} : Ending{"failed", Exit::Finding};
+}
+
+}  // namespace
+
+Exit tune(const Options& given, Report& report) {
+  const auto [status, exit] = tuneOp(withDefaultOp(given), report);
+  return report.finish(status, exit);
+}
+
+}  // namespace tenon::cli

@@ -1,0 +1,20 @@
+// `tenon lint --report`: for each kernel, motif and op, what is proved, what is only tested and what is trusted.
+#pragma once
+
+#include "tools/cli/lint/findings.h"
+
+namespace tenon::cli {
+
+struct ProofReport {
+  enum class Kind : uint8_t { Kernel, Motif, Op };
+
+  Kind kind = Kind::Kernel;
+  std::string name;
+  Location location;
+  Proof proof = {};  // with its findings as they were reported
+};
+
+// As lines of text, and as the JSON key `report`.
+void reportProofs(const std::vector<ProofReport>& proofReports, Report& report);
+
+}  // namespace tenon::cli

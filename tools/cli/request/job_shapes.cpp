@@ -1,0 +1,128 @@
+// Gives a job's operands their formats and shapes, once its dimensions are known.
+#include <utility>
+
+#include <llvm/ADT/STLExtras.h>
+
+#include "tools/cli/request/job.h"
+#include "tools/pack/packer.h"
+
+namespace tenon::cli {
+
+void Job::spread(const Merge& merge, int64_t value) {
+  auto [given, other] = merge.axes;
+  if (set_.contains(other)) std::swap(given, other);
+  if (set_.contains(other)) failUsage("a sweep varies ", merge.product(), ", so --set can give only one of the two");
+  const int64_t factor = values_.try_emplace(given, 1).first->second;
+  if (factor < 1 || value % factor != 0)
+    failUsage(merge.product(), " cannot be ", value, ", since ", given, " = ", factor);
+  values_[other] = value / factor;
+}
+
+void Job::resize(const Values& dimensions) {
+  const Merge& merge = op().table().merge;
+  for (const auto& [name, value] : dimensions) {
+    if (name == merge.name.text) {
+      spread(merge, value);
+    } else {
+      values_[name] = value;
+    }
+  }
+  for (Operand& operand : operands_) operand.shape.clear();
+  isShaped_ = false;
+}
+
+std::vector<std::string> Job::missing() const {
+  std::vector<std::string> names =
+      namesOf(op().interface(), [&](const Parameter& each) { return !isView(each) && !set_.contains(each.name); });
+  for (const Dimension& dimension : op().interface().dimensions) {
+    if (!values_.contains(dimension.name)) names.push_back(dimension.name);
+  }
+  return names;
+}
+
+void Job::checkStorage(Operand& operand) {
+  const std::string& name = operand.name();
+  const Format& format = *operand.format;
+  if (operand.storage.isTiled()) {
+    if (operand.placement.stride) failUsage(name, " takes no stride: ", format.name, " is tiled");
+    const bool isMade = operand.parameter->access != Access::Out && !operand.planes && format.base() != nullptr;
+    if (isMade && packer_->findPacked(types_.at(name)) == &format) operand.packer = packer_.get();
+    return;
+  }
+  if (operand.planes) {
+    failUsage(name, " has the shape ", operand.writtenShape(), " and the type ", format.name, ", but its file holds ",
+              tenon::describe(*operand.planes->format, operand.planes->shape),
+              "; only a tiled format is read from its bytes");
+  }
+  for (const int64_t values : {operand.placement.offset, operand.placement.stride.value_or(0)}) {
+    if (values % operand.storage.blockValues == 0) continue;
+    failUsage("the stride and the offset of ", name, " must be whole blocks of ", format.name, ", of ",
+              operand.storage.blockValues, " values");
+  }
+}
+
+void Job::shapeOperands() {
+  if (const std::vector<std::string> names = missing(); !names.empty()) {
+    failUsage(op().name(), " needs a value for ", join(names), "; add --set ", join(names, "=...,"), "=...");
+  }
+  const Signature& interface = op().interface();
+  Instance instance{interface.name};
+  // An extent may read a type's size, or a tuning value. A type that the kernel does not list is refused anyway.
+  for (const TypeParameter& parameter : interface.typeParameters) {
+    const std::string& type = types_.at(parameter.name);
+    instance.types[parameter.name] = llvm::is_contained(parameter.choices, type) ? type : parameter.choices.front();
+  }
+  const auto isLead = [&](const Route& route) { return &op().signatureOf(route) == &interface; };
+  const std::vector<Values> tunings = op().tuningsOf(*llvm::find_if(op().table().routes, isLead));
+  instance.tuning = (tunings.empty() ? interface.listTunings() : tunings).front();
+  const PredicateScope scope = op().catalog().scopeOf(instance);
+  Values known = values_;
+  known.insert(instance.tuning.begin(), instance.tuning.end());
+  known["arch"] = dispatcher_->arch();
+
+  for (Operand& operand : operands_) {
+    if (!isView(*operand.parameter)) continue;
+    const std::string& type = types_.at(operand.name());
+    const std::optional<Storage> storage = loaded_->program().storageOf(type);
+    operand.storage = storage.value_or(Storage{});
+    operand.format = storage && type != "int" ? findFormat(type, *storage) : findFormat(type == "int" ? "i64" : type);
+    if (operand.format == nullptr) {
+      // If the source has no such type, this is where its error shows.
+      op().catalog().headerOf(instance);
+      failUsage(operand.name(), " has the type ", type,
+                ", and the command line can make, read and save values only of the built-in types and formats; "
+                "'tenon compile' needs none");
+    }
+    checkStorage(operand);
+    for (const std::string& axis : batchNamesOf(operand)) {
+      if (values_.contains(axis) || !operand.shape.empty())
+        operand.shape.push_back(values_.contains(axis) ? values_.at(axis) : 1);
+    }
+    for (const Expr& written : operand.parameter->shape) {
+      const Predicate extent = resolveInteger(written, scope);
+      std::vector<std::optional<int64_t>> inputs;
+      inputs.reserve(extent.variables.size());
+      for (const Variable& each : extent.variables) {
+        inputs.push_back(known.contains(each.spelling()) ? std::optional(known.at(each.spelling())) : std::nullopt);
+      }
+      // The dispatcher refuses an extent that has no value, and names it.
+      operand.shape.push_back(evaluateAll(extent.formula, inputs).back().value_or(0));
+    }
+    if (operand.file) operand.shape = operand.file->shape;
+    if (inputRule_ != nullptr) inputRule_(operand, interface, values_);
+  }
+}
+
+const std::vector<Operand>& Job::operands() {
+  if (!std::exchange(isShaped_, true)) shapeOperands();
+  return operands_;
+}
+
+std::vector<Argument> Job::sketch() {
+  std::vector<Argument> request;
+  for (const Operand& operand : operands())
+    request.push_back(operand.argument((request.size() << 58) + kBufferAlignment));
+  return request;
+}
+
+}  // namespace tenon::cli

@@ -1,0 +1,223 @@
+// Parses the lists of a sweep, compiles for all of it at once, and then times one matrix after another.
+#include "tools/cli/timing/timing_run.h"
+
+#include <future>
+#include <iomanip>
+#include <iostream>
+
+#include <llvm/ADT/STLExtras.h>
+#include <llvm/Support/Process.h>
+
+#include "tools/cli/request/execution.h"
+
+namespace tenon::cli {
+namespace {
+
+using Status = Measurement::Status;
+
+constexpr std::array<MatrixShape, 5> kBaselineShapes{
+    {{12288, 5120}, {7168, 5120}, {5120, 6144}, {5120, 17408}, {4096, 4096}}};
+constexpr int64_t kMostTokenCounts = 4096;
+
+int64_t parseSize(llvm::StringRef text, const char* option, const char* form, const std::string& item) {
+  const std::optional<int64_t> size = toInteger(text.trim().str());
+  if (!size || *size < 1 || *size > kMaxExtent)
+    failUsage(option, " takes ", form, ", with numbers from 1 to ", kMaxExtent, ", not '", item, "'");
+  return *size;
+}
+
+// One line of standard error, if that is a terminal.
+class ProgressBar {
+ public:
+  explicit ProgressBar(size_t steps) : steps_(steps) {}
+  ProgressBar(const ProgressBar&) = delete;
+  ~ProgressBar() { draw(""); }
+
+  void show(size_t done, const std::string& activity) const {
+    const size_t filled = kWidth * done / steps_;
+    draw(concat("[", std::string(filled, '#'), std::string(kWidth - filled, '.'), "] ", done, "/", steps_, " ",
+                activity));
+  }
+
+ private:
+  static constexpr size_t kWidth = 24;
+
+  static void draw(const std::string& line) {
+    if (llvm::sys::Process::StandardErrIsDisplayed()) std::cerr << "\r" << line << "\x1b[K" << std::flush;
+  }
+
+  size_t steps_;
+};
+
+}  // namespace
+
+Options withDefaultOp(Options options) {
+  if (options.file.empty() && options.op.empty()) options.op = "mul_mat";
+  if (!options.inputs.empty()) failUsage("--in gives one shape; a sweep makes its own inputs");
+  for (const auto& [name, value] : parseAssignments("--set", options.set)) {
+    if (llvm::is_contained(kBatchNames, name.substr(name.find('.') + 1)))
+      failUsage("--set ", name, ": a sweep has no batch axes; time one request instead");
+  }
+  return options;
+}
+
+Options withFormat(Options options, const Op& op, const std::string& format) {
+  const std::vector<Parameter>& parameters = op.interface().parameters;
+  const std::vector<size_t> weights = findWeightOperands(op);
+  for (const size_t index : weights) {
+    if (!format.empty() && !hasSplitWeights(op) &&
+        spellShape(parameters[index]) == spellShape(parameters[weights.front()]))
+      options.types.push_back(parameters[index].name + "=" + format);
+  }
+  return options;
+}
+
+std::vector<Matrices> parseMatrices(const Options& options, Sources& sources) {
+  Options plain = options;
+  plain.packed = false;
+  if (Job job(plain, sources, kArchitectures.front()); hasSplitWeights(job.op())) {
+    if (!options.formats.empty() || !options.shapes.empty())
+      failUsage("a sweep of ", job.op().name(), " takes its formats from --type and its shapes from --set");
+    job.resize({{"T", 0}});
+    MatrixShape all;
+    for (const size_t index : findWeightOperands(job.op()))
+      all = {all.first + job.operands()[index].shape[0], job.operands()[index].shape[1]};
+    if (all.first < 1 || all.second < 1) failUsage("the weights are empty, so there is nothing to time");
+    return {{"", {all}}};
+  }
+  std::vector<std::string> items = options.shapes;
+  const Assignments set = parseAssignments("--set", options.set);
+  if (set.contains("N") != set.contains("K") || (set.contains("N") && !items.empty()))
+    failUsage("give either --shapes, or both N and K in --set");
+  if (items.empty()) items = {set.contains("N") ? set.at("N") + "x" + set.at("K") : "baseline"};
+  std::vector<MatrixShape> shapes;
+  const auto add = [&](const MatrixShape& shape) {
+    if (!llvm::is_contained(shapes, shape)) shapes.push_back(shape);
+  };
+  for (const std::string& item : items) {
+    if (item == "baseline") {
+      llvm::for_each(kBaselineShapes, add);
+      continue;
+    }
+    const auto [n, k] = llvm::StringRef(item).split('x');
+    add({parseSize(n, "--shapes", "NxK or 'baseline'", item), parseSize(k, "--shapes", "NxK or 'baseline'", item)});
+  }
+  std::vector<Matrices> matrices;
+  for (const std::string& format : options.formats.empty() ? std::vector<std::string>{""} : options.formats) {
+    if (llvm::none_of(matrices, [&](const Matrices& each) { return each.format == format; }))
+      matrices.push_back({format, shapes});
+  }
+  return matrices;
+}
+
+std::vector<int64_t> parseTokens(const Options& options, const std::vector<std::string>& fallback) {
+  std::vector<std::string> items = options.tokens;
+  const Assignments set = parseAssignments("--set", options.set);
+  if (set.contains("T") && !items.empty()) failUsage("give either --tokens, or T in --set");
+  if (items.empty()) items = set.contains("T") ? std::vector{set.at("T")} : fallback;
+  std::set<int64_t> counts;
+  for (const std::string& item : items) {
+    const auto [from, to] = llvm::StringRef(item).split('-');
+    const int64_t first = parseSize(from, "--tokens", "T or FIRST-LAST", item);
+    const int64_t last = llvm::is_contained(item, '-') ? parseSize(to, "--tokens", "T or FIRST-LAST", item) : first;
+    if (last < first || last - first >= kMostTokenCounts)
+      failUsage("--tokens: a range rises, and has at most ", kMostTokenCounts, " counts, unlike '", item, "'");
+    for (int64_t t = first; t <= last; ++t) counts.insert(t);
+  }
+  return {counts.begin(), counts.end()};
+}
+
+std::string describeWeights(const Measurement& row) {
+  return concat(row.format, row.peer == kOwnPackedPeer ? "_packed " : " ", row.n, "x", row.k);
+}
+
+TimingRun::TimingRun(const Options& options, Report& report)
+    : options_(options), report_(report), target_(Target::forTiming(options)) {
+  report.line("on ", target_.describe());
+  report.json["device"] = target_.kind();
+  report.json["device_name"] = target_.describe();
+}
+
+std::vector<std::unique_ptr<TimedOp>> TimingRun::prepare(const std::vector<Matrices>& matrices,
+                                                         std::span<const int64_t> tokens) {
+  Options plain = options_;
+  plain.packed = false;
+  const Job job(plain, report_.sources(), target_.arch);
+  if (options_.check) referenceFor(job);
+  std::vector<std::future<std::unique_ptr<TimedOp>>> pending;
+  pending.reserve(matrices.size());
+  for (const Matrices& each : matrices) {
+    pending.push_back(std::async(std::launch::async, [&, options = withFormat(options_, job.op(), each.format)] {
+      const Gpu context;  // for packing, and for what a failure releases
+      return std::make_unique<TimedOp>(options, target_, each, tokens);
+    }));
+  }
+  // Nothing is timed until all is compiled, since a busy host delays launches.
+  std::vector<std::unique_ptr<TimedOp>> timedOps;
+  timedOps.reserve(pending.size());
+  for (auto& timedOp : pending) timedOps.push_back(timedOp.get());
+  return timedOps;
+}
+
+void TimingRun::run(const std::vector<Matrices>& matrices, std::span<const int64_t> tokens, const FollowUp& followUp) {
+  size_t steps = 0;
+  for (const Matrices& each : matrices) steps += each.shapes.size() * tokens.size();
+  const ProgressBar progress(steps);
+  progress.show(0, "compiling");
+  if (!options_.csvFile.empty()) {
+    csv_.open(options_.csvFile);
+    if (!(csv_ << csvHeader() << std::flush)) failUsage("cannot write ", options_.csvFile);
+  }
+  const auto start = std::chrono::steady_clock::now();
+  const std::vector<std::unique_ptr<TimedOp>> timedOps = prepare(matrices, tokens);
+  const auto prepared = std::chrono::steady_clock::now();
+  Floor floor(report_.sources(), target_);
+  size_t done = 0;
+  try {
+    for (const auto& [each, timedOp] : llvm::zip(matrices, timedOps)) {
+      for (const MatrixShape& shape : each.shapes) {
+        TimedCase timedCase(options_, target_, *timedOp, shape, floor);
+        std::vector<Measurement> own;
+        const Record record = [&](const Measurement& row, const std::string& problem) {
+          add(own.emplace_back(row), problem);
+          progress.show(done, concat(describeWeights(row), " T=", row.t));
+        };
+        for (const int64_t t : tokens) {
+          timedCase.measure(t, record);
+          ++done;
+        }
+        if (followUp) followUp(timedCase, record, own);
+      }
+    }
+  } catch (const Error& error) {
+    if (rows_.empty()) throw;
+    isComplete_ = false;
+    report_.line("stopped after ", describeWeights(rows_.back()), " T=", rows_.back().t, ": ", error.what());
+    problems_.push_back(llvm::json::Object{{"status", "stopped"}, {"message", jsonText(error.what())}});
+  }
+  const auto seconds = [](auto span) { return std::chrono::duration<double>(span).count(); };
+  report_.line(std::fixed, std::setprecision(1), seconds(prepared - start), " s to compile and make weights, ",
+               seconds(std::chrono::steady_clock::now() - prepared), " s to time ", rows_.size(), " candidates");
+  report_.json["problems"] = std::move(problems_);
+}
+
+void TimingRun::add(const Measurement& row, const std::string& problem) {
+  rows_.push_back(row);
+  if (csv_.is_open() && !(csv_ << toCsv(row) << std::flush)) failUsage("cannot write ", options_.csvFile);
+  if (problem.empty()) return;
+  const std::string who = row.status == Status::Refused ? "" : " " + row.candidate();
+  const std::string where = concat(describeWeights(row), " T=", row.t, who);
+  problems_.push_back(llvm::json::Object{
+      {"status", std::string(nameOf(row.status))}, {"request", where}, {"message", jsonText(problem)}});
+  // The same candidate usually fails at every size.
+  if (reported_.insert(concat(row.peer, row.format, who, nameOf(row.status), who.empty() ? problem : "")).second)
+    report_.line(nameOf(row.status), ": ", where, ": ", problem);
+}
+
+bool TimingRun::isClean() const {
+  return isComplete_ && llvm::none_of(rows_, [](const Measurement& row) {
+           return row.status == Status::Wrong || row.status == Status::Failed;
+         });
+}
+
+}  // namespace tenon::cli
