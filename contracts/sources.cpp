@@ -11,6 +11,24 @@ namespace tenon {
 
 namespace fs = std::filesystem;
 
+namespace {
+
+// Whether it is the path with any of its folders left out.
+bool isShortFor(std::string_view name, std::string_view path) {
+  const std::string_view file = name.substr(name.rfind('/') + 1);
+  if (file != path.substr(path.rfind('/') + 1)) return false;
+  const fs::path whole(path);
+  auto next = whole.begin();
+  for (const fs::path& part : fs::path(name)) {
+    next = std::find(next, whole.end(), part);
+    if (next == whole.end()) return false;
+    ++next;
+  }
+  return true;
+}
+
+}  // namespace
+
 void Sources::add(const std::string& path, std::string text) {
   if (text.size() > kMaxSourceBytes) failUsage(path, " is larger than the limit of ", kMaxSourceBytes, " bytes");
   if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) failUsage(path, " is UTF-16; save it as UTF-8");
@@ -39,7 +57,7 @@ std::string_view Sources::read(const std::string& path) {
 
 std::string Sources::findBuiltin(std::string_view name) const {
   for (const EmbeddedFile& file : library_) {
-    if (file.path == name || file.path.ends_with(concat("/", name))) return concat(kBuiltinPrefix, file.path);
+    if (isShortFor(name, file.path)) return concat(kBuiltinPrefix, file.path);
   }
   return {};
 }
