@@ -16,7 +16,7 @@ inline constexpr size_t kMaxSourceBytes = size_t{1} << 20;
 inline constexpr std::string_view kBuiltinPrefix = "<tenon>/";
 
 struct EmbeddedFile {
-  std::string_view path;  // such as `motifs/packet.tn`
+  std::string_view path;  // such as `motifs/core/packet.tn`
   std::string_view text;
   bool isUsers = false;  // it is found as the library's files are, but is no part of the library
 };
