@@ -43,7 +43,7 @@ class Checker {
     checkConstant(context_, program_, name, each.location);
   }
   void check(const ast::Struct& each, const std::string& name) {
-    checkConstant(context_, program_, name, each.location);
+    if (each.typeParameters.empty()) checkConstant(context_, program_, name, each.location);
   }
 
   void check(const NamedContract& contract, const std::string&) {

@@ -6,6 +6,8 @@
 #include <span>
 #include <utility>
 
+#include "contracts/element.h"
+
 namespace tenon {
 namespace {
 
@@ -55,8 +57,9 @@ Expr parseNumber(std::string_view text, const Location& location, bool negated) 
   if (digits.find_first_of(hex ? "pP" : ".eE") != std::string_view::npos) {
     number.kind = Kind::Float;
     dropSuffix(digits, "fF");
-    parsed = std::from_chars(digits.begin(), digits.end(), number.real,
-                             hex ? std::chars_format::hex : std::chars_format::general);
+    const std::chars_format format = hex ? std::chars_format::hex : std::chars_format::general;
+    std::from_chars(digits.begin(), digits.end(), number.precise, format);
+    parsed = std::from_chars(digits.begin(), digits.end(), number.real, format);
   } else {
     if (dropSuffix(digits, "uU")) number.kind = Kind::Unsigned;
     int base = text[0] == '0' ? 8 : 10;
@@ -79,7 +82,7 @@ Expr parseNumber(std::string_view text, const Location& location, bool negated) 
 
 class ExprParser {
  public:
-  explicit ExprParser(Tokens& tokens) : tokens_(tokens) {}
+  explicit ExprParser(Tokens& tokens, bool isInList = false) : tokens_(tokens), isInList_(isInList) {}
 
   Expr expr() {
     Expr condition = binary(1);
@@ -170,7 +173,8 @@ class ExprParser {
         parentheses += token.text == "(" ? 1 : -1;
         if (parentheses < 0) return false;
       } else if (token.text == ",") {
-        if (parentheses == 0 && angles == 1 && name != "vec") return false;
+        const bool mayCompare = isInList_ && name != "vec" && !findElement(tokens_.peek(1).text);
+        if (parentheses == 0 && angles == 1 && mayCompare) return false;
       } else if (token.kind == TokenKind::Punctuation &&
                  (token.text.size() > 1 || std::string_view(".+-*/%").find(token.text) == std::string_view::npos)) {
         return false;
@@ -190,15 +194,28 @@ class ExprParser {
 
   void listUntil(Expr& parent, std::string_view close) {
     if (close == ")" && tokens_.accept(close)) return;
+    const bool wasInList = std::exchange(isInList_, true);
     do {
-      adopt(parent, expr());
+      adopt(parent, parent.kind == Kind::Index ? indexOrRange() : expr());
     } while (tokens_.accept(","));
+    isInList_ = wasInList;
     tokens_.expect(close);
+  }
+
+  Expr indexOrRange() {
+    Expr first = expr();
+    if (!tokens_.at("..")) return first;
+    Expr range{.kind = Kind::Binary, .location = tokens_.here(), .text = std::string(tokens_.take().text)};
+    adopt(range, std::move(first));
+    adopt(range, expr());
+    return range;
   }
 
   Expr primary(bool isType) {
     const Location start = tokens_.here();
     if (tokens_.peek().kind == TokenKind::Number) return parseNumber(tokens_.take().text, start, false);
+    if (tokens_.peek().kind == TokenKind::String)
+      return {.kind = Kind::String, .location = start, .text = std::string(tokens_.take().text)};
     if (tokens_.accept("(")) {
       Expr inner = expr();
       tokens_.expect(")");
@@ -237,6 +254,7 @@ class ExprParser {
   }
 
   Tokens& tokens_;
+  bool isInList_;  // where `a < b, c > (d)` is two comparisons
   int nesting_ = 0;
 };
 
@@ -263,7 +281,7 @@ Expr parseType(Tokens& tokens) { return ExprParser(tokens).type(); }
 std::vector<Expr> parseExprs(Tokens& tokens) {
   std::vector<Expr> list;
   do {
-    list.push_back(parseExpr(tokens));
+    list.push_back(ExprParser(tokens, /*isInList=*/true).expr());
   } while (tokens.accept(","));
   return list;
 }

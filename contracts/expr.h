@@ -17,10 +17,11 @@ struct Expr {
     Integer,      // 1
     Unsigned,     // 1u
     Float,        // 1.0
+    String,       // "text", as an argument of `print`
     Name,         // text<generics>
     Member,       // operands[0].text<generics>
     Unary,        // text operands[0]
-    Binary,       // operands[0] text operands[1]
+    Binary,       // operands[0] text operands[1]; among indices, `..` too
     Conditional,  // operands[0] ? operands[1] : operands[2]
     Call,         // operands[0](operands[1], ...)
     Index,        // operands[0][operands[1], ...]
@@ -34,6 +35,7 @@ struct Expr {
   std::vector<Expr> generics = {};
   int64_t integer = 0;
   float real = 0;
+  double precise = 0;  // the same literal
   int depth = 1;
 
   bool isName() const { return kind == Kind::Name && generics.empty(); }

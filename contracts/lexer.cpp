@@ -34,9 +34,10 @@ std::pair<TokenKind, size_t> scan(std::string_view rest) {
     const size_t end = rest.find_first_of("\"\n", 1);
     return {TokenKind::String, end != std::string_view::npos && rest[end] == '"' ? end + 1 : 0};
   }
-  constexpr std::array kPairs{"..", "->", "+=", "-=", "*=", "==", "!=", "<=", "<<", "&&", "||"};
-  for (const char* pair : kPairs) {
-    if (rest.starts_with(pair)) return {TokenKind::Punctuation, 2};
+  constexpr auto kLong = std::to_array<std::string_view>(
+      {"<<=", ">>=", "..", "->", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "==", "!=", "<=", "<<", "&&", "||"});
+  for (const std::string_view token : kLong) {
+    if (rest.starts_with(token)) return {TokenKind::Punctuation, token.size()};
   }
   constexpr std::string_view kSingles = "+-*/%&|^~!<>=?:;,.()[]{}";
   return {TokenKind::Punctuation, kSingles.find(rest[0]) != std::string_view::npos ? 1 : 0};

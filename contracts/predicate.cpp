@@ -189,6 +189,10 @@ class Resolver {
       const Term alignment = viewVariable(Variable::Kind::Alignment, expr.operands[1], nullptr);
       return multipleOf(alignment, integer(expr.operands[2]));
     }
+    if (name == "distinct" || name == "sorted") {
+      fail(Rule::Type, expr.location, name,
+           " is a promise about an input's values, so it can only stand by itself in the 'where' of a kernel");
+    }
     if (name == "fits") return hasValue(terms_, integers(expr, 1)[0]);
     return std::nullopt;
   }

@@ -63,6 +63,9 @@ struct Parameter {
   std::string type = {};         // a type or a type parameter; of a view, that of its elements
   std::vector<Expr> shape = {};  // empty for a scalar
   bool isStable = false;         // earlier work in the stream does not write it
+  // The caller's promises about its values.
+  bool isDistinct = false;
+  bool isSorted = false;
 };
 
 // A dimension is the extent of the first axis on which its name stands alone.

@@ -4,6 +4,8 @@ tenon_tablegen(dialect.td types.h.inc -gen-typedef-decls -typedefs-dialect=tenon
 tenon_tablegen(dialect.td types.cpp.inc -gen-typedef-defs -typedefs-dialect=tenon)
 tenon_tablegen(dialect.td attributes.h.inc -gen-attrdef-decls -attrdefs-dialect=tenon)
 tenon_tablegen(dialect.td attributes.cpp.inc -gen-attrdef-defs -attrdefs-dialect=tenon)
+tenon_tablegen(instruction.td instruction.h.inc -gen-op-interface-decls)
+tenon_tablegen(instruction.td instruction.cpp.inc -gen-op-interface-defs)
 tenon_tablegen(ops.td ops.h.inc -gen-op-decls)
 tenon_tablegen(ops.td ops.cpp.inc -gen-op-defs)
 

@@ -12,6 +12,7 @@
 
 #include "contracts/predicate.h"
 #include "dialect/dialect.h.inc"
+#include "dialect/instruction.h"
 
 namespace tenon {
 // MLIR finds this by its name to hash a predicate attribute.

@@ -5,6 +5,8 @@
 #include "dialect/dialect.h"
 #include "dialect/queries.h"
 
+// Generated definitions.
+#include "dialect/instruction.cpp.inc"
 #define GET_OP_CLASSES
 #include "dialect/ops.cpp.inc"
 
@@ -59,6 +61,15 @@ mlir::LogicalResult StoreOp::verify() {
   mlir::Operation* root = shapeOf(getView()).root;
   if (root != nullptr && isReadOnly(root)) return emitOpError("writes a read-only view");
   return verifyAccess(*this, getView().getType(), getValue().getType());
+}
+
+mlir::LogicalResult AtomicOp::verify() {
+  if (!llvm::is_contained({"add", "and", "or", "xor", "exchange", "min", "max"}, getCombiner()))
+    return emitOpError() << "names the unknown operation '" << getCombiner() << "'";
+  if (getExpected() && getCombiner() != "exchange") return emitOpError("expects a value only in an exchange");
+  mlir::Operation* root = shapeOf(getView()).root;
+  if (root != nullptr && isReadOnly(root)) return emitOpError("writes a read-only view");
+  return verifyAccess(*this, getView().getType(), getType());
 }
 
 mlir::LogicalResult CopyAsyncOp::verify() {

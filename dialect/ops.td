@@ -3,6 +3,7 @@
 #define TENON_OPS
 
 include "dialect.td"
+include "instruction.td"
 include "mlir/Interfaces/InferTypeOpInterface.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
 
@@ -15,6 +16,23 @@ def Packet : AnyTypeOf<[Element, FixedVectorOfRankAndType<[1], [Element]>], "ele
 // An op that can fault or that orders memory counts as a write, so that no pass drops, merges or moves it: the
 // simulator must meet every access that the source has.
 def Ordered : MemoryEffects<[MemRead, MemWrite]>;
+
+// The fields answer the questions of InstructionInterface. `architectures` and `accesses` are C++.
+class InstructionOp<string mnemonic, list<Trait> traits = []>
+    : TenonOp<mnemonic, traits # [Ordered, InstructionInterface]> {
+  string scope = "Thread";
+  string sharing = "None";
+  bit isBarrier = false;
+  code architectures = [{ "" }];
+  code accesses = "";
+  let extraClassDeclaration =
+      "using Kind = ViewAccess::Kind;\n" #
+      "Scope getScope() { return Scope::" # scope # "; }\n" #
+      "Sharing getSharing() { return Sharing::" # sharing # "; }\n" #
+      "bool ordersMemory() { return " # !if(isBarrier, "true", "false") # "; }\n" #
+      "::llvm::StringRef getArchitectures() { return " # architectures # "; }\n" #
+      "ViewAccesses getViewAccesses() { return {" # accesses # "}; }\n";
+}
 
 // Contracts and the launch.
 
@@ -73,6 +91,14 @@ def BlockIndexOp : TenonOp<"block_index", [Pure]> {
   let arguments = (ins ConfinedAttr<I32Attr, [IntMinValue<0>, IntMaxValue<2>]>:$axis);
   let results = (outs Int:$result);
   let assemblyFormat = "$axis attr-dict `:` type($result)";
+}
+
+def GridSizeOp : TenonOp<"grid_size", [Pure]> {
+  let summary = "an operand of the launch: the grid's extent on axis 0, 1 or 2, or for 3 the block's size";
+  let description = "`tenon-bind` replaces it with that operand.";
+  let arguments = (ins ConfinedAttr<I32Attr, [IntMinValue<0>, IntMaxValue<3>]>:$axis);
+  let results = (outs Index:$result);
+  let assemblyFormat = "$axis attr-dict";
 }
 
 // Views.
@@ -139,8 +165,9 @@ def AlignmentOp : TenonOp<"alignment", [Pure]> {
   let assemblyFormat = "$view attr-dict `:` qualified(type($view)) `->` type($result)";
 }
 
-def LoadOp : TenonOp<"load", [Ordered]> {
+def LoadOp : InstructionOp<"load"> {
   let summary = "reads an element or a packet of a row";
+  let accesses = "{Kind::Read, getView(), &getIndexMutable(), lengthOf(getType())}";
   let description = [{
     One access of at most 16 bytes. It must lie inside the row, at an address that is a multiple of its size.
 
@@ -154,8 +181,11 @@ def LoadOp : TenonOp<"load", [Ordered]> {
   let hasVerifier = 1;
 }
 
-def StoreOp : TenonOp<"store", [Ordered]> {
+def StoreOp : InstructionOp<"store"> {
   let summary = "writes an element or a packet of a row, under the rules of `tenon.load`";
+  let accesses = [{
+    {getScatter() ? Kind::Scatter : Kind::Write, getView(), &getIndexMutable(), lengthOf(getValue().getType())}
+  }];
   let description = [{
     With `scatter`, it is a relaxed atomic store of one element, to an operand that has no other kind of access. Two of
     those do not race: the element ends with the value of either.
@@ -166,10 +196,36 @@ def StoreOp : TenonOp<"store", [Ordered]> {
   let hasVerifier = 1;
 }
 
+def AtomicOp : InstructionOp<"atomic"> {
+  let summary = "combines an element with `value` in one step, and gives what it was; orders no other memory";
+  let description = [{
+    `combiner` is "add", "and", "or", "xor", "exchange", "min" or "max". With `expected`, an exchange happens only if
+    the element equals that.
+
+    ```mlir
+    %old = tenon.atomic "add" %counts[%bin], %one : !tenon.view<i32, 1>, index
+    ```
+  }];
+  let accesses = "{Kind::Atomic, getView(), &getIndexMutable(), 1}";
+  let arguments = (ins StrAttr:$combiner, ViewType:$view, Int:$index, I32:$value, Optional<I32>:$expected,
+                       UnitAttr:$isUnsigned);
+  let results = (outs I32:$result);
+  let assemblyFormat = [{
+    (`unsigned` $isUnsigned^)? $combiner $view `[` $index `]` `,` $value (`if` $expected^)? attr-dict `:`
+    qualified(type($view)) `,` type($index)
+  }];
+  let hasVerifier = 1;
+}
+
 // Copies that run beside the thread.
 
-def CopyAsyncOp : TenonOp<"copy_async", [Ordered]> {
+def CopyAsyncOp : InstructionOp<"copy_async"> {
   let summary = "starts a copy of `count` elements from a read-only operand to shared memory (cp.async)";
+  let architectures = [{ getBulk() ? "arch >= 90" : "" }];
+  let accesses = [{
+    {Kind::Read, getSource(), &getSourceIndexMutable(), getCount()},
+    {Kind::Copy, getTarget(), &getTargetIndexMutable(), getCount()}
+  }];
   let description = [{
     The copy has 4, 8 or 16 bytes, and both ends follow the rules of `tenon.load`. It owns its destination until a
     `tenon.wait_copies` of the same thread covers it: any access in between is a race. It then counts as a write of
@@ -191,19 +247,20 @@ def CopyAsyncOp : TenonOp<"copy_async", [Ordered]> {
   let hasVerifier = 1;
 }
 
-def CommitCopiesOp : TenonOp<"commit_copies", [Ordered]> {
+def CommitCopiesOp : InstructionOp<"commit_copies"> {
   let summary = "closes the thread's current group of copies, which may be empty (cp.async.commit_group)";
   let assemblyFormat = "attr-dict";
 }
 
-def WaitCopiesOp : TenonOp<"wait_copies", [Ordered]> {
+def WaitCopiesOp : InstructionOp<"wait_copies"> {
   let summary = "waits for all but the thread's newest `pending` closed groups (cp.async.wait_group)";
   let arguments = (ins ConfinedAttr<I32Attr, [IntMinValue<0>]>:$pending);
   let assemblyFormat = "$pending attr-dict";
 }
 
-def PrefetchOp : TenonOp<"prefetch", [Ordered]> {
+def PrefetchOp : InstructionOp<"prefetch"> {
   let summary = "a hint to bring `count` elements of a read-only operand into L2 (cp.async.bulk.prefetch)";
+  let accesses = "{Kind::Hint, getView(), &getIndexMutable(), getCount()}";
   let description = [{
     They follow the rules of a bulk copy's source, unless there is only one (prefetch.global.L2).
 
@@ -218,12 +275,12 @@ def PrefetchOp : TenonOp<"prefetch", [Ordered]> {
 
 // Launches that overlap. Neither op changes what a kernel computes.
 
-def ReleaseNextOp : TenonOp<"release_next", [Ordered]> {
+def ReleaseNextOp : InstructionOp<"release_next"> {
   let summary = "lets the stream's next kernel start early (griddepcontrol.launch_dependents)";
   let assemblyFormat = "attr-dict";
 }
 
-def AwaitPreviousOp : TenonOp<"await_previous", [Ordered]> {
+def AwaitPreviousOp : InstructionOp<"await_previous"> {
   let summary = "waits until the stream's earlier work has ended (griddepcontrol.wait)";
   let description = [{
     A kernel has at most one, outside all branches and loops. Before it, only stable operands may be accessed.
@@ -233,32 +290,70 @@ def AwaitPreviousOp : TenonOp<"await_previous", [Ordered]> {
 
 // Collectives. All threads of the scope reach the same op together, in the same round of each loop.
 
-def BarrierOp : TenonOp<"barrier", [Ordered]> {
+def BarrierOp : InstructionOp<"barrier"> {
   let summary = "orders memory among the block's threads";
+  let scope = "Block";
+  let isBarrier = true;
   let assemblyFormat = "attr-dict";
 }
 
-def WarpBarrierOp : TenonOp<"warp_barrier", [Ordered]> {
+def WarpBarrierOp : InstructionOp<"warp_barrier"> {
   let summary = "orders memory among the 32 lanes of a warp";
+  let scope = "Warp";
+  let isBarrier = true;
   let assemblyFormat = "attr-dict";
 }
 
-def ShuffleXorOp : TenonOp<"shuffle_xor", [Ordered, AllTypesMatch<["value", "result"]>]> {
-  let summary = "the `value` of lane `lane ^ mask`; orders no memory";
+def ShuffleXorOp : InstructionOp<"shuffle_xor", [AllTypesMatch<["value", "result"]>]> {
+  let summary = "the `value` of lane `lane ^ mask`";
+  let scope = "Warp";
+  let sharing = "Exchanged";
   let arguments = (ins AnyTypeOf<[Int, Packet, I1]>:$value, Int:$mask);
   let results = (outs AnyType:$result);
   let assemblyFormat = "$value `,` $mask attr-dict `:` type($value) `,` type($mask)";
 }
 
-def WarpMaxOp : TenonOp<"warp_max", [Ordered]> {
-  let summary = "the largest `value` of the warp's lanes, taken as unsigned (redux.sync); orders no memory";
+def ShuffleOp : InstructionOp<"shuffle", [AllTypesMatch<["value", "result"]>]> {
+  let summary = "the `value` of lane `source`";
+  let scope = "Warp";
+  let sharing = "Exchanged";
+  let arguments = (ins AnyTypeOf<[Int, Packet, I1]>:$value, Int:$source);
+  let results = (outs AnyType:$result);
+  let assemblyFormat = "$value `,` $source attr-dict `:` type($value) `,` type($source)";
+}
+
+def BallotOp : InstructionOp<"ballot"> {
+  let summary = "a word whose bit i is the `condition` of lane i (vote.sync.ballot)";
+  let scope = "Warp";
+  let sharing = "Uniform";
+  let arguments = (ins I1:$condition);
+  let results = (outs I32:$result);
+  let assemblyFormat = "$condition attr-dict";
+}
+
+def WarpScanOp : InstructionOp<"warp_scan", [AllTypesMatch<["value", "result"]>]> {
+  let summary = "the sum of `value` over this lane and those below it";
+  let description = [{
+    In each of five steps a lane adds the sum so far of the lane that is 1, 2, 4, 8 and 16 below it, if there is one.
+  }];
+  let scope = "Warp";
+  let arguments = (ins AnyTypeOf<[Int, F32]>:$value);
+  let results = (outs AnyType:$result);
+  let assemblyFormat = "$value attr-dict `:` type($value)";
+}
+
+def WarpMaxOp : InstructionOp<"warp_max"> {
+  let summary = "the largest `value` of the warp's lanes, taken as unsigned (redux.sync)";
+  let scope = "Warp";
+  let sharing = "Uniform";
   let arguments = (ins I32:$value);
   let results = (outs I32:$result);
   let assemblyFormat = "$value attr-dict";
 }
 
-def MmaOp : TenonOp<"mma", [Ordered, AllElementTypesMatch<["a", "b"]>, AllTypesMatch<["c", "result"]>]> {
+def MmaOp : InstructionOp<"mma", [AllElementTypesMatch<["a", "b"]>, AllTypesMatch<["c", "result"]>]> {
   let summary = "a warp's 16 x 16 by 16 x 8 matrix product, added to c (mma.sync.m16n8k16)";
+  let scope = "Warp";
   let description = [{
     With `g = lane / 4` and `p = 2 * (lane % 4)`, element i of a lane's vectors is
 
@@ -276,8 +371,11 @@ def MmaOp : TenonOp<"mma", [Ordered, AllElementTypesMatch<["a", "b"]>, AllTypesM
   let assemblyFormat = "$a `,` $b `,` $c attr-dict `:` type($a) `,` type($b) `,` type($c)";
 }
 
-def WgmmaOp : TenonOp<"wgmma", [Ordered, AllTypesMatch<["sums", "result"]>]> {
+def WgmmaOp : InstructionOp<"wgmma", [AllTypesMatch<["sums", "result"]>]> {
   let summary = "four warps' 64 x 64 by 64 x N matrix product, added to `sums` (wgmma.mma_async)";
+  let scope = "WarpGroup";
+  let architectures = [{ "arch == 90" }];
+  let accesses = "{Kind::Read, getTile(), nullptr, 128 * lengthOf(getSums().getType())}";
   let description = [{
     Each warp has 16 rows. `a` is its four steps of 16 columns, each laid out as for `tenon.mma`. `sums` has N / 2
     elements, four for each 8 columns, also as for `tenon.mma`. `tile` is a whole row of a shared array, of 64 N
@@ -330,10 +428,21 @@ def SelectBitsOp : TenonOp<"select_bits", [Pure]> {
   let assemblyFormat = "$mask `,` $ones `,` $zeros attr-dict";
 }
 
+def PrintOp : TenonOp<"print", [Ordered]> {
+  let summary = "a line that the simulator shows; it emits nothing";
+  let description = [{
+    Each value stands between two of `texts`. With `explains`, the line is not shown, but joins the message of the
+    `tenon.require` that fails next.
+  }];
+  let arguments = (ins StrArrayAttr:$texts, Variadic<AnyType>:$values, DenseBoolArrayAttr:$areUnsigned,
+                       UnitAttr:$explains);
+  let assemblyFormat = "$texts `(` $values `)` attr-dict (`:` type($values)^)?";
+}
+
 def StopIfOp : TenonOp<"stop_if", [Ordered]> {
   let summary = "says that the loop's remaining rounds do nothing";
   let description = [{
-    `scf.for` has no early exit, so a `return` inside a loop sets a carried flag that guards the body. Where the
+    `scf.for` has no early exit, so a `return` or a `break` sets a carried flag that guards the body. Where the
     condition is a carried value of the loop that holds this op, and is true, the loop may end at once with its carried
     values as its results. Anywhere else the op does nothing.
   }];

@@ -1,6 +1,7 @@
 // Reads shapes, parameters and source locations off the IR.
 #include "dialect/queries.h"
 
+#include <mlir/Dialect/Utils/StaticValueUtils.h>
 #include <mlir/IR/TypeUtilities.h>
 
 namespace tenon::ir {
@@ -64,11 +65,43 @@ bool hasBulkCopies(mlir::Operation* scope) {
 
 bool awaitsPrevious(mlir::func::FuncOp kernel) { return !kernel.getOps<AwaitPreviousOp>().empty(); }
 
-int64_t tileElementsOf(WgmmaOp op) { return 128 * op.getSums().getType().getNumElements(); }
+bool isUnbounded(mlir::scf::ForOp loop) {
+  return mlir::getConstantIntValue(loop.getLowerBound()) == 0 && mlir::getConstantIntValue(loop.getStep()) == 1 &&
+         mlir::getConstantIntValue(loop.getUpperBound()) == INT64_MAX && loop.getInductionVar().use_empty();
+}
+
+ViewAccesses accessesOf(mlir::Operation* op) {
+  auto instruction = mlir::dyn_cast<Instruction>(op);
+  return instruction ? instruction.getViewAccesses() : ViewAccesses();
+}
+
+Scope scopeOf(mlir::Operation* op) {
+  auto instruction = mlir::dyn_cast<Instruction>(op);
+  return instruction ? instruction.getScope() : Scope::Thread;
+}
+
+Sharing sharingOf(mlir::Operation* op) {
+  auto instruction = mlir::dyn_cast<Instruction>(op);
+  return instruction ? instruction.getSharing() : Sharing::None;
+}
+
+bool isBarrier(mlir::Operation* op) {
+  auto instruction = mlir::dyn_cast<Instruction>(op);
+  return instruction && instruction.ordersMemory();
+}
+
+std::string nounOf(mlir::Operation* op) {
+  if (isBarrier(op)) return scopeOf(op) == Scope::Warp ? "warp barrier" : "barrier";
+  return sharingOf(op) == Sharing::Exchanged ? "shuffle" : op->getName().stripDialect().str();
+}
+
+int64_t lengthOf(mlir::Type type) {
+  auto vector = mlir::dyn_cast<mlir::VectorType>(type);
+  return vector ? vector.getNumElements() : 1;
+}
 
 int64_t bytesOf(mlir::Type type) {
-  auto vector = mlir::dyn_cast<mlir::VectorType>(type);
-  return (vector ? vector.getNumElements() : 1) * mlir::getElementTypeOrSelf(type).getIntOrFloatBitWidth() / 8;
+  return lengthOf(type) * mlir::getElementTypeOrSelf(type).getIntOrFloatBitWidth() / 8;
 }
 
 ViewShape shapeOf(mlir::Value view) {
@@ -117,7 +150,8 @@ Diagnostic diagnose(const RequireWording& wording, llvm::ArrayRef<int64_t> value
   const auto& [rule, owner, text, variables, trace] = wording;
   std::vector<std::string> bindings;
   for (const auto& [name, value] : llvm::zip(variables, values)) bindings.push_back(concat(name, " = ", value));
-  const std::string suffix = bindings.empty() ? "" : " (" + join(bindings) + ")";
+  // An assertion has only its truth here, and a `tenon.print` for its values.
+  const std::string suffix = bindings.empty() || rule == Rule::Assertion ? "" : " (" + join(bindings) + ")";
   // The text of a rule of the language is its message.
   if (!owner) return diagnoseAt(rule, trace, text + suffix);
 

@@ -19,6 +19,10 @@ inline constexpr llvm::StringLiteral kSpecializedAttr = "tenon.specialized";
 inline constexpr llvm::StringLiteral kSwizzleAttr = "tenon.swizzle";
 // On a `tenon.operand`: a mark that earlier work in the stream does not write it.
 inline constexpr llvm::StringLiteral kStableAttr = "tenon.stable";
+// On a `tenon.operand`: the caller's promises about its values, and a mark that those are unsigned.
+inline constexpr llvm::StringLiteral kDistinctAttr = "tenon.distinct";
+inline constexpr llvm::StringLiteral kSortedAttr = "tenon.sorted";
+inline constexpr llvm::StringLiteral kUnsignedAttr = "tenon.unsigned";
 // On a `tenon.launch`, and after `tenon-lay-out` on the kernel: how many blocks should fit one multiprocessor.
 inline constexpr llvm::StringLiteral kResidentAttr = "tenon.resident";
 // On a `tenon.operand` that is a plane of a tiled format: its index. Its base is a multiple of kMatrixAlignment. The
@@ -35,8 +39,6 @@ inline bool isBulkSize(int64_t bytes) { return bytes > 0 && bytes <= kMaxBulkByt
 // In a kernel with bulk copies, each warp has this many barriers of 8 bytes at the end of the arena.
 inline constexpr int64_t kCopyBarriers = 8;
 inline constexpr int64_t kCopyBarrierBytes = 8 * kCopyBarriers;
-// The threads that share a `tenon.wgmma`.
-inline constexpr int64_t kWarpGroup = 128;
 
 // The module's public function.
 mlir::func::FuncOp kernelOf(mlir::ModuleOp module);
@@ -49,8 +51,17 @@ std::vector<mlir::Operation*> parametersOf(mlir::func::FuncOp kernel);
 
 bool hasBulkCopies(mlir::Operation* scope);
 bool awaitsPrevious(mlir::func::FuncOp kernel);
-// How many elements of its tile the op reads.
-int64_t tileElementsOf(WgmmaOp op);
+inline bool hasPromise(OperandOp operand) { return operand->hasAttr(kDistinctAttr) || operand->hasAttr(kSortedAttr); }
+// Whether it is a `while`: only a `tenon.stop_if` ends it.
+bool isUnbounded(mlir::scf::ForOp loop);
+
+// These take any op. One that is no instruction accesses nothing, and each thread runs it by itself.
+ViewAccesses accessesOf(mlir::Operation* op);
+Scope scopeOf(mlir::Operation* op);
+Sharing sharingOf(mlir::Operation* op);
+bool isBarrier(mlir::Operation* op);
+// What a message calls an instruction.
+std::string nounOf(mlir::Operation* op);
 
 // Whether it is a plane after the first, for which a request has no argument of its own.
 inline bool isLaterPlane(OperandOp operand) { return operand.getName().contains('.'); }

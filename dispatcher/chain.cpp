@@ -117,6 +117,12 @@ class Linker {
     }
     if (!isNew && parameter.isStable && first.access != Access::In)
       fail(Rule::Type, step.location, step.text, " takes '", name, "' as stable, but an earlier step writes it");
+    if ((parameter.isDistinct || parameter.isSorted) && (isScratch || first.access != Access::In)) {
+      fail(Rule::Type, step.location, step.text, " needs a promise about '", name,
+           "', which only the op's caller can give, but an earlier step writes it");
+    }
+    first.isDistinct = first.isDistinct || parameter.isDistinct;
+    first.isSorted = first.isSorted || parameter.isSorted;
     if (first.access == Access::In && parameter.access != Access::In) first.access = Access::InOut;
     first.isStable = first.isStable || parameter.isStable;
     first.name = name;

@@ -45,12 +45,14 @@ class LoadedRoute::Launch {
         std::aligned_alloc(kScratchAlignment, std::max(scratchBytes(), kScratchAlignment)), &std::free);
     if (!workspace) failUsage("there is no memory for a workspace of ", scratchBytes(), " bytes");
     options_.workspace = reinterpret_cast<uint64_t>(workspace.get());
+    const Simulation::Printer print = options_.print != nullptr ? *options_.print : nullptr;
     for (int64_t slice = 0; slice < slices(); ++slice) {
       std::memset(workspace.get(), kPoison, scratchBytes());
       std::vector<OperandSpan> running;
       for (size_t step = 0; step < route_.kernels_.size(); ++step) {
         const Simulation& simulation = *route_.kernels_[step]->simulation_;
-        if (auto fault = simulation.run(Schedule::gridOf(step, numbers_), wordsOf(step, slice), &running)) return fault;
+        if (auto fault = simulation.run(Schedule::gridOf(step, numbers_), wordsOf(step, slice), &running, print))
+          return fault;
       }
     }
     return std::nullopt;

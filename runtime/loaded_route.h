@@ -37,6 +37,8 @@ struct LaunchOptions {
   bool isDependent = false;
   // The same for all but the route's first launch. That needs no promise: the first has waited for all earlier work.
   bool overlapsSteps = false;
+  // In the simulator, it takes the lines of `print`.
+  const Simulation::Printer* print = nullptr;
 };
 
 // It must not outlive its Jit.

@@ -7,6 +7,7 @@
 #include <cstdint>
 
 #include "simulator/floats.h"
+#include "simulator/functions.h"
 #include "simulator/program.h"
 
 namespace tenon::simulator {
@@ -126,10 +127,8 @@ inline uint32_t permuteBytes(uint64_t bytes, uint64_t selector) {
       return ua ^ signBit();
     case Opcode::FloatAbs:
       return ua & ~signBit();
-    case Opcode::Exp:
-      return rounded(std::exp(real(a)));
-    case Opcode::Sqrt:
-      return rounded(std::sqrt(real(a)));
+    case Opcode::Call:
+      return callFunction(instruction, a, b);
     case Opcode::Fma:
       return rounded(fusedMultiplyAdd(real(a), real(b), real(c)));
     case Opcode::ConvertFloat:

@@ -18,7 +18,8 @@ std::vector<int64_t> valuesOf(const Requirement& requirement, const int64_t* reg
 
 }  // namespace
 
-Interpreter::Interpreter(const Program& program, Memory& memory) : program_(program), memory_(memory) {
+Interpreter::Interpreter(const Program& program, Memory& memory, const Simulation::Printer& print)
+    : program_(program), memory_(memory), print_(print) {
   for (const Requirement& requirement : program.requirements) {
     nodes_.resize(std::max(nodes_.size(), requirement.formula.size()));
   }
@@ -74,14 +75,23 @@ std::optional<Diagnostic> Interpreter::advance(std::span<const Instruction> code
           return overflowingLoop(loop, thread);
         }
         registers[loop.induction] = value;
-        ++registers[loop.round];
+        if (++registers[loop.round] > loop.mostRounds) return endlessLoop(loop, thread);
         if (value < registers[loop.upper]) next = &code[loop.body];
         break;
       }
       case Opcode::Require: {
         const Requirement& requirement = program_.requirements[instruction.detail];
         if (meets(requirement, registers)) break;
-        return brokenRequirement(requirement, thread, valuesOf(requirement, registers));
+        return brokenRequirement(requirement, thread, valuesOf(requirement, registers), explanation_);
+      }
+      case Opcode::Print: {
+        const Printout& printout = program_.printouts[instruction.detail];
+        if (printout.explains) {
+          explanation_ = spell(printout, thread);
+        } else if (print_) {
+          print_(concat(describe(thread), ": ", spell(printout, thread)));
+        }
+        break;
       }
       case Opcode::Subview:
         if (!memory_.subview(instruction, thread)) return memory_.fault();
@@ -94,6 +104,9 @@ std::optional<Diagnostic> Interpreter::advance(std::span<const Instruction> code
         break;
       case Opcode::Store:
         if (!memory_.store(instruction, thread)) return memory_.fault();
+        break;
+      case Opcode::Atomic:
+        if (!memory_.atomic(instruction, thread)) return memory_.fault();
         break;
       case Opcode::CopyAsync:
         if (!memory_.copyAsync(instruction, thread)) return memory_.fault();

@@ -27,7 +27,11 @@ void unpack(const std::byte* address, int count, int64_t* registers) {
 Memory::Memory(const Program& program, const Clock& clock, const BlockIndex& grid)
     : program_(program), clock_(clock), grid_(grid), arena_(program.sharedBytes) {
   shadows_.reserve(program.buffers.size());
-  for (const Buffer& buffer : program.buffers) shadows_.emplace_back(clock, buffer.kind == Buffer::Kind::Shared);
+  atomics_.reserve(program.buffers.size());
+  for (const Buffer& buffer : program.buffers) {
+    shadows_.emplace_back(clock, buffer.kind == Buffer::Kind::Shared);
+    atomics_.emplace_back(clock, buffer.kind == Buffer::Kind::Shared);
+  }
 }
 
 bool Memory::stop(Diagnostic fault) {
@@ -88,15 +92,32 @@ bool Memory::survivesRace(const Cell& cell, Race race, const Access& access, con
                           Touch touch) {
   if (!program_.judgesRaces || (unsetCell_ != nullptr && unsetCell_ != &cell)) return true;
   const int64_t number = clock_.blockOf(race.other);
-  const Party earlier{.access = program_.accesses[race.other.access],
-                      .touch = race.other.inFlight ? Touch::Copy
-                               : race.otherWrites  ? Touch::Write
-                                                   : Touch::Read,
+  const Access& other = program_.accesses[race.other.access];
+  const Touch plain = race.otherWrites ? Touch::Write : Touch::Read;
+  const Party earlier{.access = other,
+                      .touch = race.other.inFlight        ? Touch::Copy
+                               : other.combine != nullptr ? Touch::Atomic
+                                                          : plain,
                       .thread = static_cast<int>(race.other.thread),
                       .block = {number % grid_[0], number / grid_[0] % grid_[1], number / grid_[0] / grid_[1]}};
   fault_ = dataRace(program_.buffers[access.buffer], thread, position, {access, touch, thread.index(), thread.block()},
                     earlier);
   return false;
+}
+
+bool Memory::survivesAtomics(const Cell& cell, const Access& access, const Thread& thread, int64_t position,
+                             Touch touch) {
+  Shadow& atomics = atomics_[access.buffer];
+  const std::optional<Stamp> rival = atomics.findRival(atomics[position], clock_.stamp(thread.index(), 0));
+  return !rival || survivesRace(cell, {*rival, true}, access, thread, position, touch);
+}
+
+void Memory::noteUnset(const Cell& cell, const Access& access, const Thread& thread, int64_t position) {
+  if (unsetCell_ != nullptr) return;
+  const Buffer& buffer = program_.buffers[access.buffer];
+  unsetCell_ = &cell;
+  unsetIsShared_ = buffer.kind == Buffer::Kind::Shared;
+  fault_ = uninitialized(buffer, access, thread, position);
 }
 
 bool Memory::load(const Instruction& instruction, Thread& thread) {
@@ -123,12 +144,10 @@ bool Memory::read(int32_t accessIndex, const Thread& thread, int64_t* values) {
     Cell& cell = shadow[position + i];
     const std::optional<Race> race = shadow.read(cell, stamp);
     if (race && !survivesRace(cell, *race, access, thread, position + i, Touch::Read)) return false;
+    if (buffer.hasAtomics && !survivesAtomics(cell, access, thread, position + i, Touch::Read)) return false;
     if (buffer.kind == Buffer::Kind::InOut || shadow.isWritten(cell)) continue;
     values[i] = 0;  // what follows must not depend on what the host left there
-    if (unsetCell_ != nullptr) continue;
-    unsetCell_ = &cell;
-    unsetIsShared_ = buffer.kind == Buffer::Kind::Shared;
-    fault_ = uninitialized(buffer, access, thread, position + i);
+    noteUnset(cell, access, thread, position + i);
   }
   return true;
 }
@@ -140,6 +159,8 @@ bool Memory::recordWrite(int32_t accessIndex, const Thread& thread, int64_t posi
   stamp.inFlight = touch == Touch::Copy;
   for (int i = 0; i < access.count; ++i) {
     Cell& cell = shadow[position + i];
+    if (program_.buffers[access.buffer].hasAtomics && !survivesAtomics(cell, access, thread, position + i, touch))
+      return false;
     const std::optional<Race> race = shadow.write(cell, stamp);
     if (race && access.isScatter && race->otherWrites && program_.accesses[race->other.access].isScatter) continue;
     if (race && !survivesRace(cell, *race, access, thread, position + i, touch)) return false;
@@ -153,6 +174,31 @@ bool Memory::store(const Instruction& instruction, const Thread& thread) {
   if (address == nullptr || !recordWrite(instruction.detail, thread, position, Touch::Write)) return false;
   const int bytes = program_.buffers[access.buffer].elementBytes;
   for (int i = 0; i < access.count; ++i) std::memcpy(address + i * bytes, &thread.registers[instruction.a + i], bytes);
+  return true;
+}
+
+bool Memory::atomic(const Instruction& instruction, Thread& thread) {
+  const Access& access = program_.accesses[instruction.detail];
+  const auto [address, position] = locate(access, thread);
+  if (address == nullptr) return false;
+  Shadow& shadow = shadows_[access.buffer];
+  const Cell& cell = shadow[position];
+  const Stamp stamp = clock_.stamp(thread.index(), instruction.detail);
+  const bool meetsWrite = shadow.racesWithWrite(cell, stamp);
+  const std::optional<Stamp> rival = meetsWrite ? cell.write : shadow.findRival(cell, stamp);
+  if (rival && !survivesRace(cell, {*rival, meetsWrite}, access, thread, position, Touch::Atomic)) return false;
+  atomics_[access.buffer].read(atomics_[access.buffer][position], stamp);
+
+  int32_t old = 0;
+  if (program_.buffers[access.buffer].kind == Buffer::Kind::InOut || shadow.isWritten(cell)) {
+    std::memcpy(&old, address, sizeof old);
+  } else {
+    noteUnset(cell, access, thread, position);
+  }
+  const auto word = [&](Register source) { return static_cast<int32_t>(thread.registers[source]); };
+  const int32_t next = access.combine(old, word(instruction.a), word(instruction.b));
+  std::memcpy(address, &next, sizeof next);
+  thread.registers[instruction.result] = old;
   return true;
 }
 

@@ -21,6 +21,7 @@ class Memory {
   bool subview(const Instruction& instruction, Thread& thread);
   bool load(const Instruction& instruction, Thread& thread);
   bool store(const Instruction& instruction, const Thread& thread);
+  bool atomic(const Instruction& instruction, Thread& thread);
   bool copyAsync(const Instruction& instruction, Thread& thread);
   bool prefetch(const Instruction& instruction, const Thread& thread);
   void waitCopies(const Instruction& instruction, Thread& thread);
@@ -47,6 +48,8 @@ class Memory {
   bool recordWrite(int32_t accessIndex, const Thread& thread, int64_t position, Touch touch);
   bool survivesRace(const Cell& cell, Race race, const Access& access, const Thread& thread, int64_t position,
                     Touch touch);
+  bool survivesAtomics(const Cell& cell, const Access& access, const Thread& thread, int64_t position, Touch touch);
+  void noteUnset(const Cell& cell, const Access& access, const Thread& thread, int64_t position);
   bool stop(Diagnostic fault);
 
   const Program& program_;
@@ -54,6 +57,7 @@ class Memory {
   BlockIndex grid_;
   std::vector<std::byte> arena_;
   std::vector<Shadow> shadows_;  // of each buffer; a read-only one's stays empty
+  std::vector<Shadow> atomics_;  // likewise; atomics do not race with each other, so these hold them as reads
   std::optional<Diagnostic> fault_;
   const Cell* unsetCell_ = nullptr;  // of the first uninitialized read
   bool unsetIsShared_ = false;

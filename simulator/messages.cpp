@@ -2,7 +2,10 @@
 #include "simulator/messages.h"
 
 #include <algorithm>
+#include <charconv>
 #include <string>
+
+#include "simulator/arithmetic.h"
 
 namespace tenon::simulator {
 namespace {
@@ -24,10 +27,8 @@ std::string describe(int thread, const BlockIndex& block) {
   return concat("thread ", thread, " of block (", join(block), ")");
 }
 
-std::string describe(const Thread& thread) { return describe(thread.index(), thread.block()); }
-
 std::string describe(const Party& party) {
-  constexpr std::array kVerbs{" reads ", " writes ", " starts a copy to "};
+  constexpr std::array kVerbs{" reads ", " writes ", " starts a copy to ", " updates "};
   return describe(party.thread, party.block) + kVerbs[static_cast<size_t>(party.touch)];
 }
 
@@ -41,15 +42,29 @@ std::string describeElement(const Buffer& buffer, const Thread& thread, int64_t 
   return concat(buffer.name, "[", join(indices), "]");
 }
 
-std::string_view nameOfCollective(Opcode opcode) {
-  if (opcode == Opcode::Barrier) return "barrier";
-  if (opcode == Opcode::WarpBarrier) return "warp barrier";
-  if (opcode == Opcode::WarpMax) return "warp_max";
-  if (opcode == Opcode::Wgmma) return "wgmma";
-  return opcode == Opcode::Shuffle ? "shuffle" : "mma";
+std::string spell(const Printout::Item& item, int64_t bits) {
+  if (item.isFloat) {
+    std::array<char, 32> text{};
+    const auto value = static_cast<float>(decodeFloat(item.type.format, bits));
+    return {text.data(), std::to_chars(text.data(), text.data() + text.size(), value).ptr};
+  }
+  if (item.type.unusedBits == 63) return bits != 0 ? "true" : "false";
+  return item.isUnsigned ? concat(zeroExtend(bits, item.type)) : concat(bits);
 }
 
 }  // namespace
+
+std::string describe(const Thread& thread) { return describe(thread.index(), thread.block()); }
+
+std::string spell(const Printout& printout, const Thread& thread) {
+  std::string line = printout.texts.front();
+  for (size_t i = 0; const Printout::Item& item : printout.items) {
+    const std::span elements(&thread.registers[item.first], item.count);
+    const std::string values = join(elements, ", ", [&](int64_t bits) { return spell(item, bits); });
+    line += (item.isVector ? "[" + values + "]" : values) + printout.texts[++i];
+  }
+  return line;
+}
 
 Diagnostic outOfBounds(const Buffer& buffer, const Access& access, const Thread& thread) {
   const int64_t index = thread.registers[access.index];
@@ -89,9 +104,10 @@ Diagnostic unwrittenOutput(const Buffer& buffer, const Thread& thread, int64_t p
                  describeElement(buffer, thread, position));
 }
 
-Diagnostic brokenRequirement(const Requirement& requirement, const Thread& thread, std::span<const int64_t> values) {
+Diagnostic brokenRequirement(const Requirement& requirement, const Thread& thread, std::span<const int64_t> values,
+                             const std::string& explanation) {
   Diagnostic fault = requirement.diagnose(values);
-  fault.message += ", in " + describe(thread);
+  fault.message += (explanation.empty() ? "" : " (" + explanation + ")") + ", in " + describe(thread);
   return fault;
 }
 
@@ -105,18 +121,21 @@ Diagnostic overflowingLoop(const Loop& loop, const Thread& thread) {
                  thread.registers[loop.step], ", does not fit 64 bits, in ", describe(thread));
 }
 
+Diagnostic endlessLoop(const Loop& loop, const Thread& thread) {
+  return faultAt(loop.site, Rule::Usage, "the simulator gives this loop up as endless after ", loop.mostRounds,
+                 " rounds, in ", describe(thread));
+}
+
 Diagnostic divergence(const Program& program, const Thread& waiting, const Thread& absent) {
-  const Instruction& here = program.code[waiting.next];
   const Instruction& there = program.code[absent.next];
-  const Meeting& meeting = program.meetings[here.detail];
-  Diagnostic fault =
-      faultAt(meeting.site, Rule::DivergentBarrier, describe(waiting), " reaches this ", nameOfCollective(here.opcode));
+  const Meeting& meeting = program.meetings[program.code[waiting.next].detail];
+  Diagnostic fault = faultAt(meeting.site, Rule::DivergentBarrier, describe(waiting), " reaches this ", meeting.noun);
   if (there.opcode == Opcode::End) {
     fault.message += concat(", but thread ", absent.index(), " finishes without it");
   } else if (waiting.next != absent.next) {
     fault.message += concat(", but thread ", absent.index(), " goes past it");
     addNote(fault, program.meetings[there.detail].site, "thread ", absent.index(), " waits at this ",
-            nameOfCollective(there.opcode));
+            program.meetings[there.detail].noun);
   } else {
     const Register round =
         *std::ranges::find_if(meeting.rounds, [&](Register r) { return waiting.registers[r] != absent.registers[r]; });
@@ -127,15 +146,11 @@ Diagnostic divergence(const Program& program, const Thread& waiting, const Threa
 }
 
 Diagnostic partialWarp(const Program& program, const Thread& waiting) {
-  const Instruction& here = program.code[waiting.next];
-  if (here.opcode == Opcode::Wgmma) {
-    return faultAt(program.meetings[here.detail].site, Rule::DivergentBarrier, describe(waiting),
-                   " reaches this wgmma, which needs ", kWarpGroupSize, " threads, but its warp group has ",
-                   program.threads % kWarpGroupSize);
-  }
-  return faultAt(program.meetings[here.detail].site, Rule::DivergentBarrier, describe(waiting), " reaches this ",
-                 nameOfCollective(here.opcode), ", which needs ", kWarpSize, " lanes, but its warp has ",
-                 program.threads % kWarpSize);
+  const Meeting& meeting = program.meetings[program.code[waiting.next].detail];
+  return faultAt(meeting.site, Rule::DivergentBarrier, describe(waiting), " reaches this ", meeting.noun,
+                 ", which needs ", meeting.width,
+                 meeting.width == kWarpSize ? " lanes, but its warp has " : " threads, but its warp group has ",
+                 program.threads % meeting.width);
 }
 
 }  // namespace tenon::simulator

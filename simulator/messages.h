@@ -9,7 +9,7 @@
 
 namespace tenon::simulator {
 
-enum class Touch : uint8_t { Read, Write, Copy };
+enum class Touch : uint8_t { Read, Write, Copy, Atomic };
 
 // One side of a race.
 struct Party {
@@ -18,6 +18,10 @@ struct Party {
   int thread;
   BlockIndex block;
 };
+
+// `thread 3 of block (0, 0, 0)`
+std::string describe(const Thread& thread);
+std::string spell(const Printout& printout, const Thread& thread);
 
 // A position is an element's row-major number in its buffer; the thread's registers give the buffer's shape.
 Diagnostic outOfBounds(const Buffer& buffer, const Access& access, const Thread& thread);
@@ -28,9 +32,11 @@ Diagnostic dataRace(const Buffer& buffer, const Thread& thread, int64_t position
 Diagnostic uninitialized(const Buffer& buffer, const Access& access, const Thread& thread, int64_t position);
 Diagnostic unwrittenOutput(const Buffer& buffer, const Thread& thread, int64_t position);
 
-Diagnostic brokenRequirement(const Requirement& requirement, const Thread& thread, std::span<const int64_t> values);
+Diagnostic brokenRequirement(const Requirement& requirement, const Thread& thread, std::span<const int64_t> values,
+                             const std::string& explanation);
 Diagnostic badStep(const Loop& loop, const Thread& thread);
 Diagnostic overflowingLoop(const Loop& loop, const Thread& thread);
+Diagnostic endlessLoop(const Loop& loop, const Thread& thread);
 
 // `waiting` is at a collective that `absent` has gone past.
 Diagnostic divergence(const Program& program, const Thread& waiting, const Thread& absent);

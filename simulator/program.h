@@ -65,8 +65,6 @@ enum class Opcode : uint8_t {
   FloatMax,
   FloatNegate,
   FloatAbs,
-  Exp,
-  Sqrt,
   Fma,
   ConvertFloat,
   SignedToFloat,
@@ -75,6 +73,7 @@ enum class Opcode : uint8_t {
   SaturateUnsigned,
   PermuteBytes,
   SelectBits,
+  Call,  // `detail` is one of functions.h
 
   // These go to the instruction `detail`.
   Jump,
@@ -86,12 +85,16 @@ enum class Opcode : uint8_t {
   RepeatLoop,
 
   Require,  // `detail` is a requirement
+  Print,    // `detail` is a printout
 
-  // `detail` is an access. A store's value is a; a copy's source is the access after its target.
+  // `detail` is an access. A store's value is a, as is an atomic's, which expects b; a copy's source is the access
+  // after
+  // its target.
   Subview,
   Alignment,
   Load,
   Store,
+  Atomic,
   CopyAsync,
   Prefetch,
 
@@ -99,12 +102,7 @@ enum class Opcode : uint8_t {
   WaitCopies,  // for all but `detail` groups
 
   // A thread stops at these, and `detail` is a meeting.
-  Barrier,
-  WarpBarrier,
-  Shuffle,
-  WarpMax,
-  Mma,
-  Wgmma,  // b is its tile's access
+  Collective,
   End,
 };
 
@@ -145,6 +143,11 @@ struct Buffer {
   std::vector<Register> strides;
   Site site;
   bool isStable = false;
+  bool hasAtomics = false;
+  // The caller's promises about its values.
+  bool isDistinct = false;
+  bool isSorted = false;
+  bool isUnsigned = false;
 };
 
 // The use of `count` indices of a view's first axis, which is the axis `axis` of its buffer.
@@ -156,6 +159,8 @@ struct Access {
   int32_t count;
   Site site;
   bool isScatter = false;
+  // Of an atomic: the element's next value, from the one that it has, the operand, and the expected one.
+  int32_t (*combine)(int32_t old, int32_t value, int32_t expected) = nullptr;
 };
 
 // What the address of an access of this many bytes must be a multiple of.
@@ -170,6 +175,7 @@ struct Loop {
   int32_t body;
   int32_t exit;
   Site site;
+  int64_t mostRounds = INT64_MAX;  // before the simulator takes a `while` to be endless
 };
 
 struct Requirement {
@@ -178,11 +184,40 @@ struct Requirement {
   std::function<Diagnostic(std::span<const int64_t>)> diagnose;
 };
 
+struct Printout {
+  struct Item {
+    Register first;
+    int32_t count;
+    Scalar type;
+    bool isFloat;
+    bool isUnsigned;
+    bool isVector;
+  };
+
+  std::vector<std::string> texts;  // around the items
+  std::vector<Item> items;
+  bool explains;  // the requirement after it
+};
+
+struct Thread;
+struct Meeting;
+// What a collective computes. `read` has the elements of its access, if it has one.
+using Collective = void (*)(const Meeting& meeting, std::span<Thread> threads, std::span<const int64_t> read);
+
 // A collective, or the kernel's end.
 struct Meeting {
   std::vector<Register> rounds;  // of the loops around it, outermost first
-  int32_t count;                 // the registers of a shuffle's value, or of a wgmma's sums
   Site site;
+  std::string noun = {};
+  int width = 0;  // how many threads meet; 0 for the block
+  bool ordersMemory = false;
+  Collective compute = nullptr;
+  std::vector<Register> operands = {};
+  std::vector<Scalar> types = {};  // of the operands
+  bool isFloat = false;            // the result
+  Register result = 0;
+  int32_t count = 0;    // of the result's registers
+  int32_t access = -1;  // a whole row that all of them read
 };
 
 struct Parameter {
@@ -205,6 +240,7 @@ struct Program {
   std::vector<Access> accesses;
   std::vector<Loop> loops;
   std::vector<Requirement> requirements;
+  std::vector<Printout> printouts;
   std::vector<Meeting> meetings;
 };
 

@@ -91,6 +91,12 @@ class Shadow {
     return std::nullopt;
   }
   std::optional<Race> write(Cell& cell, Stamp stamp) const;
+  // One of the cell's reads that races with an access now. It records nothing.
+  std::optional<Stamp> findRival(const Cell& cell, Stamp stamp) const {
+    const auto* rival = std::ranges::find_if(cell.reads, [&](Stamp read) { return conflicts(read, stamp); });
+    return rival == cell.reads.end() ? std::nullopt : std::optional(*rival);
+  }
+  bool racesWithWrite(const Cell& cell, Stamp stamp) const { return conflicts(cell.write, stamp); }
 
  private:
   static constexpr int kPageBits = 10;

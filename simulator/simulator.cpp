@@ -12,6 +12,7 @@
 #include "simulator/memory.h"
 #include "simulator/messages.h"
 #include "simulator/overlap.h"
+#include "simulator/promises.h"
 #include "simulator/translate.h"
 
 namespace tenon {
@@ -24,8 +25,9 @@ std::span<Thread> partOf(std::span<Thread> threads, size_t first, size_t most) {
 
 class Launch {
  public:
-  Launch(const Program& program, const BlockIndex& grid, std::span<const uint64_t> arguments)
-      : program_(program), grid_(grid), memory_(program, clock_, grid), interpreter_(program, memory_) {
+  Launch(const Program& program, const BlockIndex& grid, std::span<const uint64_t> arguments,
+         const Simulation::Printer& print)
+      : program_(program), grid_(grid), memory_(program, clock_, grid), interpreter_(program, memory_, print) {
     Thread model{.registers = std::vector<int64_t>(program.registers)};
     for (const auto& [target, value] : program.constants) model.registers[target] = value;
     for (size_t i = 0; i < arguments.size(); ++i) {
@@ -40,6 +42,7 @@ class Launch {
     Thread witness = threads_.front();
     std::optional<Diagnostic> fault = interpreter_.advance(program_.prologue, witness);
     const bool hasBlocks = std::ranges::min(grid_) > 0;
+    if (!fault) fault = findBrokenPromise(program_, witness);
     if (!fault && hasBlocks && running != nullptr) fault = startBeside(*running, program_, witness);
     if (!fault && hasBlocks) fault = runGrid();
     if (memory_.fault()) return memory_.fault();
@@ -77,25 +80,36 @@ class Launch {
     }
   }
 
+  const Meeting& meetingOf(const Thread& thread) const { return program_.meetings[program_.code[thread.next].detail]; }
+
+  // The threads are together at a collective of a warp or of a warp group.
+  std::optional<Diagnostic> meet(std::span<Thread> threads) {
+    const Meeting& meeting = meetingOf(threads.front());
+    if (std::ssize(threads) < meeting.width) return partialWarp(program_, threads.front());
+    if (meeting.access >= 0) {
+      read_.resize(program_.accesses[meeting.access].count);
+      // The reads of the first thread and the last stand for all: a write that races with any races with one of these.
+      for (const Thread* reader : {&threads.front(), &threads.back()}) {
+        if (!memory_.read(meeting.access, *reader, read_.data())) return memory_.fault();
+      }
+    }
+    if (meeting.compute != nullptr) meeting.compute(meeting, threads, read_);
+    if (meeting.ordersMemory) clock_.passWarpBarrier(threads.front().index() / kWarpSize);
+    for (Thread& thread : threads) ++thread.next;
+    return std::nullopt;
+  }
+
   // Runs until each of its warps waits at a block's barrier or has finished.
   std::optional<Diagnostic> runWarpGroup(std::span<Thread> group) {
     while (true) {
-      bool multiplies = false;
+      bool meets = false;
       for (size_t first = 0; first < group.size(); first += kWarpSize) {
         if (auto fault = runWarp(partOf(group, first, kWarpSize))) return fault;
-        multiplies = multiplies || program_.code[group[first].next].opcode == Opcode::Wgmma;
+        meets = meets || meetingOf(group[first]).width == kWarpGroupSize;
       }
-      if (!multiplies) return std::nullopt;
+      if (!meets) return std::nullopt;
       if (auto fault = findDivergence(program_, group)) return fault;
-      if (group.size() < kWarpGroupSize) return partialWarp(program_, group.front());
-      const Instruction& instruction = program_.code[group.front().next];
-      std::vector<int64_t> tile(program_.accesses[instruction.b].count);
-      // Two warps' reads stand for all: a write that races with any thread's read races with one of these.
-      for (const int reader : {0, kWarpSize}) {
-        if (!memory_.read(instruction.b, group[reader], tile.data())) return memory_.fault();
-      }
-      multiplyByTile(instruction, tile, group);
-      for (Thread& thread : group) ++thread.next;
+      if (auto fault = meet(group)) return fault;
     }
   }
 
@@ -107,19 +121,8 @@ class Launch {
         if (auto fault = interpreter_.advance(program_.code, thread)) return fault;
       }
       if (auto fault = findDivergence(program_, warp)) return fault;
-      const Instruction& instruction = program_.code[warp.front().next];
-      if (llvm::is_contained({Opcode::Barrier, Opcode::Wgmma, Opcode::End}, instruction.opcode)) return std::nullopt;
-      if (warp.size() < kWarpSize) return partialWarp(program_, warp.front());
-      if (instruction.opcode == Opcode::Shuffle) {
-        shuffle(program_, instruction, warp);
-      } else if (instruction.opcode == Opcode::WarpMax) {
-        takeMaximum(instruction, warp);
-      } else if (instruction.opcode == Opcode::Mma) {
-        multiplyMatrices(instruction, warp);
-      } else {
-        clock_.passWarpBarrier(warp.front().index() / kWarpSize);
-      }
-      for (Thread& thread : warp) ++thread.next;
+      if (meetingOf(warp.front()).width != kWarpSize) return std::nullopt;
+      if (auto fault = meet(warp)) return fault;
     }
   }
 
@@ -129,6 +132,7 @@ class Launch {
   Memory memory_;
   Interpreter interpreter_;
   std::vector<Thread> threads_;
+  std::vector<int64_t> read_;
 };
 
 }  // namespace
@@ -140,11 +144,11 @@ Simulation::Simulation(const mlir::ModuleOp& module)
 Simulation::~Simulation() = default;
 
 std::optional<Diagnostic> Simulation::run(std::array<int64_t, 3> grid, std::span<const uint64_t> arguments,
-                                          std::vector<OperandSpan>* running) const {
+                                          std::vector<OperandSpan>* running, const Printer& print) const {
   if (arguments.size() != program_->parameters.size()) {
     failUsage("the kernel takes ", program_->parameters.size(), " arguments, not ", arguments.size());
   }
-  return simulator::Launch(*program_, grid, arguments).run(running);
+  return simulator::Launch(*program_, grid, arguments, print).run(running);
 }
 
 }  // namespace tenon

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -30,6 +31,9 @@ struct OperandSpan {
 
 class Simulation {
  public:
+  // Takes each line of a `print`.
+  using Printer = std::function<void(const std::string& line)>;
+
   // Translates the module's kernel, and keeps nothing of the IR or its context.
   explicit Simulation(const mlir::ModuleOp& module);
   ~Simulation();
@@ -39,7 +43,7 @@ class Simulation {
   // `running` has what the launches before this one write, as far as they may still run beside it on a GPU, and is
   // brought up to date for the next.
   std::optional<Diagnostic> run(std::array<int64_t, 3> grid, std::span<const uint64_t> arguments,
-                                std::vector<OperandSpan>* running = nullptr) const;
+                                std::vector<OperandSpan>* running = nullptr, const Printer& print = {}) const;
 
  private:
   std::unique_ptr<const simulator::Program> program_;

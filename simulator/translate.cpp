@@ -1,9 +1,12 @@
 // Translates a kernel's control flow, parameters, memory accesses and collectives.
 #include "simulator/translate.h"
 
+#include <llvm/ADT/StringSwitch.h>
 #include <llvm/ADT/TypeSwitch.h>
+#include <mlir/IR/TypeUtilities.h>
 
 #include "simulator/assembler.h"
+#include "simulator/collectives.h"
 
 namespace tenon::simulator {
 namespace {
@@ -16,6 +19,29 @@ template <class Item>
 int32_t append(std::vector<Item>& items, Item item) {
   items.push_back(std::move(item));
   return static_cast<int32_t>(items.size() - 1);
+}
+
+// In rounds of one thread. Where threads meet in the loop, they all run that long before one can give up.
+constexpr int64_t kMostWhileRounds = int64_t{1} << 26;
+
+bool holdsFloats(mlir::Value value) { return mlir::isa<mlir::FloatType>(mlir::getElementTypeOrSelf(value.getType())); }
+
+decltype(Access::combine) combinerOf(ir::AtomicOp op) {
+  if (op.getExpected())
+    return [](int32_t old, int32_t value, int32_t expected) { return old == expected ? value : old; };
+  static constexpr auto kWord = [](int32_t value) { return static_cast<uint32_t>(value); };
+  const bool isOrder = op.getCombiner() == "min" || op.getCombiner() == "max";
+  return llvm::StringSwitch<decltype(Access::combine)>(
+             concat(op.getIsUnsigned() && isOrder ? "u" : "", op.getCombiner().str()))
+      .Case("add", [](int32_t a, int32_t b, int32_t) { return static_cast<int32_t>(kWord(a) + kWord(b)); })
+      .Case("and", [](int32_t a, int32_t b, int32_t) { return a & b; })
+      .Case("or", [](int32_t a, int32_t b, int32_t) { return a | b; })
+      .Case("xor", [](int32_t a, int32_t b, int32_t) { return a ^ b; })
+      .Case("min", [](int32_t a, int32_t b, int32_t) { return std::min(a, b); })
+      .Case("max", [](int32_t a, int32_t b, int32_t) { return std::max(a, b); })
+      .Case("umin", [](int32_t a, int32_t b, int32_t) { return kWord(a) < kWord(b) ? a : b; })
+      .Case("umax", [](int32_t a, int32_t b, int32_t) { return kWord(a) < kWord(b) ? b : a; })
+      .Default([](int32_t, int32_t b, int32_t) { return b; });
 }
 
 class Translator {
@@ -37,7 +63,7 @@ class Translator {
     }
     origin_ = assembler_.constants({0, 0});
     translateBlock(kernel.front());
-    meet({.opcode = Opcode::End}, kernel);
+    meet(Opcode::End, {rounds_, siteOf(kernel)});
     program_.prologue.assign(program_.code.begin(), program_.code.begin() + prologueEnd_);
     program_.prologue.push_back({.opcode = Opcode::End});
   }
@@ -46,11 +72,15 @@ class Translator {
   void translateBlock(mlir::Block& block) {
     for (mlir::Operation& op : block.without_terminator()) {
       if (translatePure(&op, assembler_)) continue;
+      if (ir::scopeOf(&op) != ir::Scope::Thread) {
+        translateCollective(&op);
+        continue;
+      }
       llvm::TypeSwitch<mlir::Operation*>(&op)
           .Case<scf::IfOp, scf::ForOp, ir::StopIfOp, ir::RequireOp, ir::ArgumentOp, ir::ThreadOp, ir::BlockIndexOp,
                 ir::OperandOp, ir::SharedOp, ir::SubviewOp, ir::AlignmentOp, ir::LoadOp, ir::StoreOp, ir::CopyAsyncOp,
-                ir::CommitCopiesOp, ir::WaitCopiesOp, ir::BarrierOp, ir::WarpBarrierOp, ir::ShuffleXorOp, ir::MmaOp,
-                ir::PrefetchOp, ir::WarpMaxOp, ir::WgmmaOp>([&](auto known) { translate(known); })
+                ir::CommitCopiesOp, ir::WaitCopiesOp, ir::PrefetchOp, ir::AtomicOp, ir::PrintOp>(
+              [&](auto known) { translate(known); })
           .Case<ir::ReleaseNextOp, ir::AwaitPreviousOp>([](auto) {})  // see overlap.h
           .Default([](mlir::Operation* other) {
             reject(other->getLoc(), "the op '", other->getName().getStringRef().str(), "'");
@@ -114,11 +144,14 @@ class Translator {
                                                  .site = siteOf(op)});
     assembler_.emit({.opcode = Opcode::EnterLoop, .detail = loop});
     const std::vector<int32_t> outerStops = std::exchange(stops_, {});
+    const size_t meetings = program_.meetings.size();
     rounds_.push_back(round);
     translateRegion(*op.getBody(), op.getResults());
     rounds_.pop_back();
     assembler_.emit({.opcode = Opcode::RepeatLoop, .detail = loop});
     program_.loops[loop].exit = assembler_.here();
+    if (ir::isUnbounded(op))
+      program_.loops[loop].mostRounds = kMostWhileRounds / (program_.meetings.size() > meetings ? program_.threads : 1);
     for (const int32_t stop : std::exchange(stops_, outerStops)) land(stop);
   }
 
@@ -133,6 +166,17 @@ class Translator {
     const int32_t requirement = append(program_.requirements, {op.getPredicate().getFormula().vec(),
                                                                assembler_.registersOf(op.getValues()), diagnose});
     assembler_.emit({.opcode = Opcode::Require, .detail = requirement});
+  }
+
+  void translate(ir::PrintOp op) {
+    Printout printout{.texts = {}, .items = {}, .explains = op.getExplains()};
+    for (const llvm::StringRef text : op.getTexts().getAsValueRange<mlir::StringAttr>())
+      printout.texts.push_back(text.str());
+    for (const auto& [value, isUnsigned] : llvm::zip_equal(op.getValues(), op.getAreUnsigned())) {
+      printout.items.push_back({assembler_[value], lengthOf(value), scalarOf(value), holdsFloats(value), isUnsigned,
+                                mlir::isa<mlir::VectorType>(value.getType())});
+    }
+    assembler_.emit({.opcode = Opcode::Print, .detail = append(program_.printouts, std::move(printout))});
   }
 
   // What a launch gives.
@@ -161,7 +205,11 @@ class Translator {
     if (inBody_) reject(op.getLoc(), "an operand that follows an access or a collective");
     const auto written = op.getAccess() == "out" ? Buffer::Kind::Out : Buffer::Kind::InOut;
     addBuffer(op.getResult(), op.isWritten() ? written : Buffer::Kind::In, parameterOf(op));
-    program_.buffers.back().isStable = op->hasAttr(ir::kStableAttr);
+    Buffer& buffer = program_.buffers.back();
+    buffer.isStable = op->hasAttr(ir::kStableAttr);
+    buffer.isDistinct = op->hasAttr(ir::kDistinctAttr);
+    buffer.isSorted = op->hasAttr(ir::kSortedAttr);
+    buffer.isUnsigned = op->hasAttr(ir::kUnsignedAttr);
     prologueEnd_ = assembler_.here();
   }
 
@@ -222,6 +270,16 @@ class Translator {
     program_.accesses.back().isScatter = op.getScatter();
   }
 
+  void translate(ir::AtomicOp op) {
+    assembler_.emit({.opcode = Opcode::Atomic,
+                     .result = assembler_.define(op.getResult()),
+                     .a = assembler_[op.getValue()],
+                     .b = op.getExpected() ? assembler_[op.getExpected()] : 0,
+                     .detail = addPacket(op, op.getView(), op.getIndex(), 1)});
+    program_.accesses.back().combine = combinerOf(op);
+    program_.buffers[program_.accesses.back().buffer].hasAtomics = true;
+  }
+
   void translate(ir::CopyAsyncOp op) {
     const auto count = static_cast<int32_t>(op.getCount());
     assembler_.emit({.opcode = Opcode::CopyAsync, .detail = addPacket(op, op.getTarget(), op.getTargetIndex(), count)});
@@ -241,47 +299,30 @@ class Translator {
 
   // Collectives.
 
-  void meet(Instruction instruction, mlir::Operation* op, int32_t count = 0) {
+  void meet(Opcode opcode, Meeting meeting) {
     inBody_ = true;
-    instruction.detail = append(program_.meetings, {rounds_, count, siteOf(op)});
-    assembler_.emit(instruction);
+    assembler_.emit({.opcode = opcode, .detail = append(program_.meetings, std::move(meeting))});
   }
 
-  void translate(ir::BarrierOp op) { meet({.opcode = Opcode::Barrier}, op); }
-  void translate(ir::WarpBarrierOp op) { meet({.opcode = Opcode::WarpBarrier}, op); }
-
-  void translate(ir::ShuffleXorOp op) {
-    meet({.opcode = Opcode::Shuffle,
-          .result = assembler_.define(op.getResult()),
-          .a = assembler_[op.getValue()],
-          .b = assembler_[op.getMask()]},
-         op, lengthOf(op.getValue()));
-  }
-
-  void translate(ir::MmaOp op) {
-    meet({.opcode = Opcode::Mma,
-          .from = scalarOf(op.getA()),
-          .result = assembler_.define(op.getResult()),
-          .a = assembler_[op.getA()],
-          .b = assembler_[op.getB()],
-          .c = assembler_[op.getC()]},
-         op);
-  }
-
-  void translate(ir::WarpMaxOp op) {
-    meet({.opcode = Opcode::WarpMax, .result = assembler_.define(op.getResult()), .a = assembler_[op.getValue()]}, op);
-  }
-
-  void translate(ir::WgmmaOp op) {
-    const Register steps = assembler_.allocate(4 * 8);
-    for (int32_t step = 0; step < 4; ++step) assembler_.move(steps + 8 * step, assembler_[op.getA()[step]], 8);
-    meet({.opcode = Opcode::Wgmma,
-          .from = scalarOf(op.getA().front()),
-          .result = assembler_.define(op.getResult()),
-          .a = steps,
-          .b = addAccess(op, op.getTile(), origin_, static_cast<int32_t>(ir::tileElementsOf(op))),
-          .c = assembler_[op.getSums()]},
-         op, lengthOf(op.getSums()));
+  void translateCollective(mlir::Operation* op) {
+    Meeting meeting{rounds_, siteOf(op), ir::nounOf(op), static_cast<int>(ir::scopeOf(op)), ir::isBarrier(op)};
+    for (const mlir::Value operand : op->getOperands()) {
+      meeting.operands.push_back(assembler_[operand]);
+      meeting.types.push_back(mlir::isa<ir::ViewType>(operand.getType()) ? Scalar{} : scalarOf(operand));
+    }
+    for (const ir::ViewAccess& access : ir::accessesOf(op)) {
+      if (access.kind != ir::ViewAccess::Kind::Read || access.index != nullptr || meeting.access >= 0)
+        reject(op->getLoc(), "a collective that does more than read one whole row");
+      meeting.access = addAccess(op, access.view, origin_, static_cast<int32_t>(access.count));
+    }
+    for (const mlir::Value result : op->getResults()) {
+      meeting.compute = findCollective(op->getName().stripDialect());
+      if (meeting.compute == nullptr || op->getNumResults() > 1) reject(op->getLoc(), "the collective ", meeting.noun);
+      meeting.isFloat = holdsFloats(result);
+      meeting.result = assembler_.define(result);
+      meeting.count = lengthOf(result);
+    }
+    meet(Opcode::Collective, std::move(meeting));
   }
 
   Program& program_;

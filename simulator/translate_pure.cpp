@@ -5,6 +5,7 @@
 #include <llvm/ADT/TypeSwitch.h>
 
 #include "simulator/assembler.h"
+#include "simulator/functions.h"
 
 namespace tenon::simulator {
 namespace {
@@ -46,8 +47,6 @@ std::optional<Opcode> findElementwise(mlir::Operation* op) {
       .Case("arith.sitofp", Opcode::SignedToFloat)
       .Case("arith.uitofp", Opcode::UnsignedToFloat)
       .Case("math.absf", Opcode::FloatAbs)
-      .Case("math.exp", Opcode::Exp)
-      .Case("math.sqrt", Opcode::Sqrt)
       .Case("math.fma", Opcode::Fma)
       .Case("tenon.permute_bytes", Opcode::PermuteBytes)
       .Case("tenon.select_bits", Opcode::SelectBits)
@@ -171,6 +170,10 @@ bool translatePure(mlir::Operation* op, Assembler& assembler) {
   PureTranslator translator(op->getResult(0), assembler);
   if (const std::optional<Opcode> opcode = findElementwise(op)) {
     translator.emitElementwise(*opcode, op->getOperands());
+    return true;
+  }
+  if (const std::optional<int32_t> function = findFunction(op->getName().getStringRef())) {
+    translator.emitElementwise(Opcode::Call, op->getOperands(), *function);
     return true;
   }
   return llvm::TypeSwitch<mlir::Operation*, bool>(op)

@@ -1,2 +1,2 @@
-tenon_mlir_library(tenon_emitter SOURCES addresses.cpp arithmetic.cpp batch.cpp body.cpp code.cpp emitter.cpp features.cpp names.cpp
-                                         pointers.cpp prelude.cpp products.cpp registers.cpp uses.cpp)
+tenon_mlir_library(tenon_emitter SOURCES addresses.cpp arithmetic.cpp batch.cpp body.cpp code.cpp emitter.cpp features.cpp
+                                         instructions.cpp names.cpp pointers.cpp prelude.cpp products.cpp registers.cpp uses.cpp)

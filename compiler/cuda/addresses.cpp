@@ -52,11 +52,12 @@ void addScaled(Address& address, mlir::Value value, int64_t bytes, int depth) {
 }  // namespace
 
 llvm::SmallVector<std::pair<mlir::Value, mlir::Value>, 2> placesOf(mlir::Operation* op) {
-  if (auto load = mlir::dyn_cast<ir::LoadOp>(op)) return {{load.getView(), load.getIndex()}};
-  if (auto store = mlir::dyn_cast<ir::StoreOp>(op)) return {{store.getView(), store.getIndex()}};
-  auto copy = mlir::dyn_cast<ir::CopyAsyncOp>(op);
-  if (!copy) return {};
-  return {{copy.getTarget(), copy.getTargetIndex()}, {copy.getSource(), copy.getSourceIndex()}};
+  llvm::SmallVector<std::pair<mlir::Value, mlir::Value>, 2> places;
+  const ir::ViewAccesses accesses = ir::accessesOf(op);
+  for (const ir::ViewAccess& access : llvm::reverse(accesses)) {
+    if (access.index != nullptr) places.emplace_back(access.view, access.index->get());
+  }
+  return places;
 }
 
 std::optional<Address> splitAddress(mlir::Operation* access, mlir::Value view, mlir::Value index) {

@@ -117,6 +117,7 @@ std::optional<Code> computeInteger(mlir::Operation* op, const Operands& x) {
       .Case([&](arith::ExtSIOp) { return widen(x[0], true); })
       .Case([&](arith::ExtUIOp) { return bitsOf(x[0].type) < 32 ? x[0] : widen(x[0], false); })
       .Case([&](arith::TruncIOp) { return x[0]; })
+      .Case([&](math::CtPopOp) { return call(CType::Int, "__popc", {widen(x[0], false)}); })
       .Case([&](ir::PermuteBytesOp) { return wordCall("permute_bytes", x); })
       .Case([&](ir::SelectBitsOp) { return wordCall("select_bits", x); })
       .Default([](mlir::Operation*) { return std::nullopt; });
@@ -179,10 +180,45 @@ Code compareFloats(arith::CmpFPredicate predicate, const Operands& x) {
   }
 }
 
+struct Function {
+  llvm::StringLiteral op;
+  std::string_view exact;
+  std::string_view fast = {};
+};
+
+constexpr auto kFunctions = std::to_array<Function>({
+    {"arith.divf", "", "__fdividef"},
+    {"math.ceil", "ceilf"},
+    {"math.cos", "cosf", "__cosf"},
+    {"math.erf", "erff"},
+    {"math.exp", "expf", "__expf"},
+    {"math.exp2", "exp2f", "fast_exp2"},
+    {"math.floor", "floorf"},
+    {"math.log", "logf", "__logf"},
+    {"math.log1p", "log1pf"},
+    {"math.log2", "log2f", "__log2f"},
+    {"math.powf", "powf"},
+    {"math.roundeven", "rintf"},
+    {"math.rsqrt", "rsqrtf"},
+    {"math.sin", "sinf", "__sinf"},
+    {"math.sqrt", "sqrtf"},
+    {"math.tanh", "tanhf", "fast_tanh"},
+});
+
+// Empty if the op is no call of a function on floats.
+std::string_view functionOf(mlir::Operation* op) {
+  const auto* function =
+      llvm::find_if(kFunctions, [&](const Function& each) { return each.op == op->getName().getStringRef(); });
+  if (function == kFunctions.end()) return {};
+  const auto flags = mlir::cast<arith::ArithFastMathInterface>(op).getFastMathFlagsAttr();
+  return flags && flags.getValue() == arith::FastMathFlags::afn ? function->fast : function->exact;
+}
+
 std::optional<Code> computeFloat(mlir::Operation* op, Operands x, CType type) {
   // The product of an fma is exact, which rounding twice would undo.
   if (mlir::isa<math::FmaOp>(op) && isNarrowFloat(type)) return call(type, concat("fma_", spellingOf(type)), x);
   for (Code& operand : x) operand = toFloat(operand);
+  if (const std::string_view function = functionOf(op); !function.empty()) return call(CType::Float, function, x);
   return llvm::TypeSwitch<mlir::Operation*, std::optional<Code>>(op)
       .Case([&](arith::AddFOp) { return binary(CType::Float, x[0], "+", x[1]); })
       .Case([&](arith::SubFOp) { return binary(CType::Float, x[0], "-", x[1]); })
@@ -192,8 +228,6 @@ std::optional<Code> computeFloat(mlir::Operation* op, Operands x, CType type) {
       .Case([&](arith::MinNumFOp) { return call(CType::Float, "fminf", x); })
       .Case([&](arith::MaxNumFOp) { return call(CType::Float, "fmaxf", x); })
       .Case([&](math::AbsFOp) { return call(CType::Float, "fabsf", x); })
-      .Case([&](math::ExpOp) { return call(CType::Float, "expf", x); })
-      .Case([&](math::SqrtOp) { return call(CType::Float, "sqrtf", x); })
       .Case([&](math::FmaOp) { return call(CType::Float, "fmaf", x); })
       .Case<arith::ExtFOp, arith::TruncFOp>([&](auto) { return x[0]; })
       .Case([&](arith::SIToFPOp) { return integerToFloat(x[0], true, type); })
@@ -291,6 +325,10 @@ Registers computeConstant(arith::ConstantOp op) {
 }
 
 }  // namespace
+
+bool isFunctionName(std::string_view name) {
+  return llvm::any_of(kFunctions, [&](const Function& each) { return each.exact == name; });
+}
 
 Registers compute(mlir::Operation* op, const std::vector<Registers>& operands) {
   if (op->getNumResults() != 1 || op->getNumRegions() != 0) failUnknown(op);

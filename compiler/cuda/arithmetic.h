@@ -13,4 +13,7 @@ namespace tenon::cuda {
 // Throws `Error` for an op that has no CUDA form.
 Registers compute(mlir::Operation* op, const std::vector<Registers>& operands);
 
+// Whether it is the name of one of CUDA's functions that `compute` may call.
+bool isFunctionName(std::string_view name);
+
 }  // namespace tenon::cuda

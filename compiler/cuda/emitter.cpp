@@ -7,6 +7,7 @@
 #include "compiler/cuda/batch.h"
 #include "compiler/cuda/body.h"
 #include "compiler/cuda/features.h"
+#include "compiler/cuda/instructions.h"
 #include "compiler/cuda/pointers.h"
 #include "compiler/cuda/prelude.h"
 #include "compiler/cuda/products.h"
@@ -31,7 +32,7 @@ std::string wishFor(mlir::Value value, std::string_view fallback) {
 }
 
 // What to call a result that has no name in the source.
-std::string_view nounOf(mlir::Operation* op) {
+std::string_view defaultNameOf(mlir::Operation* op) {
   if (op->getResult(0).getType().isInteger(1)) return "holds";
   return llvm::TypeSwitch<mlir::Operation*, std::string_view>(op)
       .Case<arith::AddIOp, arith::AddFOp, mlir::math::FmaOp>([](auto) { return "sum"; })
@@ -124,8 +125,8 @@ class Emitter {
       products.finishBefore(&op);
       llvm::TypeSwitch<mlir::Operation*>(&op)
           .Case<scf::ForOp, scf::IfOp, ir::SharedOp, ir::SubviewOp, ir::LoadOp, ir::StoreOp, ir::CopyAsyncOp,
-                ir::PrefetchOp, ir::CommitCopiesOp, ir::WaitCopiesOp, ir::BarrierOp, ir::WarpBarrierOp,
-                ir::ShuffleXorOp, ir::WarpMaxOp, ir::MmaOp, arith::DivUIOp>([&](auto known) { emit(known); })
+                ir::PrefetchOp, ir::CommitCopiesOp, ir::WaitCopiesOp, ir::BarrierOp, ir::WarpBarrierOp, ir::MmaOp,
+                arith::DivUIOp>([&](auto known) { emit(known); })
           .Case([&](ir::WgmmaOp product) { emit(product, products); })
           .Case([&](ir::ThreadOp thread) { emitIndex(thread, "thread", "threadIdx.x"); })
           .Case([&](ir::BlockIndexOp index) {
@@ -137,6 +138,7 @@ class Emitter {
           .Case([&](ir::StopIfOp stop) { body_.line("if (" + scalarOf(stop.getCondition()).text + ") break;"); })
           .Case([&](ir::ReleaseNextOp) { emitLaunchControl("launch_dependents"); })
           .Case([&](ir::AwaitPreviousOp) { emitLaunchControl("wait"); })
+          .Case([&](ir::Instruction instruction) { emitCall(instruction); })
           .Default([&](mlir::Operation* other) { emitComputation(other); });
     }
     products.finish();
@@ -166,7 +168,7 @@ class Emitter {
       // These are how an index that cannot be negative is divided; it stays a signed variable.
       const bool isIndex = mlir::isa<arith::DivUIOp, arith::RemUIOp>(op) && value.getType().isIntOrIndex();
       if (isIndex) result.front().type = elementTypeOf(value.getType());
-      result = body_.settle(std::move(result), wishFor(value, nounOf(op)));
+      result = body_.settle(std::move(result), wishFor(value, defaultNameOf(op)));
     }
     values_[value] = std::move(result);
   }
@@ -214,8 +216,11 @@ class Emitter {
                                                                   : mlir::WalkResult::advance();
     };
     if (loop->walk(stopAtHeavyOp).wasInterrupted()) body_.line("#pragma unroll 1");
-    body_.open(concat("for (", spellingOf(type), " ", index, " = ", scalarOf(loop.getLowerBound()).text, "; ", index,
-                      " < ", end.text, "; ", step.constant == 1 ? "++" + index : index + " += " + step.text, ")"));
+    const std::string advance = step.constant == 1 ? "++" + index : index + " += " + step.text;
+    body_.open(ir::isUnbounded(loop)
+                   ? "while (true)"
+                   : concat("for (", spellingOf(type), " ", index, " = ", scalarOf(loop.getLowerBound()).text, "; ",
+                            index, " < ", end.text, "; ", advance, ")"));
     emitRegion(*loop.getBody(), loop.getRegionIterArgs());
     body_.close();
   }
@@ -276,6 +281,8 @@ class Emitter {
     } else {
       values_[op] = fieldsOf(body_.declare("const " + packetTypeOf(type), wishFor(op, noun), place), type);
     }
+    auto operand = mlir::dyn_cast<ir::OperandOp>(ir::shapeOf(op.getView()).root);
+    if (features_.hasPromises && (!operand || operand.isWritten())) body_.line(R"(asm volatile("" ::: "memory");)");
   }
 
   void emit(ir::StoreOp op) {
@@ -345,22 +352,21 @@ class Emitter {
     body_.line("__syncwarp();");
   }
 
-  void emit(ir::WarpMaxOp op) {
-    const Code value = convert(scalarOf(op.getValue()), CType::Unsigned);
-    emitVariable(op, "most",
-                 {call(CType::Unsigned, "__reduce_max_sync", {literal(CType::Unsigned, 0xffffffff), value})});
-  }
-
-  void emit(ir::ShuffleXorOp op) {
-    const Code allLanes = literal(CType::Unsigned, 0xffffffff);
-    Registers mask = registersOf(op.getMask());
-    if (registerCountOf(op.getType()) > 1) mask = body_.settle(std::move(mask), "mask");
-    Registers result;
-    for (const Code& code : registersOf(op.getValue())) {
-      const Code word = bitsOf(code.type) < 32 ? convert(code, CType::Unsigned) : code;
-      result.push_back(call(code.type, "__shfl_xor_sync", {allLanes, word, mask.front()}));
+  void emitCall(ir::Instruction op) {
+    std::vector<Registers> operands;
+    const ir::ViewAccesses accesses = op.getViewAccesses();
+    for (mlir::OpOperand& operand : op->getOpOperands()) {
+      const mlir::Value value = operand.get();
+      const auto* access = llvm::find_if(accesses, [&](const ir::ViewAccess& each) { return each.view == value; });
+      if (access != accesses.end()) {
+        operands.push_back({pointers_.addressOf(op, value, access->index->get())});
+      } else if (llvm::none_of(accesses, [&](const ir::ViewAccess& each) { return each.index == &operand; })) {
+        const bool repeats = operand.getOperandNumber() > 0 && registerCountOf(op->getResult(0).getType()) > 1;
+        operands.push_back(repeats ? body_.settle(registersOf(value), "source") : registersOf(value));
+      }
     }
-    emitVariable(op, "other", std::move(result));
+    auto [noun, result] = callOf(op, operands);
+    emitVariable(op->getResult(0), noun, std::move(result));
   }
 
   void emit(ir::MmaOp op) {

@@ -81,7 +81,10 @@ Features::Features(mlir::func::FuncOp kernel) {
       for (mlir::Operation* around = op; around != kernel; around = around->getParentOp())
         appendControls(around, controls);
     }
-    if (auto store = mlir::dyn_cast<ir::StoreOp>(op)) written.insert(ir::shapeOf(store.getView()).root);
+    for (const ir::ViewAccess& access : ir::accessesOf(op)) {
+      if (access.writes() && access.kind != ir::ViewAccess::Kind::Copy) written.insert(ir::shapeOf(access.view).root);
+    }
+    if (auto operand = mlir::dyn_cast<ir::OperandOp>(op)) hasPromises = hasPromises || ir::hasPromise(operand);
     if (auto product = mlir::dyn_cast<ir::WgmmaOp>(op)) tiles.insert(ir::shapeOf(product.getTile()).root);
     if (auto copy = mlir::dyn_cast<ir::CopyAsyncOp>(op)) {
       (copy.getBulk() ? bulkTargets : written).insert(ir::shapeOf(copy.getTarget()).root);

@@ -15,6 +15,8 @@ struct Features {
   bool hasSmallCopies = false;
   bool hasBulkCopies = false;
   bool hasWgmma = false;
+  // A caller who breaks a promise can cause races, and a load must then still have one value.
+  bool hasPromises = false;
   // Whether the lanes of each warp surely reach every commit and every wait together.
   bool waitsTogether = false;
   // Bulk copies and wgmma reach shared memory through the async proxy, which sees other writes only after a fence.

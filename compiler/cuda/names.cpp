@@ -5,6 +5,7 @@
 
 #include <llvm/ADT/StringExtras.h>
 
+#include "compiler/cuda/arithmetic.h"
 #include "compiler/cuda/prelude.h"
 
 namespace tenon::cuda {
@@ -20,12 +21,12 @@ constexpr std::string_view kReserved = R"(
   typedef typeid typename typeof union unsigned using virtual void volatile wchar_t while xor xor_eq
   NOMINMAX NULL STD THROWBADALLOC assert linux offsetof unix va_arg va_copy va_end va_start
   blockDim blockIdx gridDim threadIdx warpSize float2 float4 uint2 uint4 make_float2 make_float4 make_uint2 make_uint4
-  expf fabsf fmaf fmaxf fminf max min sqrtf
+  fabsf fmaf fmaxf fminf max min
 )";
 
 bool isReserved(llvm::StringRef name) {
   static const llvm::StringSet<> kWords = identifiersIn(kReserved);
-  return kWords.contains(name) || isPreludeName(name);
+  return kWords.contains(name) || isPreludeName(name) || isFunctionName(name);
 }
 
 bool isWordCharacter(char c) { return llvm::isAlnum(c) || c == '_'; }
@@ -42,8 +43,9 @@ std::string identifierOf(std::string_view text) {
   }
   if (name.ends_with('_')) name.pop_back();
   if (name.empty()) return "value";
-  // CUDA's macros are many, and each release has more, but they keep to these prefixes.
-  const bool mayBeMacro = name.starts_with("cuda") || name.starts_with("CU") || name.starts_with("NV");
+  // CUDA's macros are many, and each release has more, but they keep to these prefixes. So do its atomics.
+  const bool mayBeMacro =
+      name.starts_with("cuda") || name.starts_with("CU") || name.starts_with("NV") || name.starts_with("atomic");
   return mayBeMacro || llvm::isDigit(name.front()) ? "v_" + name : name;
 }
 

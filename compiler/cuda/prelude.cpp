@@ -27,6 +27,8 @@ class Prelude {
     addConversions();
     addNarrowFloat("f16", true);
     addNarrowFloat("bf16", arch >= 90);
+    addFastMath();
+    addScan();
     addBases();
     addCopies();
     addBulkCopies();
@@ -140,6 +142,25 @@ class Prelude {
               R"(             : "=f"(d.x), "=f"(d.y), "=f"(d.z), "=f"(d.w))",
               R"(             : "r"(a0), "r"(a1), "r"(a2), "r"(a3), "r"(b0), "r"(b1),)",
               R"(               "f"(c0), "f"(c1), "f"(c2), "f"(c3));)", "return d;"});
+  }
+
+  void addFastMath() {
+    instruction("float", "fast_exp2", "float", {"a"}, "ex2.approx.ftz.f32 %0, %1");
+    instruction("float", "fast_tanh", "float", {"a"}, "tanh.approx.f32 %0, %1");
+  }
+
+  void addScan() {
+    definitions_.push_back({"warp_scan", R"(
+template <class T>
+__device__ __forceinline__ T warp_scan(T sum) {
+  #pragma unroll
+  for (unsigned step = 1; step < 32; step *= 2) {
+    const T below = __shfl_up_sync(0xffffffff, sum, step);
+    if (threadIdx.x % 32 >= step) sum += below;
+  }
+  return sum;
+}
+)"});
   }
 
   // The empty `asm` hides how a base was computed, so that it stays in its register.

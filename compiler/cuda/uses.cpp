@@ -9,8 +9,10 @@ namespace {
 
 // The dialect gives more ops an effect, for the simulator's sake.
 bool hasEffectOnGpu(mlir::Operation* op) {
-  return !mlir::isa<ir::RequireOp, ir::OperandOp, ir::SharedOp, ir::SubviewOp, ir::LoadOp, ir::ShuffleXorOp, ir::MmaOp,
-                    ir::WgmmaOp, ir::WarpMaxOp, ir::StopIfOp, mlir::scf::ForOp, mlir::scf::IfOp>(op) &&
+  if (mlir::isa<ir::Instruction>(op))
+    return op->getNumResults() == 0 || llvm::any_of(ir::accessesOf(op), std::mem_fn(&ir::ViewAccess::writes));
+  return !mlir::isa<ir::RequireOp, ir::PrintOp, ir::OperandOp, ir::SharedOp, ir::SubviewOp, ir::StopIfOp,
+                    mlir::scf::ForOp, mlir::scf::IfOp>(op) &&
          !mlir::isMemoryEffectFree(op);
 }
 
@@ -45,7 +47,13 @@ void Uses::keep(mlir::Operation* op) {
       if (stop.stopsLoop()) keep(stop);
     }
   } else if (const auto places = placesOf(op); !places.empty()) {
-    if (auto store = mlir::dyn_cast<ir::StoreOp>(op)) use(store.getValue(), op);
+    const ir::ViewAccesses accesses = ir::accessesOf(op);
+    for (mlir::OpOperand& operand : op->getOpOperands()) {
+      const auto isPlace = [&](const ir::ViewAccess& each) {
+        return each.index == &operand || (each.index != nullptr && each.view == operand.get());
+      };
+      if (llvm::none_of(accesses, isPlace)) use(operand.get(), op);
+    }
     for (const auto& [view, index] : places) usePlace(op, view, index);
   } else if (!mlir::isa<ir::OperandOp, ir::SharedOp>(op)) {
     for (const mlir::Value operand : op->getOperands()) use(operand, op);

@@ -27,10 +27,29 @@ Value Builder::apply(const Value& a, const Value& b) {
   return {a.type, create<Op>(left, materialize(b))};
 }
 
+// Bools stay an array, and elements become a vector.
+Value Builder::byElement(int count, llvm::function_ref<Value(int)> compute) {
+  std::vector<Value> parts;
+  parts.reserve(count);
+  for (int i = 0; i < count; ++i) parts.push_back(compute(i));
+  if (parts.front().is(Kind::Scalar)) return pack(parts);
+  return {.type = types_.array(parts.front().type, count), .parts = std::move(parts)};
+}
+
+// A scalar stands for each element.
+Value Builder::elementOf(const Value& value, int index) {
+  if (value.is(Kind::Array)) return value.parts[index];
+  return value.is(Kind::Vector) ? extract(value, index) : value;
+}
+
 Value Builder::binary(std::string_view op, Value a, Value b) {
   if (a.isType && b.isType && (op == "==" || op == "!=")) return boolean((a.type == b.type) == (op == "=="));
   if ((op == "<<" || op == ">>") && a.isPacket() && !a.type->isFloat() && b.is(Kind::Int))
     return wrappingShift(op, a, b);
+  if (!a.isType && !b.isType && a.type != b.type) {
+    if (b.literal) b = adapt(b, a.type);
+    if (a.literal) a = adapt(a, b.type);
+  }
   if (a.is(Kind::Vector) && b.is(Kind::Scalar) && a.type->inner == b.type) b = broadcast(b, a.type);
   if (b.is(Kind::Vector) && a.is(Kind::Scalar) && b.type->inner == a.type) a = broadcast(a, b.type);
   if (a.type != b.type || a.isType || b.isType) {
@@ -38,7 +57,12 @@ Value Builder::binary(std::string_view op, Value a, Value b) {
                     "; nothing converts without a cast"));
   }
   Value result;
-  if (isComparison(op)) {
+  if ((isComparison(op) && a.is(Kind::Vector)) || (a.type->isMask() && (op == "&" || op == "|" || op == "^"))) {
+    result = byElement(a.type->count, [&](int i) {
+      const Value left = elementOf(a, i);
+      return binary(op, left, elementOf(b, i));
+    });
+  } else if (isComparison(op)) {
     result = compare(op, a, b);
   } else if (a.is(Kind::Int) || (a.is(Kind::Bool) && (op == "&" || op == "|" || op == "^"))) {
     result = integerBinary(op, a, b);
@@ -170,6 +194,8 @@ Value Builder::floatBinary(std::string_view op, const Value& a, const Value& b) 
 Value Builder::unary(std::string_view op, const Value& a) {
   const bool isNumber = a.is(Kind::Int) || a.isPacket();
   if (op == "!" && a.is(Kind::Bool)) return integerBinary("^", a, boolean(true));
+  if (op == "!" && !a.isType && a.type->isMask())
+    return byElement(a.type->count, [&](int i) { return unary(op, a.parts[i]); });
   if (op == "+" && isNumber) return a;
   if (op == "-" && isNumber) {
     return a.type->isFloat() ? Value{a.type, create<arith::NegFOp>(a.ir)} : binary("-", zeros(a.type), a);
@@ -183,19 +209,27 @@ Value Builder::unary(std::string_view op, const Value& a) {
 }
 
 Value Builder::select(const Value& condition, const Value& a, const Value& b) {
+  if (condition.type->isMask()) {
+    return byElement(condition.type->count, [&](int i) {
+      const Value first = elementOf(a, i);
+      return select(condition.parts[i], first, elementOf(b, i));
+    });
+  }
   if (condition.constant) return *condition.constant != 0 ? a : b;
   const mlir::Value first = materialize(a);
   return {a.type, create<arith::SelectOp>(condition.ir, first, materialize(b))};
 }
 
 Value Builder::cast(const Value& value, const Type* target) {
+  if (!value.isType && value.type->isMask() && target->is(Kind::Scalar) && value.type->count <= kMaxVectorLength)
+    return byElement(value.type->count, [&](int i) { return cast(value.parts[i], target); });
   const bool fromNumber = value.isPacket() || value.is(Kind::Int) || value.is(Kind::Bool);
   if (value.is(Kind::Vector) && target->is(Kind::Scalar)) target = types_.vector(target->element, value.type->count);
   const bool sameShape = value.is(Kind::Vector) == target->is(Kind::Vector) && value.type->count == target->count;
   if (!fromNumber || !sameShape || (!target->isPacket() && !target->is(Kind::Int))) {
     failType(concat("cannot cast ", describe(value), " to ", target));
   }
-  if (value.type == target) return value;
+  if (value.type == target) return {target, value.ir, value.constant};
   if (value.is(Kind::Bool)) return cast(select(value, integer(1), integer(0)), target);
   return castScalars(value, target);
 }

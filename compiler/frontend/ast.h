@@ -1,6 +1,8 @@
 // The declarations and statements of a `.tn` file, as they are written.
 #pragma once
 
+#include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <variant>
@@ -12,17 +14,22 @@
 
 namespace tenon::ast {
 
+struct Function;
+
 struct Stmt {
   enum class Kind : uint8_t {
-    Let,     // let name = exprs[0]
-    Var,     // var name = exprs[0]
-    Zeros,   // var name: exprs[0]
-    Shared,  // shared name: exprs[0] swizzle exprs[1]
-    Assign,  // exprs[0] name exprs[1], where `name` is the operator
-    Call,    // exprs[0]
-    Return,  // return exprs[0], if there is one
-    If,      // if exprs[0] body else orElse
-    For,     // for name in exprs[0] .. exprs[1] step exprs[2] body
+    Let,       // let name: type = exprs[0]
+    Var,       // var name: type = exprs[0], or zeros without that
+    Shared,    // shared name: type swizzle exprs[0]
+    Motif,     // motif, under its name
+    Assign,    // exprs[0] name exprs[1], where `name` is the operator
+    Call,      // exprs[0]
+    Return,    // return exprs[0], if there is one
+    Break,     // of the innermost loop
+    Continue,  // likewise
+    If,        // if exprs[0] body else orElse
+    For,       // for name in exprs[0] .. exprs[1] step exprs[2] body
+    While,     // while exprs[0] body
   };
 
   Kind kind = Kind::Call;
@@ -31,7 +38,12 @@ struct Stmt {
   std::vector<Expr> exprs = {};
   std::vector<Stmt> body = {};
   std::vector<Stmt> orElse = {};
+  std::optional<Expr> type = {};
+  std::shared_ptr<const Function> motif = {};
   bool compileTime = false;  // `const if` and `unroll`
+
+  bool declares() const { return kind <= Kind::Motif; }
+  bool isLoop() const { return kind == Kind::For || kind == Kind::While; }
 };
 
 // A parameter, or a field of a struct.
@@ -44,11 +56,14 @@ struct Field {
   bool isStable = false;
 };
 
-// `types name = {members};` and a type parameter's `name in {members}`. A member names a type or another set.
+// `types name = {members};` and a type parameter's `name in {members}`. A member names a type or another set. Among
+// type parameters, one without members is `const name`: an int.
 struct TypeSet {
   std::string name;
   Location location;
   std::vector<Expr> members = {};
+
+  bool isConstant() const { return members.empty(); }
 };
 
 struct Function {
@@ -67,6 +82,9 @@ struct Function {
   Expr threads = {};
   std::optional<Expr> resident = {};
   std::vector<Stmt> body = {};
+
+  // Whether only a call can say what its instances are: it takes a constant or a motif.
+  bool isOpen() const;
 };
 
 struct Constant {
@@ -78,6 +96,7 @@ struct Constant {
 struct Struct {
   std::string name;
   Location location;
+  std::vector<TypeSet> typeParameters = {};
   std::vector<Field> fields = {};
 };
 
@@ -125,6 +144,9 @@ template <class... Kinds>
 const Location& locationOf(const std::variant<Kinds...>& declaration) {
   return std::visit([](const auto& each) -> const Location& { return each.location; }, declaration);
 }
+
+// Each name that stands in it, whatever it means there.
+void forEachName(const Stmt& stmt, const std::function<void(const std::string&)>& visit);
 
 // The declarations of a file. Throws at the first syntax error.
 std::vector<Declaration> parse(std::string_view text, const std::string& path);

@@ -14,15 +14,20 @@ struct Value {
   const Type* type = nullptr;
   mlir::Value ir = {};                   // none for constants, aggregates and types
   std::optional<int64_t> constant = {};  // of an int or a bool
-  std::vector<Value> parts = {};         // an aggregate's members; a view's extents, its strides, and any tiled planes
-  bool isType = false;                   // it is `type` itself
-  bool isWritable = false;               // of a view
+  // An aggregate's members, or what a motif has captured. Of a view: its extents, its strides, and then a tiled
+  // format's planes, or where a slice starts on each axis of `ir`.
+  std::vector<Value> parts = {};
+  bool isType = false;                 // it is `type` itself
+  bool isWritable = false;             // of a view
+  std::optional<double> literal = {};  // of a number as it was written, which may yet take another type
 
   bool is(Type::Kind kind) const { return !isType && type->is(kind); }
   bool isPacket() const { return !isType && type->isPacket(); }
   bool isData() const { return !isType && type->isData(); }
   const Value& extent(int axis) const { return parts[axis]; }
   const Value& stride(int axis) const { return parts[type->count + axis]; }
+  Value& start(int axis) { return parts[2 * type->count - 1 + axis]; }
+  const Value& start(int axis) const { return parts[2 * type->count - 1 + axis]; }
 };
 
 // What a message calls the value: `f16`, `the type f16`.
@@ -52,6 +57,10 @@ class Builder {
   // Of a scalar or a vector type.
   Value number(const Type* type, double value);
   Value zeros(const Type* type);
+  // A literal as an element of `type`, if it can be one; any other value as it is.
+  Value adapt(const Value& value, const Type* type);
+  // Adapts it, and fails unless it then has the type.
+  Value expect(const Value& value, const Type* type, std::string_view role);
   mlir::Type typeOf(const Type* type);
   mlir::Value materialize(const Value& value);
   void flatten(const Value& value, llvm::SmallVectorImpl<mlir::Value>& into);
@@ -63,7 +72,6 @@ class Builder {
   // Records the variable that holds the value, for the emitter's sake.
   void name(const Value& value, const std::string& variable);
   [[noreturn]] void failType(const std::string& message) const { fail(Rule::Type, location(), message); }
-  void expect(const Value& value, const Type* type, std::string_view role) const;
 
   // A rule of the language: `formula` must hold of the values, which it knows by their names.
   void require(Rule rule, const char* message, const char* formula,
@@ -74,12 +82,16 @@ class Builder {
   // arithmetic.cpp. `op` is an operator, or `min`, `max`, `ceil_div`.
   Value binary(std::string_view op, Value a, Value b);
   Value unary(std::string_view op, const Value& a);
+  // With a mask as its condition, it chooses each element by itself.
   Value select(const Value& condition, const Value& a, const Value& b);
   Value cast(const Value& value, const Type* target);
   Value bitcast(const Value& value, const Type* target);
 
   // views.cpp
   Value subview(const Value& view, const Value& index);
+  Value slice(const Value& view, int axis, const Value& first, const Value& length);
+  // The index into `view.ir` of `count` elements, or rows, at `index` of the view's first axis.
+  mlir::Value locate(const Value& view, const Value& index, int64_t count);
   Value load(const Value& row, const Value& index, const Type* packet);
   ir::StoreOp store(const Value& row, const Value& index, const Value& packet);
   Value alignment(const Value& view);
@@ -96,6 +108,8 @@ class Builder {
   template <class Op>
   Value apply(const Value& a, const Value& b);
   Value compare(std::string_view op, const Value& a, const Value& b);
+  Value byElement(int count, llvm::function_ref<Value(int)> compute);
+  Value elementOf(const Value& value, int index);
   Value integerBinary(std::string_view op, const Value& a, const Value& b);
   Value wrappingBinary(std::string_view op, const Value& a, const Value& b);
   Value wrappingShift(std::string_view op, const Value& a, Value count);

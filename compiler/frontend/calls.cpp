@@ -1,8 +1,7 @@
-// Calls: of motifs, whose type parameters are inferred, of named contracts, and of types.
+// Calls: of motifs, of named contracts, and of types.
 #include <llvm/ADT/ScopeExit.h>
 
 #include "compiler/frontend/elaborator.h"
-#include "compiler/frontend/entry.h"
 
 namespace tenon::frontend {
 
@@ -12,18 +11,10 @@ namespace {
 
 constexpr size_t kMaxCallDepth = 64;
 
-// Matches a parameter's written type against an argument's type. The first match of each name stands.
-void infer(const Expr& written, const Type* actual, std::map<std::string, const Type*>& inferred) {
-  if (written.isName()) {
-    inferred.try_emplace(written.text, actual);
-  } else if (const Expr* head = viewHeadOf(written)) {
-    if (actual->is(Kind::View)) infer(head->generics[0], actual->inner, inferred);
-  } else if (written.kind == Expr::Kind::Name) {
-    if (actual->is(Kind::Vector)) infer(written.generics[0], actual->inner, inferred);
-  } else if (written.kind == Expr::Kind::Index) {
-    for (size_t axis = 1; axis < written.operands.size() && actual->is(Kind::Array); ++axis) actual = actual->inner;
-    infer(written.operands[0], actual, inferred);
-  }
+// A call of the built-in that a parameter stands for.
+Expr asCallOf(const Type* builtin, Expr call) {
+  call.operands[0].text = builtin->name.substr(builtin->name.find(' ') + 1);
+  return call;
 }
 
 }  // namespace
@@ -33,14 +24,15 @@ Value Elaborator::call(const Expr& expr) {
   if (target.kind == Expr::Kind::Member) {
     const Type* owner = evalType(target.operands[0]);
     const ast::Member* member = findMember(owner, target);
-    if (const auto* motif = std::get_if<ast::Function>(member)) return callMotif({motif, owner}, expr);
+    if (const auto* motif = std::get_if<ast::Function>(member)) return callMotif(motifValue(*motif, owner), expr);
     if (member == nullptr) failLacks(owner, target);
   } else if (target.kind == Expr::Kind::Name) {
     if (std::optional<Value> result = callByName(expr)) return std::move(*result);
   }
   const Value callee = eval(target);
+  if (callee.is(Kind::Motif) && callee.type->motif != nullptr) return callMotif(callee, expr);
   if (!callee.isType) fail(Rule::Type, target.location, "cannot call a value of ", callee.type);
-  return construct(callee.type, expr);
+  return construct(callee.type, expr, evalAll(expr));
 }
 
 // None where the name is that of a type or a value. A value hides no function: `let sum = sum(v);` may come twice.
@@ -48,13 +40,23 @@ std::optional<Value> Elaborator::callByName(const Expr& expr) {
   const Expr& name = expr.operands[0];
   const Program& program = unit_.program;
   const Binding* binding = findBinding(name.text, name.location);
-  const ast::Codec* codec = codecAround(name);
-  const ast::Member* member = codec != nullptr ? codec->find(name.text) : nullptr;
   if (!isInContract_) {
     if (binding != nullptr && binding->value.isType) return std::nullopt;
-    if (const auto* motif = std::get_if<ast::Function>(member)) return callMotif({motif, self_}, expr);
-    if (std::get_if<ast::Struct>(member) != nullptr || program.find<ast::Struct>(name) != nullptr) return std::nullopt;
-    if (const auto* motif = program.find<ast::Function>(name)) return callMotif({motif, nullptr}, expr);
+    if (binding != nullptr && binding->value.is(Kind::Motif)) {
+      const Value callee = binding->value;
+      return callee.type->motif != nullptr ? callMotif(callee, expr) : callBuiltin(*this, asCallOf(callee.type, expr));
+    }
+    const std::optional<Value> motif = findMotif(name);
+    const ast::Struct* record = findStruct(name);
+    if (motif && (record == nullptr || motif->type->inner != nullptr)) return callMotif(*motif, expr);
+    if (record != nullptr && record->typeParameters.empty()) return std::nullopt;
+    if (record != nullptr) {
+      const std::vector<Value> fields = evalAll(expr);
+      const Type* self = program.find<ast::Struct>(name) == record ? nullptr : self_;
+      return construct(
+          structType(*record, self, generics(record->name, record->typeParameters, name, record->fields, fields)), expr,
+          fields);
+    }
   }
   if (const auto* contract = program.find<NamedContract>(name)) {
     Value all = builder_.boolean(true);
@@ -72,28 +74,33 @@ std::optional<Value> Elaborator::callByName(const Expr& expr) {
   return std::nullopt;
 }
 
-Value Elaborator::construct(const Type* type, const Expr& expr) {
+std::vector<Value> Elaborator::evalAll(const Expr& call) {
+  std::vector<Value> values;
+  for (const Expr& argument : llvm::drop_begin(call.operands)) values.push_back(eval(argument));
+  return values;
+}
+
+Value Elaborator::construct(const Type* type, const Expr& expr, const std::vector<Value>& values) {
   const llvm::ArrayRef<Expr> arguments = llvm::ArrayRef(expr.operands).drop_front();
   if (type->is(Kind::Struct)) {
     if (arguments.size() != type->fields.size()) {
       fail(Rule::Type, expr.location, type, " has ", type->fields.size(), " fields, not ", arguments.size());
     }
     Value result{type};
-    for (const auto& [argument, field] : llvm::zip(arguments, type->fields)) {
-      result.parts.push_back(evalAs(argument, field.second, "the field '" + field.first + "'"));
+    for (const auto& [argument, value, field] : llvm::zip(arguments, values, type->fields)) {
+      result.parts.push_back(
+          builder_.at(argument.location).expect(value, field.second, "the field '" + field.first + "'"));
     }
     return result;
   }
   if (!type->is(Kind::Vector)) fail(Rule::Type, expr.location, "to convert a value, write cast<", type, ">(value)");
   std::vector<Value> elements;
-  for (const Expr& argument : arguments) {
-    const Value value = eval(argument);
+  for (const auto& [argument, value] : llvm::zip(arguments, values)) {
     builder_.at(argument.location);
     if (value.is(Kind::Vector) && value.type->inner == type->inner) {
       for (int i = 0; i < value.type->count; ++i) elements.push_back(builder_.extract(value, i));
     } else {
-      builder_.expect(value, type->inner, "an element");
-      elements.push_back(value);
+      elements.push_back(builder_.expect(value, type->inner, "an element"));
     }
   }
   if (elements.size() == 1) elements.resize(type->count, Value(elements[0]));
@@ -103,81 +110,82 @@ Value Elaborator::construct(const Type* type, const Expr& expr) {
   return builder_.at(expr.location).pack(elements);
 }
 
-Value Elaborator::callMotif(const Callee& callee, const Expr& expr) {
-  const ast::Function& motif = *callee.motif;
-  const std::vector<Expr>& given = expr.operands[0].generics;
+Value Elaborator::callMotif(const Value& callee, const Expr& expr) {
+  const ast::Function& motif = *callee.type->motif;
   if (motif.isKernel) fail(Rule::Type, expr.location, motif.name, " is a kernel; only motifs can be called");
   if (expr.operands.size() != motif.parameters.size() + 1) {
     fail(Rule::Type, expr.location, motif.name, " takes ", motif.parameters.size(),
          motif.parameters.size() == 1 ? " argument, not " : " arguments, not ", expr.operands.size() - 1);
   }
-  if (given.size() > motif.typeParameters.size())
-    fail(Rule::Type, expr.location, motif.name, " has no such type parameter");
-
-  std::map<std::string, const Type*> inferred;
-  for (const auto& [type, parameter] : llvm::zip(given, motif.typeParameters))
-    inferred[parameter.name] = evalType(type);
-  std::vector<Value> arguments;
-  for (const auto& [argument, parameter] : llvm::zip(llvm::drop_begin(expr.operands), motif.parameters)) {
-    const Value& value = arguments.emplace_back(eval(argument));
-    if (parameter.isConstant && !value.constant) {
+  const std::vector<Value> arguments = evalAll(expr);
+  Instance chosen;
+  for (const auto& [argument, value, parameter] :
+       llvm::zip(llvm::drop_begin(expr.operands), arguments, motif.parameters)) {
+    if (!parameter.isConstant) continue;
+    if (!value.constant)
       failIfLive(argument.location, concat(motif.name, " needs a constant for '", parameter.name, "'"));
-    }
-    infer(parameter.type, value.type, inferred);
+    chosen.tuning[parameter.name] = *value.constant;
   }
-  TypeNames names;
-  for (const TypeParameter& parameter : typeParametersOf(unit_.program, motif)) {
-    if (!inferred.contains(parameter.name)) {
-      fail(Rule::Type, expr.location, "the arguments do not say what ", parameter.name, " of ", motif.name, " is");
-    }
-    const std::string& type = names[parameter.name] = inferred[parameter.name]->name;
-    if (!llvm::is_contained(parameter.choices, type)) {
-      fail(Rule::Type, expr.location, motif.name, " takes ", parameter.name, " in {", join(parameter.choices),
-           "}, not ", type);
-    }
+  const Expr name{.location = expr.location, .generics = expr.operands[0].generics};
+  for (const auto& [parameter, value] : generics(motif.name, motif.typeParameters, name, motif.parameters, arguments)) {
+    if (value.isType) chosen.types[parameter] = value.type->name;
+    if (value.constant) chosen.tuning[parameter] = *value.constant;
   }
-  return invoke(callee, names, arguments, expr.location);
+  return invoke(callee, chosen, arguments, expr.location);
 }
 
-Value Elaborator::invoke(const Callee& callee, const TypeNames& types, const std::vector<Value>& arguments,
-                         const Location& location) {
-  const ast::Function& motif = *callee.motif;
-  if (llvm::is_contained(unit_.callers, &motif)) {
-    fail(Rule::Type, location, "motifs cannot be recursive: ", join(unit_.callers, " calls ", &ast::Function::name),
-         " calls ", motif.name);
+// Gives the instance's symbol too.
+const MotifInstance& Elaborator::instantiate(const Value& callee, const Instance& chosen,
+                                             const std::vector<Value>& arguments, const Location& location,
+                                             std::string& symbol) {
+  const ast::Function& motif = *callee.type->motif;
+  Instance named{callee.type->name.substr(callee.type->name.find(' ') + 1), chosen.types, chosen.tuning};
+  std::map<std::string, const Type*> given;
+  std::string passed;
+  for (const auto& [parameter, value] : llvm::zip(motif.parameters, arguments)) {
+    if (!value.is(Kind::Motif) && !value.type->isSlice) continue;
+    named.types[parameter.name] = (given[parameter.name] = value.type)->name;
+    if (value.is(Kind::Motif)) passed += value.type->name;
+  }
+  if (llvm::is_contained(unit_.callers, std::pair(&motif, passed))) {
+    fail(Rule::Type, location, "motifs cannot be recursive: ",
+         join(unit_.callers, " calls ", [](const auto& each) { return each.first->name; }), " calls ", motif.name);
   }
   if (unit_.callers.size() > kMaxCallDepth)
     fail(Rule::Type, location, "calls nest deeper than the limit of ", kMaxCallDepth);
 
-  Instance chosen{callee.self != nullptr ? unit_.program.fullName(callee.self->name, motif.name, motif.location)
-                                         : unit_.program.fullName(motif.name, motif.location),
-                  types};
-  for (const auto& [parameter, value] : llvm::zip(motif.parameters, arguments)) {
-    if (parameter.isConstant) chosen.tuning[parameter.name] = value.constant.value_or(0);
-  }
-  const std::string symbol = chosen.spelling();
+  symbol = named.spelling();
   MotifInstance& instance = unit_.motifs[symbol];
-  if (instance.result == nullptr || (!instance.function && !isDead_)) {
-    unit_.callers.push_back(&motif);
-    const llvm::scope_exit leave([&] { unit_.callers.pop_back(); });
-    try {
-      Elaborator inner(unit_, callee.self);
-      inner.isDead_ = isDead_;
-      inner.bind(chosen);
-      instance = inner.motifSignature(motif);
-      if (!isDead_) inner.motifBody(motif, instance, symbol);
-    } catch (Error& error) {
-      // A motif that runs alone is called from its own name, which is no news.
-      if (location != motif.location)
-        error.diagnostic().notes.push_back({location, "in " + symbol + ", called from here"});
-      throw;
-    }
+  if (instance.result != nullptr && (instance.function || isDead_)) return instance;
+  unit_.callers.emplace_back(&motif, passed);
+  const llvm::scope_exit leave([&] { unit_.callers.pop_back(); });
+  try {
+    Elaborator inner(unit_, callee.type->inner);
+    inner.isDead_ = isDead_;
+    inner.given_ = std::move(given);
+    inner.declareCaptures(callee.type);
+    inner.bind(chosen);
+    instance = inner.motifSignature(motif);
+    if (!isDead_) inner.motifBody(motif, instance, symbol);
+  } catch (Error& error) {
+    // A motif that runs alone is called from its own name, which is no news.
+    if (location != motif.location)
+      error.diagnostic().notes.push_back({location, "in " + symbol + ", called from here"});
+    throw;
   }
+  return instance;
+}
 
+Value Elaborator::invoke(const Value& callee, const Instance& chosen, const std::vector<Value>& arguments,
+                         const Location& location) {
+  const ast::Function& motif = *callee.type->motif;
+  std::string symbol;
+  const MotifInstance& instance = instantiate(callee, chosen, arguments, location, symbol);
   builder_.at(location);
   llvm::SmallVector<mlir::Value> operands;
-  for (const auto& [parameter, type, value] : llvm::zip(motif.parameters, instance.parameters, arguments)) {
-    builder_.expect(value, type, "'" + parameter.name + "' of " + motif.name);
+  for (const Value& captured : callee.parts) builder_.flatten(captured, operands);
+  for (const auto& [parameter, type, given] : llvm::zip(motif.parameters, instance.parameters, arguments)) {
+    const Value value = builder_.expect(given, type, "'" + parameter.name + "' of " + motif.name);
     if (parameter.access != Access::In && !value.isWritable) {
       builder_.failType(concat(motif.name, " writes '", parameter.name, "', and this view is read-only"));
     }

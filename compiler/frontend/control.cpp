@@ -1,4 +1,5 @@
-// Branches, loops and early returns as structured control flow, with the variables that they assign as SSA values.
+// Branches, and the statements that a jump skips, as structured control flow, with the variables that they assign as
+// SSA values.
 #include <llvm/ADT/SetVector.h>
 #include <llvm/ADT/StringMap.h>
 #include <llvm/Support/SaveAndRestore.h>
@@ -12,29 +13,16 @@ using Kind = Type::Kind;
 
 namespace {
 
-// Calls `visit` with the name of each variable that the statements may assign; with an empty one for `return`.
-void forEachAssigned(std::span<const ast::Stmt> list, const std::function<void(const std::string&)>& visit) {
+// Calls `visit` with each assignment and each jump out of the statements.
+void forEachEffect(std::span<const ast::Stmt> list, llvm::function_ref<void(const ast::Stmt&)> visit,
+                   bool isInLoop = false) {
+  using enum ast::Stmt::Kind;
   for (const ast::Stmt& stmt : list) {
-    if (stmt.kind == ast::Stmt::Kind::Return) visit("");
-    if (stmt.kind == ast::Stmt::Kind::Assign) {
-      const Expr* place = stmt.exprs.data();
-      while (place->kind == Expr::Kind::Index || place->kind == Expr::Kind::Member) place = place->operands.data();
-      if (place->isName()) visit(place->text);
-    }
-    forEachAssigned(stmt.body, visit);
-    forEachAssigned(stmt.orElse, visit);
+    if (stmt.kind == Assign || stmt.kind == Return || (!isInLoop && (stmt.kind == Break || stmt.kind == Continue)))
+      visit(stmt);
+    forEachEffect(stmt.body, visit, isInLoop || stmt.isLoop());
+    forEachEffect(stmt.orElse, visit, isInLoop);
   }
-}
-
-void forEachName(const Expr& expr, llvm::function_ref<void(llvm::StringRef)> visit) {
-  if (expr.kind == Expr::Kind::Name) visit(expr.text);
-  for (const Expr& inner : llvm::concat<const Expr>(expr.operands, expr.generics)) forEachName(inner, visit);
-}
-
-void forEachName(const ast::Stmt& stmt, llvm::function_ref<void(llvm::StringRef)> visit) {
-  visit(stmt.name);
-  for (const Expr& expr : stmt.exprs) forEachName(expr, visit);
-  for (const ast::Stmt& inner : llvm::concat<const ast::Stmt>(stmt.body, stmt.orElse)) forEachName(inner, visit);
 }
 
 // Each early return nests the statements after it, and the passes pay for depth. A long run of them is therefore built
@@ -45,30 +33,34 @@ size_t firstHalfOf(std::span<const ast::Stmt> list) {
   std::vector<size_t> returns;
   for (size_t i = 0; i < list.size(); ++i) {
     bool mayReturn = false;
-    forEachAssigned(list.subspan(i, 1), [&](const std::string& name) { mayReturn = mayReturn || name.empty(); });
+    forEachEffect(list.subspan(i, 1),
+                  [&](const ast::Stmt& each) { mayReturn = mayReturn || each.kind != ast::Stmt::Kind::Assign; });
     if (mayReturn) returns.push_back(i);
   }
   if (returns.size() <= kFewReturns) return list.size();
 
   llvm::StringMap<size_t> lastMentions;
-  for (size_t i = 0; i < list.size(); ++i) forEachName(list[i], [&](llvm::StringRef name) { lastMentions[name] = i; });
+  for (size_t i = 0; i < list.size(); ++i)
+    ast::forEachName(list[i], [&](const std::string& name) { lastMentions[name] = i; });
   const size_t middle = returns[returns.size() / 2];
   const auto offMiddle = [&](size_t length) { return std::max(length, middle) - std::min(length, middle); };
   std::optional<size_t> best;
   size_t lastNeed = 0;
   for (size_t i = returns.front() + 1; i < returns.back(); ++i) {
-    using enum ast::Stmt::Kind;
-    if (llvm::is_contained({Let, Var, Zeros, Shared}, list[i].kind))
-      lastNeed = std::max(lastNeed, lastMentions[list[i].name]);
+    if (list[i].declares()) lastNeed = std::max(lastNeed, lastMentions[list[i].name]);
     if (lastNeed <= i && (!best || offMiddle(i + 1) < offMiddle(*best))) best = i + 1;
   }
   return best.value_or(list.size());
 }
 
+bool isSame(const Value& a, const Value& b) {
+  return a.ir == b.ir && a.constant == b.constant && std::ranges::equal(a.parts, b.parts, isSame);
+}
+
 // The scalars and vectors in which two values of one type differ.
 void collectDifferences(Value& a, const Value& b, std::vector<std::pair<Value*, const Value*>>& differences) {
   if (!a.type->isAggregate()) {
-    if (a.ir != b.ir || a.constant != b.constant) differences.emplace_back(&a, &b);
+    if (!isSame(a, b)) differences.emplace_back(&a, &b);
     return;
   }
   for (size_t i = 0; i < a.parts.size(); ++i) collectDifferences(a.parts[i], b.parts[i], differences);
@@ -78,17 +70,23 @@ void collectDifferences(Value& a, const Value& b, std::vector<std::pair<Value*, 
 
 std::vector<size_t> Elaborator::assignedIn(std::span<const ast::Stmt> first, std::span<const ast::Stmt> second) {
   llvm::SetVector<size_t, std::vector<size_t>> assigned;
-  const auto visit = [&](const std::string& name) {
+  const auto visit = [&](const ast::Stmt& stmt) {
     ++unit_.steps;
-    if (name.empty()) {
-      assigned.insert(kReturned);
-      assigned.insert(kResult);
-    } else if (const Binding* binding = findBinding(name); binding != nullptr && binding->isMutable) {
-      assigned.insert(positions_[name].back());
+    if (stmt.kind == ast::Stmt::Kind::Assign) {
+      const Expr* place = stmt.exprs.data();
+      while (place->kind == Expr::Kind::Index || place->kind == Expr::Kind::Member) place = place->operands.data();
+      const Binding* binding = place->isName() ? findBinding(place->text) : nullptr;
+      if (binding != nullptr && binding->isMutable) assigned.insert(positions_[place->text].back());
+    } else if (stmt.kind == ast::Stmt::Kind::Return) {
+      assigned.insert_range(std::array{kReturned, kResult});
+      for (const Exits& loop : exits_) assigned.insert_range(std::array{loop.hasStopped, loop.skipsRest});
+    } else if (!exits_.empty()) {
+      assigned.insert(exits_.back().skipsRest);
+      if (stmt.kind == ast::Stmt::Kind::Break) assigned.insert(exits_.back().hasStopped);
     }
   };
-  forEachAssigned(first, visit);
-  forEachAssigned(second, visit);
+  forEachEffect(first, visit);
+  forEachEffect(second, visit);
   return assigned.takeVector();
 }
 
@@ -115,6 +113,11 @@ void Elaborator::branch(const Value& condition, const std::vector<size_t>& assig
     builder_.at(location);
     for (size_t i = 0; i < assigned.size(); ++i) {
       Value& value = bindings_[assigned[i]].value;
+      if (!value.isType && !other[i].isType && value.type->is(Kind::Scalar))
+        other[i] = builder_.adapt(other[i], value.type);
+      if (!value.isType && !other[i].isType && other[i].type->is(Kind::Scalar))
+        value = builder_.adapt(value, other[i].type);
+      if (value.is(Kind::Motif)) builder_.failType("only a constant condition can choose a motif");
       if (value.type != other[i].type || value.isType != other[i].isType) {
         builder_.failType(concat("the two sides give different types: ", describe(other[i]), " and ", describe(value)));
       }
@@ -165,7 +168,10 @@ Value Elaborator::lazily(const Value& condition, const std::function<Value()>& w
     Value value = taken ? whenTrue() : whenFalse();
     checkDead([&] {
       const Value unused = taken ? whenFalse() : whenTrue();
-      if (!value.isType || !unused.isType) builder_.at(location).expect(unused, value.type, "the other side");
+      if (unused.is(Kind::Scalar)) value = builder_.at(location).adapt(value, unused.type);
+      const bool areAlike = (value.isType && unused.isType) || (value.is(Kind::Motif) && unused.is(Kind::Motif));
+      if (!areAlike) builder_.at(location).expect(unused, value.type, "the other side");
+      if (!unused.literal) value.literal.reset();
     });
     return value;
   }
@@ -178,14 +184,15 @@ Value Elaborator::lazily(const Value& condition, const std::function<Value()>& w
   return bindings_[position].value;
 }
 
-void Elaborator::unlessReturned(std::span<const ast::Stmt> rest) {
-  const Value returned = bindings_[kReturned].value;
+void Elaborator::unlessSkipped(std::span<const ast::Stmt> rest) {
+  const size_t flag = skipFlag();
+  const Value isSkipped = bindings_[flag].value;
   std::vector<size_t> assigned = assignedIn(rest);
-  if (!llvm::is_contained(assigned, kReturned)) assigned.push_back(kReturned);
+  if (!llvm::is_contained(assigned, flag)) assigned.push_back(flag);
   branch(
-      returned, assigned, [&] { bindings_[kReturned].value = builder_.boolean(true); },
+      isSkipped, assigned, [&] { bindings_[flag].value = builder_.boolean(true); },
       [&] {
-        bindings_[kReturned].value = builder_.boolean(false);
+        bindings_[flag].value = builder_.boolean(false);
         const size_t half = firstHalfOf(rest);
         statements(rest.first(half));
         statements(rest.subspan(half));
@@ -208,60 +215,6 @@ void Elaborator::ifStatement(const ast::Stmt& stmt) {
     for (auto& [position, value] : saved) bindings_[position].value = std::move(value);
   }
   block(taken ? stmt.body : stmt.orElse);
-}
-
-void Elaborator::forStatement(const ast::Stmt& stmt) {
-  const Type* integer = types().integer();
-  const Value first = evalAs(stmt.exprs[0], integer, "a loop's bound");
-  const Value end = evalAs(stmt.exprs[1], integer, "a loop's bound");
-  const Value step = stmt.exprs.size() > 2 ? evalAs(stmt.exprs[2], integer, "a loop's step") : builder_.integer(1);
-  builder_.at(stmt.location).require(Rule::BadDivisor, "the loop's step is not positive", "step > 0", {{"step", step}});
-
-  const std::vector<size_t> assigned = assignedIn(stmt.body);
-  const auto gather = [&] {
-    llvm::SmallVector<mlir::Value> values;
-    for (const size_t position : assigned) builder_.flatten(bindings_[position].value, values);
-    return values;
-  };
-  const auto scatter = [&](mlir::ValueRange values) {
-    for (const size_t position : assigned) {
-      Binding& binding = bindings_[position];
-      binding.value = builder_.unflatten(binding.value.type, values);
-      builder_.name(binding.value,
-                    binding.name.empty() ? (position == kReturned ? "returned" : "result") : binding.name);
-    }
-  };
-  const llvm::SmallVector<mlir::Value> initial = gather();
-  const mlir::Value from = builder_.materialize(first);
-  const mlir::Value to = builder_.materialize(end);
-  // A constant step below 1 has just failed its check. The IR must still be valid.
-  const mlir::Value by = builder_.materialize(step.constant.value_or(1) < 1 ? builder_.integer(1) : step);
-  auto loop = builder_.create<scf::ForOp>(from, to, by, initial, [](auto&&...) {});
-  {
-    const mlir::OpBuilder::InsertionGuard guard(builder_.ops());
-    const Scope scope(*this);
-    builder_.ops().setInsertionPointToEnd(loop.getBody());
-    for (mlir::BlockArgument carried : loop.getBody()->getArguments()) carried.setLoc(loop.getLoc());
-    scatter(loop.getRegionIterArgs());
-    declare(stmt.name, stmt.location, {integer, loop.getInductionVar()});
-    if (llvm::is_contained(assigned, kReturned)) builder_.create<ir::StopIfOp>(bindings_[kReturned].value.ir);
-    block(stmt.body);
-    builder_.at(stmt.location).create<scf::YieldOp>(gather());
-  }
-  scatter(loop.getResults());
-}
-
-void Elaborator::unrollStatement(const ast::Stmt& stmt) {
-  constexpr std::string_view kRole = "an unrolled loop's bound";
-  const int64_t first = evalConstant(stmt.exprs[0], kRole, INT32_MIN, INT32_MAX);
-  const int64_t end = evalConstant(stmt.exprs[1], kRole, INT32_MIN, INT32_MAX);
-  const int64_t by = stmt.exprs.size() > 2 ? evalConstant(stmt.exprs[2], "an unrolled loop's step", 1, INT32_MAX) : 1;
-  for (int64_t i = first; i < end && bindings_[kReturned].value.constant != 1; i += by) {
-    const Step step(*this, stmt.location);
-    const Scope scope(*this);
-    declare(stmt.name, stmt.location, builder_.integer(i));
-    block(stmt.body);
-  }
 }
 
 }  // namespace tenon::frontend

@@ -63,7 +63,7 @@ mlir::func::FuncOp Series::calleeOf(mlir::func::CallOp call) const {
 void checkMotif(mlir::MLIRContext& context, const Program& program, const std::string& name) {
   const ast::Function& motif = program.entry(name);
   const Signature generics{name, motif.location, typeParametersOf(program, motif)};
-  if (llvm::any_of(motif.parameters, std::mem_fn(&ast::Field::isConstant))) return;
+  if (motif.isOpen()) return;
   for (const TypeNames& types : generics.listTypes()) {
     Unit unit(context, program);
     inInstance({name, types}, motif.location, [&] { Elaborator(unit, selfOf(unit, name)).checkMotif(motif, types); });

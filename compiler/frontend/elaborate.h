@@ -21,7 +21,7 @@ inline constexpr int64_t kMaxOps = 200'000;
 mlir::OwningOpRef<mlir::ModuleOp> elaborate(mlir::MLIRContext& context, const Program& program,
                                             const Instance& instance, bool withBody = true);
 
-// Checks every instance of a motif by itself. One with constant parameters is checked only through its callers.
+// Checks every instance of a motif by itself. One that takes a constant or a motif is checked only through its callers.
 void checkMotif(mlir::MLIRContext& context, const Program& program, const std::string& name);
 // Checks a constant or a struct, by its name with its codec's in front.
 void checkConstant(mlir::MLIRContext& context, const Program& program, const std::string& name,

@@ -27,16 +27,14 @@ struct Unit {
   mlir::OwningOpRef<mlir::ModuleOp> module;
   std::map<std::string, MotifInstance> motifs;
   std::map<std::pair<const void*, const Type*>, Value> constants;  // by declaration and codec
-  std::vector<const ast::Function*> callers;
+  // The calls that lead here, each with the types of the motifs that it passes.
+  std::vector<std::pair<const ast::Function*, std::string>> callers;
   int depth = 0;
   int64_t steps = 0;
 };
 
-// A motif, and the type whose codec it belongs to, if any.
-struct Callee {
-  const ast::Function* motif = nullptr;
-  const Type* self = nullptr;
-};
+// The types and the constants that a call, or the name of a struct, gives to generic parameters.
+using Generics = std::map<std::string, Value>;
 
 class Elaborator {
  public:
@@ -61,6 +59,9 @@ class Elaborator {
   const Type* typeNamed(const std::string& name);
   Value lazily(const Value& condition, const std::function<Value()>& whenTrue, const std::function<Value()>& whenFalse);
 
+  // A `let`, a `var` or a parameter; null for any other name.
+  const Value* findVariable(const Expr& name);
+
   Builder& builder() { return builder_; }
   Types& types() { return unit_.types; }
 
@@ -69,6 +70,12 @@ class Elaborator {
     std::string name;
     Value value;
     bool isMutable = false;
+    bool isOutOfReach = false;  // a `var` of the body around a motif
+  };
+  // The positions of two variables that no source can name, in a loop that has a `break` or a `continue`.
+  struct Exits {
+    size_t hasStopped;
+    size_t skipsRest;  // of this round
   };
   // Thrown to give up checking dead code.
   struct DeadEnd {};
@@ -105,7 +112,8 @@ class Elaborator {
   const ast::Member* findMember(const Type* type, const Expr& name) const;
   std::optional<Value> findGlobal(const Expr& name);
   Value valueOf(const ast::Constant& constant, const Type* self);
-  Value valueOf(const ast::Struct& record, const Type* self);
+  const ast::Struct* findStruct(const Expr& name) const;
+  std::optional<Value> findMotif(const Expr& name);
   Value name(const Expr& expr);
   Value threadName(const Expr& expr);
   Value typeMember(const Type* type, const Expr& expr);
@@ -116,20 +124,35 @@ class Elaborator {
   const Value& member(const Expr& expr, Value& storage);
   const Value& index(const Expr& expr, Value& storage);
   int registerIndex(const Value& base, const Expr& index);
+  Value sliceOf(const Value& view, int axis, const Expr& range);
+  std::optional<Value> launchMember(const Expr& expr);
   Value binary(const Expr& expr);
+  Value choose(const Value& mask, const Expr& expr);
   Value list(const Expr& expr);
   const Type* arrayOf(const Type* elements, int64_t count, const Location& location);
 
   // calls.cpp
   Value call(const Expr& expr);
   std::optional<Value> callByName(const Expr& expr);
-  Value construct(const Type* type, const Expr& expr);
-  Value callMotif(const Callee& callee, const Expr& expr);
-  Value invoke(const Callee& callee, const TypeNames& types, const std::vector<Value>& arguments,
+  std::vector<Value> evalAll(const Expr& call);
+  Value construct(const Type* type, const Expr& expr, const std::vector<Value>& values);
+  Value callMotif(const Value& callee, const Expr& expr);
+  const MotifInstance& instantiate(const Value& callee, const Instance& chosen, const std::vector<Value>& arguments,
+                                   const Location& location, std::string& symbol);
+  Value invoke(const Value& callee, const Instance& chosen, const std::vector<Value>& arguments,
                const Location& location);
+
+  // generics.cpp
+  Generics generics(const std::string& owner, const std::vector<ast::TypeSet>& parameters, const Expr& name,
+                    const std::vector<ast::Field>& fields = {}, const std::vector<Value>& arguments = {});
+  const Type* structType(const ast::Struct& record, const Type* self, const Generics& generics = {});
+  Value motifValue(const ast::Function& motif, const Type* self);
+  Value capture(const ast::Stmt& stmt);
+  void declareCaptures(const Type* motif);
 
   // functions.cpp
   const Type* parameterType(const Expr& type);
+  Value addArgument(const Type* type, const Location& location);
   MotifInstance motifSignature(const ast::Function& motif);
   void motifBody(const ast::Function& motif, MotifInstance& instance, const std::string& symbol);
   void requireContract(const ast::Function& function, const std::vector<Expr>& predicates);
@@ -145,6 +168,7 @@ class Elaborator {
   void statements(std::span<const ast::Stmt> list);
   void block(const std::vector<ast::Stmt>& list);
   void statement(const ast::Stmt& stmt);
+  void declareVariable(const ast::Stmt& stmt);
   void declareShared(const ast::Stmt& stmt);
   void assign(const ast::Stmt& stmt);
   void assignRegister(const ast::Stmt& stmt, const Value& value);
@@ -154,11 +178,19 @@ class Elaborator {
   std::vector<size_t> assignedIn(std::span<const ast::Stmt> first, std::span<const ast::Stmt> second = {});
   void branch(const Value& condition, const std::vector<size_t>& assigned, const std::function<void()>& whenTrue,
               const std::function<void()>& whenFalse);
-  void unlessReturned(std::span<const ast::Stmt> rest);
+  void unlessSkipped(std::span<const ast::Stmt> rest);
   void checkDead(const std::function<void()>& code);
   void ifStatement(const ast::Stmt& stmt);
-  void forStatement(const ast::Stmt& stmt);
-  void unrollStatement(const ast::Stmt& stmt);
+  // The position of the variable that says whether the statements that come next are skipped.
+  size_t skipFlag() const { return exits_.empty() ? kReturned : exits_.back().skipsRest; }
+
+  // loops.cpp
+  void loopStatement(const ast::Stmt& stmt);
+  void buildLoop(const ast::Stmt& stmt, const std::array<Value, 3>& range, std::optional<size_t> hasStopped);
+  void unroll(const ast::Stmt& stmt, std::optional<size_t> hasStopped);
+  void round(const ast::Stmt& stmt, std::optional<size_t> hasStopped);
+  void jump(const ast::Stmt& stmt);
+  void leaveFunction();
 
   // The first two bindings are variables that no source can name: whether the function has returned, and what.
   static constexpr size_t kReturned = 0;
@@ -171,6 +203,8 @@ class Elaborator {
   std::deque<Binding> bindings_;
   std::unordered_map<std::string, std::vector<size_t>> positions_;
   size_t scopeStart_ = 0;
+  std::vector<Exits> exits_;                  // of the loops around, outermost first
+  std::map<std::string, const Type*> given_;  // by parameter: the types of the motifs and slices that the call passes
   const ast::Function* function_ = nullptr;
   const Type* resultType_ = nullptr;
   int64_t inlinedOps_ = 0;
@@ -181,6 +215,10 @@ class Elaborator {
 
 // builtins.cpp: the value of a call of a built-in function; none if there is no such built-in.
 std::optional<Value> callBuiltin(Elaborator& elaborator, const Expr& call);
+bool isBuiltin(std::string_view name);
+
+// generics.cpp: what a generic struct has for one of its parameters.
+std::optional<Value> parameterOf(const Type* record, const std::string& name);
 
 inline Value typeValue(const Type* type) { return {.type = type, .isType = true}; }
 

@@ -19,7 +19,7 @@ Parameter parameterOf(const std::string& name, const Location& location, Access 
     parameter.shape = {type.generics[1]};
   }
   const bool isBase = element->kind == Expr::Kind::Member && element->text == "Base" && element->operands[0].isName();
-  if (!element->isName() && !isBase)
+  if ((!element->isName() && !isBase) || element->text == "motif")
     fail(Rule::Type, type.location, "a launch cannot pass ", print(type), " as '", name, "'");
   parameter.type = print(*element);
   return parameter;
@@ -54,6 +54,18 @@ void declareBases(const Program& program, Signature& signature) {
   }
 }
 
+void notePromises(const Program& program, const ast::Function& entry, Signature& signature) {
+  for (const Expr& predicate : entry.contract) {
+    const Expr* view = promisedBy(program, predicate);
+    if (view == nullptr) continue;
+    const auto found = std::ranges::find(signature.parameters, view->text, &Parameter::name);
+    if (found == signature.parameters.end() || found->access != Access::In || found->shape.size() != 1)
+      fail(Rule::Type, view->location, predicate.callee(), " needs a read-only view with one axis, and '", view->text,
+           "' is none");
+    (predicate.callee() == "sorted" ? found->isSorted : found->isDistinct) = true;
+  }
+}
+
 class Names {
  public:
   void add(const std::string& name, const Location& location) {
@@ -77,29 +89,42 @@ const Expr* viewHeadOf(const Expr& type) {
 
 std::vector<TypeParameter> typeParametersOf(const Program& program, const ast::Function& function) {
   std::vector<TypeParameter> parameters;
-  parameters.reserve(function.typeParameters.size());
   for (const ast::TypeSet& set : function.typeParameters) {
-    parameters.push_back({set.name, set.location, program.expand(set.members)});
+    if (!set.isConstant()) parameters.push_back({set.name, set.location, program.expand(set.members)});
   }
   return parameters;
+}
+
+const Expr* promisedBy(const Program& program, const Expr& predicate) {
+  const std::string_view name = predicate.callee();
+  if ((name != "distinct" && name != "sorted") || program.find<NamedContract>(predicate.operands[0]) != nullptr)
+    return nullptr;
+  if (predicate.operands.size() != 2 || !predicate.operands[1].isName())
+    fail(Rule::Type, predicate.location, name, " takes the name of one operand");
+  return &predicate.operands[1];
 }
 
 Signature signatureOf(const Program& program, const ast::Function& entry, const Values& constants) {
   Signature signature{entry.name, entry.location, typeParametersOf(program, entry)};
   signature.tunings = entry.tunings;
+  const auto addConstant = [&](const std::string& name, const Location& location) {
+    if (entry.isKernel)
+      fail(Rule::Type, location, "a kernel's constants are its tuning values; declare '", name, "' with 'tune'");
+    if (!constants.contains(name)) failUsage(entry.name, " needs a value for its constant parameter ", name);
+    signature.tunings.push_back({location, {name}, {{constants.at(name)}}});
+  };
+  for (const ast::TypeSet& set : entry.typeParameters) {
+    if (set.isConstant()) addConstant(set.name, set.location);
+  }
   for (const ast::Field& field : entry.parameters) {
-    if (!field.isConstant) {
+    if (field.isConstant) {
+      addConstant(field.name, field.location);
+    } else {
       signature.parameters.push_back(parameterOf(field.name, field.location, field.access, field.type));
       signature.parameters.back().isStable = field.isStable;
-    } else if (entry.isKernel) {
-      fail(Rule::Type, field.location, "a kernel's constants are its tuning values; declare '", field.name,
-           "' with 'tune'");
-    } else if (constants.contains(field.name)) {
-      signature.tunings.push_back({field.location, {field.name}, {{constants.at(field.name)}}});
-    } else {
-      failUsage(entry.name, " needs a value for its constant parameter ", field.name);
     }
   }
+  if (entry.isKernel) notePromises(program, entry, signature);
   if (entry.result) signature.parameters.push_back(resultOf(entry, *entry.result));
   if (signature.parameters.size() > kMaxParameters) {
     fail(Rule::Type, entry.location, "a kernel has at most ", kMaxParameters, " parameters");

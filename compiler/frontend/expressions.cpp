@@ -5,6 +5,20 @@ namespace tenon::frontend {
 
 using Kind = Type::Kind;
 
+namespace {
+
+// Arithmetic on literals gives one. A quotient of ints does not: `x * (1 / 2)` would be 0 without a word.
+std::optional<double> combineLiterals(std::string_view op, const Value& a, const Value& b, const Value& result) {
+  if (!a.literal || !b.literal) return std::nullopt;
+  if (result.is(Kind::Int))
+    return result.constant && op != "/" ? std::optional(static_cast<double>(*result.constant)) : std::nullopt;
+  if (op == "+" || op == "-") return op == "+" ? *a.literal + *b.literal : *a.literal - *b.literal;
+  if (op == "*" || op == "/") return op == "*" ? *a.literal * *b.literal : *a.literal / *b.literal;
+  return std::nullopt;
+}
+
+}  // namespace
+
 Value Elaborator::eval(const Expr& expr) {
   Value storage;
   const Value& value = evalInPlace(expr, storage);
@@ -18,23 +32,32 @@ const Value& Elaborator::evalInPlace(const Expr& expr, Value& storage) {
   const Step step(*this, expr.location);
   switch (expr.kind) {
     case Expr::Kind::Integer:
-      return storage = builder_.integer(expr.integer);
+      storage = builder_.integer(expr.integer);
+      storage.literal = static_cast<double>(expr.integer);
+      return storage;
     case Expr::Kind::Unsigned:
       return storage =
                  builder_.at(expr.location).number(types().scalar(Element::U32), static_cast<double>(expr.integer));
     case Expr::Kind::Float:
-      return storage = builder_.at(expr.location).number(types().scalar(Element::F32), expr.real);
+      storage = builder_.at(expr.location).number(types().scalar(Element::F32), expr.real);
+      storage.literal = expr.precise;
+      return storage;
+    case Expr::Kind::String:
+      fail(Rule::Type, expr.location, "only print takes a text");
     case Expr::Kind::Name:
-      if (const Binding* binding = expr.isName() ? findBinding(expr.text, expr.location) : nullptr)
-        return binding->value;
+      if (const Value* variable = findVariable(expr)) return *variable;
+      builder_.at(expr.location);
       return storage = name(expr);
     case Expr::Kind::Member:
       return member(expr, storage);
     case Expr::Kind::Index:
       return index(expr, storage);
-    case Expr::Kind::Unary:
-      storage = eval(expr.operands[0]);
-      return storage = builder_.at(expr.location).unary(expr.text, storage);
+    case Expr::Kind::Unary: {
+      const Value operand = eval(expr.operands[0]);
+      storage = builder_.at(expr.location).unary(expr.text, operand);
+      if (operand.literal && expr.text == "-") storage.literal = operand.constant == 0 ? 0 : -*operand.literal;
+      return storage;
+    }
     case Expr::Kind::Call:
       return storage = call(expr);
     case Expr::Kind::List:
@@ -52,7 +75,8 @@ const Type* Elaborator::evalType(const Expr& expr) {
 
 Value Elaborator::evalAs(const Expr& expr, const Type* type, std::string_view role) {
   Value value = eval(expr);
-  if (value.isType || value.type != type) builder_.at(expr.location).expect(value, type, role);
+  if (value.isType || value.type != type) return builder_.at(expr.location).expect(value, type, role);
+  value.literal.reset();
   return value;
 }
 
@@ -71,23 +95,34 @@ void Elaborator::failIfLive(const Location& location, const std::string& message
   fail(Rule::Type, location, message);
 }
 
+// `block.x`, `block.size` and `grid.x`, unless a struct or a type has the name before the dot.
+std::optional<Value> Elaborator::launchMember(const Expr& expr) {
+  const Expr& owner = expr.operands[0];
+  if (!owner.isName() || (owner.text != "block" && owner.text != "grid")) return std::nullopt;
+  const Binding* shadow = findBinding(owner.text);
+  const bool isGrid = owner.text == "grid";
+  if (shadow != nullptr ? shadow->value.is(Kind::Struct) || (isGrid && shadow->value.isType)
+                        : isGrid && findGlobal(owner))
+    return std::nullopt;
+  const mlir::Type index = builder_.at(expr.location).ops().getIndexType();
+  if (!isGrid && expr.text == "size") return Value{types().integer(), builder_.create<ir::GridSizeOp>(index, 3)};
+  if (!llvm::is_contained({"x", "y", "z"}, expr.text))
+    fail(Rule::Type, expr.location, isGrid ? "a grid has x, y and z" : "a block has x, y, z and size");
+  const int axis = expr.text[0] - 'x';
+  if (isGrid) return Value{types().integer(), builder_.create<ir::GridSizeOp>(index, axis)};
+  return Value{types().integer(), builder_.create<ir::BlockIndexOp>(index, axis)};
+}
+
 const Value& Elaborator::member(const Expr& expr, Value& storage) {
   const Expr& owner = expr.operands[0];
   if (!expr.generics.empty()) fail(Rule::Type, expr.location, "only a call takes types in angle brackets");
-  if (owner.isName() && owner.text == "block") {
-    const Binding* shadow = findBinding(owner.text);
-    if (shadow == nullptr || !shadow->value.is(Kind::Struct)) {
-      if (!llvm::is_contained({"x", "y", "z"}, expr.text))
-        fail(Rule::Type, expr.location, "a block's axes are x, y and z");
-      const mlir::Type index = builder_.at(expr.location).ops().getIndexType();
-      return storage = {types().integer(), builder_.create<ir::BlockIndexOp>(index, expr.text[0] - 'x')};
-    }
-  }
+  if (std::optional<Value> value = launchMember(expr)) return storage = std::move(*value);
   const Value& base = evalInPlace(owner, storage);
   if (base.isType) return storage = typeMember(base.type, expr);
   for (const auto& [position, field] : llvm::enumerate(base.type->fields)) {
-    if (field.first == expr.text) return base.parts[position];
+    if (field.first == expr.text && base.is(Kind::Struct)) return base.parts[position];
   }
+  if (std::optional<Value> parameter = parameterOf(base.type, expr.text)) return storage = std::move(*parameter);
   fail(Rule::Type, expr.location, base.type, " has no member '", expr.text, "'");
 }
 
@@ -106,6 +141,20 @@ int Elaborator::registerIndex(const Value& base, const Expr& index) {
   return static_cast<int>(evalConstant(index, "an index into registers", 0, base.type->count - 1));
 }
 
+// In `k .. k + 64` the length is a constant.
+Value Elaborator::sliceOf(const Value& view, int axis, const Expr& range) {
+  if (!view.is(Kind::View)) fail(Rule::Type, range.location, "only a view has slices, not ", describe(view));
+  if (axis == view.type->count)
+    fail(Rule::Type, range.location, "too many indices: this view has no axis for this one");
+  const Expr& end = range.operands[1];
+  const bool hasLength =
+      end.kind == Expr::Kind::Binary && end.text == "+" && print(end.operands[0]) == print(range.operands[0]);
+  const Value first = evalAs(range.operands[0], types().integer(), "a slice's bound");
+  const Value second = evalAs(hasLength ? end.operands[1] : end, types().integer(), "a slice's bound");
+  builder_.at(range.location);
+  return builder_.slice(view, axis, first, hasLength ? second : builder_.binary("-", second, first));
+}
+
 const Value& Elaborator::index(const Expr& expr, Value& storage) {
   const Value* base = &evalInPlace(expr.operands[0], storage);
   const auto indices = llvm::drop_begin(expr.operands);
@@ -116,8 +165,13 @@ const Value& Elaborator::index(const Expr& expr, Value& storage) {
     }
     return storage = typeValue(type);
   }
-  for (const Expr& each : indices) {
-    if (base->is(Kind::View)) {
+  for (int sliced = 0; const Expr& each : indices) {
+    if (each.kind == Expr::Kind::Binary && each.text == "..") {
+      storage = sliceOf(*base, sliced++, each);
+      base = &storage;
+    } else if (sliced > 0) {
+      fail(Rule::Type, each.location, "an index cannot follow a range; index the rows of the slice instead");
+    } else if (base->is(Kind::View)) {
       const Value position = evalAs(each, types().integer(), "an index");
       builder_.at(expr.location);
       storage =
@@ -134,22 +188,43 @@ const Value& Elaborator::index(const Expr& expr, Value& storage) {
 }
 
 Value Elaborator::list(const Expr& expr) {
-  Value result{.parts = {eval(expr.operands[0])}};
-  if (result.parts[0].isType) fail(Rule::Type, expr.location, "a register array cannot hold types");
-  const Type* type = result.parts[0].type;
-  result.type = arrayOf(type, static_cast<int64_t>(expr.operands.size()), expr.location);
-  for (const Expr& each : llvm::drop_begin(expr.operands)) result.parts.push_back(evalAs(each, type, "each element"));
+  Value result;
+  for (const Expr& each : expr.operands) result.parts.push_back(eval(each));
+  const auto rank = [](const Value& part) { return part.literal ? (part.constant ? 2 : 1) : 0; };
+  const Value& model = *std::ranges::min_element(result.parts, {}, rank);
+  if (model.isType) fail(Rule::Type, expr.location, "a register array cannot hold types");
+  result.type = arrayOf(model.type, static_cast<int64_t>(expr.operands.size()), expr.location);
+  for (auto [part, each] : llvm::zip_equal(result.parts, expr.operands))
+    part = builder_.at(each.location).expect(part, result.type->inner, "each element");
   return result;
 }
 
-Value Elaborator::binary(const Expr& expr) {
-  const bool isLazy = expr.kind == Expr::Kind::Conditional || expr.text == "&&" || expr.text == "||";
-  if (!isLazy) {
-    Value left = eval(expr.operands[0]);
-    Value right = eval(expr.operands[1]);
-    return builder_.at(expr.location).binary(expr.text, std::move(left), std::move(right));
+// Both sides are computed. A scalar stands for each element.
+Value Elaborator::choose(const Value& mask, const Expr& expr) {
+  Value first = eval(expr.operands[1]);
+  Value second = eval(expr.operands[2]);
+  builder_.at(expr.location);
+  second = builder_.adapt(second, first.type);
+  first = builder_.adapt(first, second.type);
+  for (const Value* side : {&first, &second}) {
+    const bool fits = side->is(Kind::Scalar) || (side->is(Kind::Vector) && side->type->count == mask.type->count);
+    if (!fits || side->type->scalar() != first.type->scalar() || mask.type->count > kMaxVectorLength)
+      builder_.failType(concat(mask.type, " cannot choose between ", describe(first), " and ", describe(second)));
   }
-  const Value condition = evalAs(expr.operands[0], types().boolean(), "a condition");
+  return builder_.select(mask, first, second);
+}
+
+Value Elaborator::binary(const Expr& expr) {
+  const bool isChoice = expr.kind == Expr::Kind::Conditional;
+  const Value left = eval(expr.operands[0]);
+  if (!isChoice && expr.text != "&&" && expr.text != "||") {
+    const Value right = eval(expr.operands[1]);
+    Value result = builder_.at(expr.location).binary(expr.text, left, right);
+    result.literal = combineLiterals(expr.text, left, right, result);
+    return result;
+  }
+  if (isChoice && !left.isType && left.type->isMask()) return choose(left, expr);
+  const Value condition = builder_.at(expr.operands[0].location).expect(left, types().boolean(), "a condition");
   const auto second = [&] { return evalAs(expr.operands[1], types().boolean(), "a condition"); };
   builder_.at(expr.location);
   if (expr.text == "&&") return lazily(condition, second, [&] { return builder_.boolean(false); });

@@ -27,6 +27,18 @@ Expr callExpr(const char* name, Expr first, Expr second, const Location& locatio
           {nameExpr(name, {std::string(kBuiltinPrefix)}), std::move(first), std::move(second)}};
 }
 
+void markPromises(ir::OperandOp operand, const Parameter& parameter, const Type* elements) {
+  const bool isAboutValues = parameter.isDistinct || parameter.isSorted;
+  if (isAboutValues && (!elements->is(Kind::Scalar) || elements->isFloat()))
+    fail(Rule::Type, parameter.location, "only integers can be promised to be distinct or sorted, not ", elements);
+  for (const auto& [name, holds] : {std::pair{ir::kStableAttr, parameter.isStable},
+                                    {ir::kDistinctAttr, parameter.isDistinct},
+                                    {ir::kSortedAttr, parameter.isSorted},
+                                    {ir::kUnsignedAttr, isAboutValues && !isSigned(elements->element)}}) {
+    if (holds) operand->setAttr(name, mlir::UnitAttr::get(operand.getContext()));
+  }
+}
+
 mlir::func::FuncOp addFunction(Unit& unit, const std::string& symbol, const Location& location,
                                std::unique_ptr<mlir::Block> body) {
   mlir::OpBuilder ops = mlir::OpBuilder::atBlockEnd(unit.module->getBody());
@@ -153,7 +165,13 @@ MotifInstance Elaborator::motifSignature(const ast::Function& motif) {
   isUsers_ = !unit_.program.isLibrary(motif.location);
   MotifInstance instance;
   for (const ast::Field& parameter : motif.parameters) {
-    const Type* type = instance.parameters.emplace_back(parameterType(parameter.type));
+    const Type* given = given_.contains(parameter.name) ? given_.at(parameter.name) : nullptr;
+    const bool takesMotif = parameter.type.isName() && parameter.type.text == "motif" && !findGlobal(parameter.type);
+    if (takesMotif && (given == nullptr || !given->is(Kind::Motif)))
+      fail(Rule::Type, parameter.location, "'", parameter.name, "' of ", motif.name, " must be a motif");
+    const Type* type = takesMotif ? given : parameterType(parameter.type);
+    if (given != nullptr && given->isSlice && type == types().view(given->inner, given->count)) type = given;
+    instance.parameters.push_back(type);
     if (parameter.access != Access::In && !type->is(Kind::View))
       fail(Rule::Type, parameter.location, "only a view can be written");
     if (parameter.isConstant && !type->is(Kind::Int))
@@ -163,14 +181,18 @@ MotifInstance Elaborator::motifSignature(const ast::Function& motif) {
   return instance;
 }
 
+Value Elaborator::addArgument(const Type* type, const Location& location) {
+  llvm::SmallVector<mlir::Type> flat;
+  builder_.flatten(type, flat);
+  for (const mlir::Type each : flat) entry_->addArgument(each, ir::toMlir(&unit_.context, location));
+  mlir::ValueRange arguments = entry_->getArguments().take_back(flat.size());
+  return builder_.unflatten(type, arguments);
+}
+
 void Elaborator::motifBody(const ast::Function& motif, MotifInstance& instance, const std::string& symbol) {
   for (const auto& [parameter, type] : llvm::zip(motif.parameters, instance.parameters)) {
     if (parameter.isConstant) continue;
-    llvm::SmallVector<mlir::Type> flat;
-    builder_.flatten(type, flat);
-    for (const mlir::Type each : flat) entry_->addArgument(each, ir::toMlir(&unit_.context, parameter.location));
-    mlir::ValueRange arguments = entry_->getArguments().take_back(flat.size());
-    Value value = builder_.unflatten(type, arguments);
+    Value value = addArgument(type, parameter.location);
     value.isWritable = parameter.access != Access::In;
     declare(parameter.name, parameter.location, std::move(value));
   }
@@ -192,6 +214,7 @@ void Elaborator::motifBody(const ast::Function& motif, MotifInstance& instance, 
   functionBody(motif, instance.result);
 
   const Value result = bindings_[kResult].value;
+  if (result.type->isSlice) instance.result = result.type;
   for (int axis = 0; result.is(Kind::View) && axis < result.type->count; ++axis) {
     const Expr& written = motif.result.value().operands[axis + 1];  // NOLINT(bugprone-unchecked-optional-access)
     const Value declared = evalAs(written, types().integer(), "an extent");
@@ -208,7 +231,7 @@ void Elaborator::motifBody(const ast::Function& motif, MotifInstance& instance, 
 }
 
 void Elaborator::checkMotif(const ast::Function& motif, const TypeNames& types) {
-  unit_.callers = {&motif};
+  unit_.callers = {{&motif, ""}};
   bind({motif.name, types});
   MotifInstance instance = motifSignature(motif);
   motifBody(motif, instance, "checked");
@@ -273,15 +296,17 @@ void Elaborator::kernel(const ast::Function& entry, const Instance& instance, bo
                          });
                        }));
   }
-  if (entry.isKernel) llvm::append_range(contract, entry.contract);
+  for (const Expr& predicate : entry.contract) {
+    if (entry.isKernel && promisedBy(unit_.program, predicate) == nullptr) contract.push_back(predicate);
+  }
   requireContract(entry, contract);
   for (const Parameter& parameter : signature.parameters) {
     if (parameter.shape.empty()) continue;
     const auto known = static_cast<size_t>(llvm::range_size(entry_->getOps<ir::OperandOp>()));
     findBinding(parameter.name)->value = operand(parameter, !entry.isKernel);
-    for (const ir::OperandOp plane : llvm::drop_begin(entry_->getOps<ir::OperandOp>(), known)) {
-      if (parameter.isStable) plane->setAttr(ir::kStableAttr, builder_.ops().getUnitAttr());
-    }
+    const Type* elements = findBinding(parameter.name)->value.type->inner;
+    for (const ir::OperandOp plane : llvm::drop_begin(entry_->getOps<ir::OperandOp>(), known))
+      markPromises(plane, parameter, elements);
   }
   for (const auto& [field, type] : llvm::zip(entry.parameters, written)) {
     if (!type->is(Kind::Vector)) continue;
@@ -306,7 +331,7 @@ void Elaborator::kernel(const ast::Function& entry, const Instance& instance, bo
   }
 
   if (withBody && entry.isKernel) {
-    unit_.callers = {&entry};
+    unit_.callers = {{&entry, ""}};
     functionBody(entry, types().none());
   } else if (withBody) {
     runAlone(entry, instance);
@@ -324,7 +349,7 @@ void Elaborator::runAlone(const ast::Function& motif, const Instance& instance) 
   std::vector<Value> arguments;
   arguments.reserve(motif.parameters.size());
   for (const ast::Field& parameter : motif.parameters) arguments.push_back(findBinding(parameter.name)->value);
-  Value value = invoke({&motif, self_}, instance.types, arguments, motif.location);
+  Value value = invoke(motifValue(motif, self_), instance, arguments, motif.location);
   if (!motif.result) return;
 
   const Value result = findBinding(std::string(kResultName))->value;

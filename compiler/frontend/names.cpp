@@ -1,5 +1,7 @@
 // What a name means. The nearest wins: a variable, a member of the codec, a declaration of the user's, one
 // of the library, a built-in. Code of the library passes over all that is the user's.
+#include <cmath>
+
 #include "compiler/frontend/elaborator.h"
 #include "compiler/frontend/storage.h"
 
@@ -48,6 +50,7 @@ void Elaborator::declare(const std::string& name, const Location& location, Valu
   if (!positions.empty() && positions.back() >= scopeStart_)
     fail(Rule::Type, location, "'", name, "' is already declared");
   builder_.name(value, name);
+  value.literal.reset();
   positions.push_back(bindings_.size());
   bindings_.push_back({name, std::move(value), isMutable});
 }
@@ -70,6 +73,15 @@ Elaborator::Binding* Elaborator::findBinding(const std::string& name, const Loca
   return name == "arch" || findElement(name) || program.declares(program.fullName(name, place)) ? nullptr : binding;
 }
 
+const Value* Elaborator::findVariable(const Expr& name) {
+  const Binding* binding = name.isName() ? findBinding(name.text, name.location) : nullptr;
+  if (binding != nullptr && binding->isOutOfReach) {
+    fail(Rule::Type, name.location, "'", name.text,
+         "' is a 'var' of the body around this motif; pass it, or give its value to a 'let'");
+  }
+  return binding != nullptr ? &binding->value : nullptr;
+}
+
 const ast::Codec* Elaborator::codecAround(const Expr& name) const {
   return self_ != nullptr ? unit_.program.codecAround(self_->name, name.location) : nullptr;
 }
@@ -88,35 +100,38 @@ const Type* Elaborator::typeNamed(const std::string& name) {
   return known != nullptr ? known : types().format(name, *codec, storageOfFormat(unit_.program, name));
 }
 
+// A constant of elements is computed anew at each use, and the passes fold it.
 Value Elaborator::valueOf(const ast::Constant& constant, const Type* self) {
   if (const auto known = unit_.constants.find({&constant, self}); known != unit_.constants.end()) return known->second;
   Elaborator inner(unit_, self);
-  const Value value = inner.eval(constant.value);
-  if (!value.isType && !value.constant) {
-    fail(Rule::Type, constant.location, "'", constant.name, "' must be a constant int or bool, or a type");
+  Value value = inner.eval(constant.value);
+  if (value.isType || value.constant) return unit_.constants[{&constant, self}] = value;
+  const auto computes = [](mlir::Operation& op) {
+    return mlir::isa<mlir::arith::ArithDialect, mlir::math::MathDialect, mlir::vector::VectorDialect>(op.getDialect());
+  };
+  if ((!value.isPacket() && !value.type->isAggregate()) || !llvm::all_of(*inner.entry_, computes)) {
+    fail(Rule::Type, constant.location, "'", constant.name,
+         "' must be a constant: a type, or a value that follows from literals without a call of a motif");
   }
-  return unit_.constants[{&constant, self}] = value;
+  mlir::OpBuilder& ops = builder_.ops();
+  ops.getInsertionBlock()->getOperations().splice(ops.getInsertionPoint(), inner.entry_->getOperations());
+  inlinedOps_ += inner.builder_.opCount();
+  return value;
 }
 
-Value Elaborator::valueOf(const ast::Struct& record, const Type* self) {
-  if (const auto known = unit_.constants.find({&record, self}); known != unit_.constants.end()) return known->second;
-  Elaborator inner(unit_, self);
-  std::vector<std::pair<std::string, const Type*>> fields;
-  int64_t registers = 0;
-  for (const ast::Field& field : record.fields) {
-    const Type* type = inner.evalType(field.type);
-    if (!type->isData()) fail(Rule::Type, field.location, "a struct cannot hold ", type);
-    if (llvm::is_contained(llvm::make_first_range(fields), field.name)) {
-      fail(Rule::Type, field.location, "'", field.name, "' is already declared");
-    }
-    registers += type->registers;
-    if (registers > kMaxRegisters)
-      fail(Rule::Type, field.location, "a struct holds at most ", kMaxRegisters, " values");
-    fields.emplace_back(field.name, type);
-  }
-  const std::string name = self != nullptr ? unit_.program.fullName(self->name, record.name, record.location)
-                                           : unit_.program.fullName(record.name, record.location);
-  return unit_.constants[{&record, self}] = typeValue(types().record(name, std::move(fields)));
+const ast::Struct* Elaborator::findStruct(const Expr& name) const {
+  const ast::Codec* codec = codecAround(name);
+  const ast::Member* member = codec != nullptr ? codec->find(name.text) : nullptr;
+  const auto* own = std::get_if<ast::Struct>(member);
+  return own != nullptr ? own : unit_.program.find<ast::Struct>(name);
+}
+
+std::optional<Value> Elaborator::findMotif(const Expr& name) {
+  const ast::Codec* codec = codecAround(name);
+  if (const auto* own = std::get_if<ast::Function>(codec != nullptr ? codec->find(name.text) : nullptr))
+    return motifValue(*own, self_);
+  const auto* motif = unit_.program.find<ast::Function>(name);
+  return motif != nullptr ? std::optional(motifValue(*motif, nullptr)) : std::nullopt;
 }
 
 std::optional<Value> Elaborator::findGlobal(const Expr& name) {
@@ -125,11 +140,11 @@ std::optional<Value> Elaborator::findGlobal(const Expr& name) {
     if (name.text == codec->base) return typeValue(typeNamed(self_->storage.base));
     const ast::Member* member = codec->find(name.text);
     if (const auto* constant = std::get_if<ast::Constant>(member)) return valueOf(*constant, self_);
-    if (const auto* record = std::get_if<ast::Struct>(member)) return valueOf(*record, self_);
+    if (const auto* record = std::get_if<ast::Struct>(member)) return typeValue(structType(*record, self_));
   }
   const std::string full = unit_.program.fullName(name.text, name.location);
   if (const auto* constant = unit_.program.find<ast::Constant>(full)) return valueOf(*constant, nullptr);
-  if (const auto* record = unit_.program.find<ast::Struct>(full)) return valueOf(*record, nullptr);
+  if (const auto* record = unit_.program.find<ast::Struct>(full)) return typeValue(structType(*record, nullptr));
   if (const Type* type = typeNamed(full)) return typeValue(type);
   return std::nullopt;
 }
@@ -141,17 +156,26 @@ Value Elaborator::name(const Expr& expr) {
     const int64_t length = evalConstant(expr.generics[1], "a vector's length", 1, kMaxVectorLength);
     return typeValue(types().vector(element->element, static_cast<int>(length)));
   }
+  if (const ast::Struct* record = expr.generics.empty() ? nullptr : findStruct(expr)) {
+    const Type* self = unit_.program.find<ast::Struct>(expr) == record ? nullptr : self_;
+    return typeValue(structType(*record, self, generics(record->name, record->typeParameters, expr)));
+  }
   if (!expr.generics.empty()) fail(Rule::Type, expr.location, "'", print(expr), "' is no type that can stand here");
   if (std::optional<Value> global = findGlobal(expr)) return std::move(*global);
   if (expr.text == "true" || expr.text == "false") return builder_.boolean(expr.text == "true");
-  return threadName(expr);
+  if (llvm::is_contained({"thread", "warp", "lane", "arch"}, expr.text)) return threadName(expr);
+  if (expr.text == "infinity") {
+    Value infinity = builder_.at(expr.location).number(types().scalar(Element::F32), INFINITY);
+    infinity.literal = INFINITY;
+    return infinity;
+  }
+  if (std::optional<Value> motif = findMotif(expr)) return std::move(*motif);
+  if (isBuiltin(expr.text)) return {types().motif(expr.text, nullptr, nullptr, {})};
+  fail(Rule::Type, expr.location, "there is no value or type named '", expr.text, "'");
 }
 
 Value Elaborator::threadName(const Expr& expr) {
   const std::string& name = expr.text;
-  if (!llvm::is_contained({"thread", "warp", "lane", "arch"}, name)) {
-    fail(Rule::Type, expr.location, "there is no value or type named '", name, "'");
-  }
   builder_.at(expr.location);
   if (name == "arch") return argument(name, types().integer());
   const Value thread{types().integer(), builder_.create<ir::ThreadOp>(builder_.ops().getIndexType())};
@@ -165,8 +189,9 @@ Value Elaborator::threadName(const Expr& expr) {
 Value Elaborator::typeMember(const Type* type, const Expr& expr) {
   const ast::Member* member = findMember(type, expr);
   if (const auto* constant = std::get_if<ast::Constant>(member)) return valueOf(*constant, type);
-  if (const auto* record = std::get_if<ast::Struct>(member)) return valueOf(*record, type);
-  if (member != nullptr) fail(Rule::Type, expr.location, "'", expr.text, "' is a motif; call it");
+  if (const auto* record = std::get_if<ast::Struct>(member)) return typeValue(structType(*record, type));
+  if (const auto* motif = std::get_if<ast::Function>(member)) return motifValue(*motif, type);
+  if (std::optional<Value> parameter = parameterOf(type, expr.text)) return std::move(*parameter);
   if (type->is(Kind::Scalar) || type->is(Kind::Format)) {
     if (expr.text == "BLOCK") return builder_.integer(type->storage.blockValues);
     if (expr.text == "UNITS") return builder_.integer(type->storage.blockUnits);

@@ -13,16 +13,14 @@ constexpr int64_t kMaxTileExtent = 65536;
 constexpr size_t kMaxPlanes = 8;
 
 // Statements of other languages, and what to write in their place. The words themselves are ordinary names.
-constexpr std::string_view kBoundedLoop = "write 'for i in 0 .. MOST', and put the body under an 'if'";
 constexpr auto kForeignStatements = std::to_array<std::pair<std::string_view, std::string_view>>({
-    {"while", kBoundedLoop},
-    {"do", kBoundedLoop},
-    {"loop", kBoundedLoop},
-    {"break", "put the loop in a motif and 'return' from it, or put the body under an 'if'"},
-    {"continue", "put the rest of the body under an 'if'"},
+    {"do", "write 'while true', and 'break' out of it"},
+    {"loop", "write 'while true', and 'break' out of it"},
     {"switch", "write 'if' and 'else if'"},
     {"elif", "write 'else if'"},
 });
+
+constexpr std::array kAssignments{"=", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>="};
 
 class Parser {
  public:
@@ -86,6 +84,7 @@ class Parser {
     if (tokens_.accept("motif")) return function(/*isKernel=*/false);
     if (tokens_.accept("struct")) {
       auto record = named<Struct>("the struct's name");
+      record.typeParameters = typeParameters();
       tokens_.expect("{");
       record.fields = listUntil("}", [&] { return field(); });
       return record;
@@ -259,17 +258,21 @@ class Parser {
     tokens_.expect(")");
   }
 
+  std::vector<TypeSet> typeParameters() {
+    if (!tokens_.accept("<")) return {};
+    return listUntil(">", [&] {
+      if (!tokens_.at("in", 1) && tokens_.accept("const")) return named<TypeSet>("the constant's name");
+      auto set = named<TypeSet>("a type parameter");
+      tokens_.expect("in");
+      set.members = typeList();
+      return set;
+    });
+  }
+
   Function function(bool isKernel) {
     auto result = named<Function>(isKernel ? "the kernel's name" : "the motif's name");
     result.isKernel = isKernel;
-    if (tokens_.accept("<")) {
-      result.typeParameters = listUntil(">", [&] {
-        auto set = named<TypeSet>("a type parameter");
-        tokens_.expect("in");
-        set.members = typeList();
-        return set;
-      });
-    }
+    result.typeParameters = typeParameters();
     tokens_.expect("(");
     result.parameters = listUntil(")", [&] { return parameter(); }, true);
     for (const Field& each : result.parameters) {
@@ -303,6 +306,14 @@ class Parser {
       result = branch(afterConstIf);
     } else if (tokens_.at("for") || (tokens_.at("unroll") && twoWords)) {
       result = loop();
+    } else if (atWhile()) {
+      result = {.kind = Stmt::Kind::While, .location = tokens_.here()};
+      tokens_.take();
+      result.exprs.push_back(parseExpr(tokens_));
+      result.body = body();
+    } else if (twoWords && tokens_.accept("motif")) {
+      const auto motif = std::make_shared<const Function>(function(/*isKernel=*/false));
+      result = {.kind = Stmt::Kind::Motif, .location = motif->location, .name = motif->name, .motif = motif};
     } else if (tokens_.at("const") && twoWords) {
       fail(Rule::Syntax, tokens_.here(), "in a body, write 'let' for 'const': it is a constant whenever its value is");
     } else {
@@ -312,6 +323,14 @@ class Parser {
     }
     --nesting_;
     return result;
+  }
+
+  // The word may be a variable's name or a motif's, in a statement that ends before any brace.
+  bool atWhile() const {
+    if (!tokens_.at("while")) return false;
+    size_t next = 1;
+    while (tokens_.peek(next).kind != TokenKind::End && !tokens_.at("{", next) && !tokens_.at(";", next)) ++next;
+    return !tokens_.at(";", next) || tokens_.peek(1).kind != TokenKind::Punctuation;
   }
 
   // An `else if` after a `const if` is decided at compile time too.
@@ -346,16 +365,19 @@ class Parser {
   Stmt variable() {
     const std::string_view keyword = tokens_.take().text;
     auto result = named<Stmt>("a name");
-    if (keyword == "shared" || (keyword == "var" && tokens_.at(":"))) {
-      result.kind = keyword == "shared" ? Stmt::Kind::Shared : Stmt::Kind::Zeros;
+    if (keyword == "shared" || tokens_.at(":")) {
       tokens_.expect(":");
-      result.exprs.push_back(parseType(tokens_));
-      if (keyword == "shared" && tokens_.accept("swizzle")) result.exprs.push_back(parseExpr(tokens_));
-    } else {
-      result.kind = keyword == "let" ? Stmt::Kind::Let : Stmt::Kind::Var;
-      tokens_.expect("=");
-      result.exprs.push_back(parseExpr(tokens_));
+      result.type = parseType(tokens_);
     }
+    if (keyword == "shared") {
+      result.kind = Stmt::Kind::Shared;
+      if (tokens_.accept("swizzle")) result.exprs.push_back(parseExpr(tokens_));
+      return result;
+    }
+    result.kind = keyword == "let" ? Stmt::Kind::Let : Stmt::Kind::Var;
+    if (keyword == "var" && result.type && !tokens_.at("=")) return result;
+    tokens_.expect("=");
+    result.exprs.push_back(parseExpr(tokens_));
     return result;
   }
 
@@ -366,17 +388,21 @@ class Parser {
       if (!tokens_.at(";")) result.exprs.push_back(parseExpr(tokens_));
       return result;
     }
+    if ((tokens_.at("break") || tokens_.at("continue")) && tokens_.at(";", 1)) {
+      result.kind = tokens_.take().text == "break" ? Stmt::Kind::Break : Stmt::Kind::Continue;
+      return result;
+    }
     if (tokens_.peek().kind != TokenKind::Name) tokens_.failExpected("a statement");
     const std::string_view first = tokens_.peek().text;
     result.exprs.push_back(parseExpr(tokens_));
     const bool isCall = result.exprs[0].kind == Expr::Kind::Call;
-    const bool assigns = tokens_.at("=") || tokens_.at("+=") || tokens_.at("-=") || tokens_.at("*=");
+    const bool assigns = std::ranges::any_of(kAssignments, [&](const char* sign) { return tokens_.at(sign); });
     for (const auto& [word, advice] : kForeignStatements) {
       if (word == first && !(isCall ? tokens_.at(";") : assigns))
         fail(Rule::Syntax, result.location, "the language has no '", word, "' statement; ", advice);
     }
     if (isCall) return result;
-    if (!assigns) tokens_.failExpected("'=', '+=', '-=' or '*='");
+    if (!assigns) tokens_.failExpected("'=', or an assignment such as '+='");
     result.kind = Stmt::Kind::Assign;
     result.location = tokens_.here();
     result.name = tokens_.take().text;
@@ -389,11 +415,6 @@ class Parser {
 };
 
 }  // namespace
-
-const Member* Codec::find(const std::string& member) const {
-  const auto found = std::ranges::find_if(members, [&](const Member& each) { return nameOf(each) == member; });
-  return found == members.end() ? nullptr : &*found;
-}
 
 std::vector<Declaration> parse(std::string_view text, const std::string& path) { return Parser(text, path).file(); }
 

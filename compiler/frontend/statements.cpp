@@ -7,6 +7,13 @@ namespace tenon::frontend {
 using Kind = Type::Kind;
 using Stmt = ast::Stmt;
 
+namespace {
+
+// The `+` of `+=`.
+std::string operatorOf(const Stmt& assignment) { return assignment.name.substr(0, assignment.name.size() - 1); }
+
+}  // namespace
+
 void Elaborator::block(const std::vector<Stmt>& list) {
   const Scope scope(*this);
   statements(list);
@@ -15,21 +22,21 @@ void Elaborator::block(const std::vector<Stmt>& list) {
 void Elaborator::statements(std::span<const Stmt> list) {
   for (size_t i = 0; i < list.size(); ++i) {
     const Step step(*this, list[i].location);
-    const std::optional<int64_t> returned = bindings_[kReturned].value.constant;
-    if (returned == 0) {
+    const std::optional<int64_t> isSkipped = bindings_[skipFlag()].value.constant;
+    if (isSkipped == 0) {
       statement(list[i]);
       continue;
     }
     builder_.at(list[i].location);
     const size_t declared = bindings_.size();
-    if (returned) {
-      std::vector<std::pair<size_t, Value>> saved{{kReturned, builder_.boolean(true)}};
+    if (isSkipped) {
+      std::vector<std::pair<size_t, Value>> saved{{skipFlag(), builder_.boolean(true)}};
       for (const size_t position : assignedIn(list.subspan(i))) saved.emplace_back(position, bindings_[position].value);
-      bindings_[kReturned].value = builder_.boolean(false);
+      bindings_[skipFlag()].value = builder_.boolean(false);
       checkDead([&] { statements(list.subspan(i)); });
       for (auto& [position, value] : saved) bindings_[position].value = std::move(value);
     } else {
-      unlessReturned(list.subspan(i));
+      unlessSkipped(list.subspan(i));
     }
     // The list may be half of a block, and these values do not exist in the other half.
     forgetFrom(declared);
@@ -40,19 +47,12 @@ void Elaborator::statements(std::span<const Stmt> list) {
 void Elaborator::statement(const Stmt& stmt) {
   switch (stmt.kind) {
     case Stmt::Kind::Let:
-    case Stmt::Kind::Var: {
-      Value value = eval(stmt.exprs[0]);
-      if (value.is(Kind::Void)) fail(Rule::Type, stmt.exprs[0].location, "this call gives no value");
-      const bool isMutable = stmt.kind == Stmt::Kind::Var && value.isData();
-      declare(stmt.name, stmt.location, std::move(value), isMutable);
+    case Stmt::Kind::Var:
+      declareVariable(stmt);
       return;
-    }
-    case Stmt::Kind::Zeros: {
-      const Type* type = evalType(stmt.exprs[0]);
-      if (!type->isData()) fail(Rule::Type, stmt.exprs[0].location, "a variable cannot hold ", type);
-      declare(stmt.name, stmt.location, builder_.at(stmt.location).zeros(type), /*isMutable=*/true);
+    case Stmt::Kind::Motif:
+      declare(stmt.name, stmt.location, capture(stmt));
       return;
-    }
     case Stmt::Kind::Shared:
       declareShared(stmt);
       return;
@@ -68,13 +68,33 @@ void Elaborator::statement(const Stmt& stmt) {
     case Stmt::Kind::If:
       ifStatement(stmt);
       return;
+    case Stmt::Kind::Break:
+    case Stmt::Kind::Continue:
+      jump(stmt);
+      return;
     case Stmt::Kind::For:
-      stmt.compileTime ? unrollStatement(stmt) : forStatement(stmt);
+    case Stmt::Kind::While:
+      loopStatement(stmt);
   }
 }
 
+void Elaborator::declareVariable(const Stmt& stmt) {
+  Value value;
+  if (stmt.type) {
+    const Type* type = evalType(*stmt.type);
+    if (!type->isData()) fail(Rule::Type, stmt.type->location, "a variable cannot hold ", type);
+    value = stmt.exprs.empty() ? builder_.at(stmt.location).zeros(type)
+                               : evalAs(stmt.exprs[0], type, "'" + stmt.name + "'");
+  } else {
+    value = eval(stmt.exprs[0]);
+    if (value.is(Kind::Void)) fail(Rule::Type, stmt.exprs[0].location, "this call gives no value");
+  }
+  const bool isMutable = stmt.kind == Stmt::Kind::Var && value.isData();
+  declare(stmt.name, stmt.location, std::move(value), isMutable);
+}
+
 void Elaborator::declareShared(const Stmt& stmt) {
-  const Expr& type = stmt.exprs[0];
+  const Expr& type = stmt.type.value();  // NOLINT(bugprone-unchecked-optional-access): the parser requires it
   if (type.kind != Expr::Kind::Index || type.operands.size() > kMaxRank + 1) {
     fail(Rule::Type, type.location, "a shared array's type is element[extents], with at most ", kMaxRank, " axes");
   }
@@ -85,9 +105,9 @@ void Elaborator::declareShared(const Stmt& stmt) {
   std::vector<Value> extents;
   for (const Expr& extent : llvm::drop_begin(type.operands))
     extents.push_back(evalAs(extent, types().integer(), "an extent"));
-  const int64_t swizzle = stmt.exprs.size() > 1 ? evalConstant(stmt.exprs[1], "a swizzle", 16, 64) : 0;
+  const int64_t swizzle = stmt.exprs.empty() ? 0 : evalConstant(stmt.exprs[0], "a swizzle", 16, 64);
   if (swizzle != 0 && !llvm::isPowerOf2_64(swizzle))
-    failIfLive(stmt.exprs[1].location, "a swizzle is 16, 32 or 64 bytes");
+    failIfLive(stmt.exprs[0].location, "a swizzle is 16, 32 or 64 bytes");
   const Value array = builder_.at(stmt.location).shared(stmt.name, elements, std::move(extents));
   if (swizzle != 0) array.ir.getDefiningOp()->setAttr(ir::kSwizzleAttr, builder_.ops().getI64IntegerAttr(swizzle));
   declare(stmt.name, stmt.location, array);
@@ -123,9 +143,9 @@ void Elaborator::assign(const Stmt& stmt) {
   Value value = eval(stmt.exprs[1]);
   if (stmt.name != "=") {
     const Value old = builder_.at(place.location).load(row, position, row.type->inner);
-    value = builder_.at(stmt.location).binary(stmt.name.substr(0, 1), old, value);
+    value = builder_.at(stmt.location).binary(operatorOf(stmt), old, value);
   }
-  builder_.at(stmt.location).expect(value, row.type->inner, "the assigned value");
+  value = builder_.at(stmt.location).expect(value, row.type->inner, "the assigned value");
   builder_.at(place.location).store(row, position, value);
 }
 
@@ -143,9 +163,11 @@ void Elaborator::assignRegister(const Stmt& stmt, const Value& value) {
   // The place's root is a `var`, so this is that variable's own storage.
   auto& target = const_cast<Value&>(evalInPlace(element ? whole : place, storage));
   builder_.at(stmt.location);
+  if (&target == &storage)
+    builder_.failType(concat("cannot assign to '", print(place), "': it is no part of a variable"));
   const Value old = element ? builder_.extract(target, *element) : target;
-  Value updated = stmt.name == "=" ? value : builder_.binary(stmt.name.substr(0, 1), old, value);
-  builder_.expect(updated, old.type, "the assigned value");
+  Value updated = stmt.name == "=" ? value : builder_.binary(operatorOf(stmt), old, value);
+  updated = builder_.expect(updated, old.type, "the assigned value");
   if (element) {
     std::vector<Value> elements;
     elements.reserve(target.type->count);
@@ -164,9 +186,12 @@ void Elaborator::returnFrom(const Stmt& stmt) {
     if (resultType_->is(Kind::View) && &stmt != &function_->body.back()) {
       fail(Rule::Type, stmt.location, "a motif can return a view only in its last statement");
     }
-    bindings_[kResult].value = evalAs(stmt.exprs[0], resultType_, "the result");
+    const Value value = eval(stmt.exprs[0]);
+    const bool isSlice = value.type->isSlice && resultType_ == types().view(value.type->inner, value.type->count);
+    bindings_[kResult].value =
+        builder_.at(stmt.exprs[0].location).expect(value, isSlice ? value.type : resultType_, "the result");
   }
-  bindings_[kReturned].value = builder_.boolean(true);
+  leaveFunction();
 }
 
 }  // namespace tenon::frontend

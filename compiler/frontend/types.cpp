@@ -38,10 +38,15 @@ const Type* Types::format(const std::string& name, const ast::Codec& codec, Stor
   return intern(std::move(type));
 }
 
-const Type* Types::view(const Type* elements, int rank) {
-  std::string name = "view<" + elements->name + ">[_";
-  for (int axis = 1; axis < rank; ++axis) name += ", _";
-  return intern({Kind::View, name + "]", elements->element, rank, elements});
+const Type* Types::view(const Type* elements, int rank, bool isSlice) {
+  std::string name = "view<" + elements->name + ">[" + (isSlice ? ".." : "_");
+  for (int axis = 1; axis < rank; ++axis) name += isSlice ? ", .." : ", _";
+  return intern({.kind = Kind::View,
+                 .name = name + "]",
+                 .element = elements->element,
+                 .count = rank,
+                 .inner = elements,
+                 .isSlice = isSlice});
 }
 
 const Type* Types::array(const Type* elements, int count) {
@@ -55,10 +60,33 @@ const Type* Types::array(const Type* elements, int count) {
       {.kind = Kind::Array, .name = name, .count = count, .inner = elements, .registers = count * elements->registers});
 }
 
-const Type* Types::record(std::string name, std::vector<std::pair<std::string, const Type*>> fields) {
+const Type* Types::record(std::string name, std::vector<std::pair<std::string, const Type*>> fields,
+                          std::vector<Bound> bounds) {
   int registers = 0;
   for (const auto& field : fields) registers += field.second->registers;
-  return intern({.kind = Kind::Struct, .name = std::move(name), .fields = std::move(fields), .registers = registers});
+  return intern({.kind = Kind::Struct,
+                 .name = std::move(name),
+                 .fields = std::move(fields),
+                 .registers = registers,
+                 .bounds = std::move(bounds)});
+}
+
+const Type* Types::motif(const std::string& name, const ast::Function* declaration, const Type* self,
+                         std::vector<Bound> bounds) {
+  Type type{.kind = Kind::Motif, .name = name, .inner = self, .motif = declaration};
+  std::string key = concat(name, " ", static_cast<const void*>(declaration), " ", self != nullptr ? self->name : "");
+  for (const Bound& each : bounds) {
+    key += concat(";", each.name, " ", static_cast<int>(each.kind), " ", each.type->name, " ", each.constant);
+    if (each.kind != Bound::Kind::Value && each.kind != Bound::Kind::Writable) continue;
+    type.fields.emplace_back(each.name, each.type);
+    type.registers += each.type->registers;
+  }
+  const Type*& known = motifs_[key];
+  if (known != nullptr) return known;
+  type.bounds = std::move(bounds);
+  type.name = "motif " + name;
+  if (types_.contains(type.name)) type.name += concat("#", motifs_.size());
+  return known = intern(std::move(type));
 }
 
 }  // namespace tenon::frontend

@@ -14,8 +14,26 @@ inline constexpr int kMaxVectorLength = 128;
 // How many scalars and vectors one array or struct may hold.
 inline constexpr int kMaxRegisters = 1024;
 
+struct Type;
+
+// A name that is part of a type: a generic struct's parameter, or what a motif sees of the body around it.
+struct Bound {
+  enum class Kind : uint8_t {
+    Type,
+    Constant,
+    Value,     // the next of the type's `fields`
+    Writable,  // likewise, and it is a view that may be written
+    Variable,  // a `var`, which is out of the motif's reach
+  };
+
+  Kind kind;
+  std::string name;
+  const Type* type;
+  int64_t constant = 0;
+};
+
 struct Type {
-  enum class Kind : uint8_t { Void, Int, Bool, Scalar, Vector, Format, View, Array, Struct };
+  enum class Kind : uint8_t { Void, Int, Bool, Scalar, Vector, Format, View, Array, Struct, Motif };
 
   Kind kind = Kind::Void;
   std::string name;
@@ -26,13 +44,19 @@ struct Type {
   std::vector<std::pair<std::string, const Type*>> fields = {};  // a struct's; the views of a tiled format's planes
   int registers = 1;
   Storage storage = {};  // of an element type or a format
+  bool isSlice = false;  // a view that is a part of another
+  // Of a motif: its declaration, or else the built-in that has its name. `inner` is the type whose codec has it.
+  const ast::Function* motif = nullptr;
+  std::vector<Bound> bounds = {};
 
   bool is(Kind other) const { return kind == other; }
   bool isPacket() const { return is(Kind::Scalar) || is(Kind::Vector); }
   bool isFloat() const { return isPacket() && tenon::isFloat(element); }
   bool isAggregate() const { return is(Kind::Array) || is(Kind::Struct); }
   // Whether a variable can hold it in registers.
-  bool isData() const { return !is(Kind::Void) && !is(Kind::Format) && !is(Kind::View); }
+  bool isData() const { return !is(Kind::Void) && !is(Kind::Format) && !is(Kind::View) && !is(Kind::Motif); }
+  // What comparing vectors gives.
+  bool isMask() const { return is(Kind::Array) && inner->is(Kind::Bool); }
   // Of a scalar or a vector.
   int bytes() const { return count * sizeOf(element); }
   const Type* scalar() const { return is(Kind::Vector) ? inner : this; }
@@ -51,14 +75,18 @@ class Types {
   const Type* format(const std::string& name, const ast::Codec& codec, Storage storage);
   // Null for a type that is not made yet.
   const Type* find(const std::string& name) const;
-  const Type* view(const Type* elements, int rank);
+  const Type* view(const Type* elements, int rank, bool isSlice = false);
   const Type* array(const Type* elements, int count);
-  const Type* record(std::string name, std::vector<std::pair<std::string, const Type*>> fields);
+  const Type* record(std::string name, std::vector<std::pair<std::string, const Type*>> fields,
+                     std::vector<Bound> bounds);
+  const Type* motif(const std::string& name, const ast::Function* declaration, const Type* self,
+                    std::vector<Bound> bounds);
 
  private:
   const Type* intern(Type type);
 
   std::map<std::string, Type> types_;
+  std::map<std::string, const Type*> motifs_;  // by all that tells them apart
   const Type* integer_ = intern({.kind = Type::Kind::Int, .name = "int"});
   const Type* boolean_ = intern({.kind = Type::Kind::Bool, .name = "bool"});
 };

@@ -1,4 +1,6 @@
 // Turns the language's values into SSA values and back.
+#include <cmath>
+
 #include "compiler/frontend/builder.h"
 #include "dialect/queries.h"
 
@@ -13,14 +15,14 @@ namespace {
 std::vector<const Type*> partsOf(const Type* type, Types& types) {
   std::vector<const Type*> parts;
   if (type->is(Kind::Array)) parts.assign(type->count, type->inner);
-  if (type->is(Kind::View)) parts.assign(2 * type->count - 1, types.integer());
+  if (type->is(Kind::View)) parts.assign((type->isSlice ? 3 : 2) * type->count - 1, types.integer());
   for (const auto& field : type->fields) parts.push_back(field.second);
   if (!type->isTiledView()) return parts;
   for (const auto& plane : type->inner->fields) parts.push_back(types.view(plane.second->inner, type->count));
   return parts;
 }
 
-bool hasOwnValue(const Type* type) { return !type->isAggregate() && !type->is(Kind::Void); }
+bool hasOwnValue(const Type* type) { return !type->isAggregate() && !type->is(Kind::Void) && !type->is(Kind::Motif); }
 
 }  // namespace
 
@@ -42,8 +44,23 @@ mlir::Location Builder::mlirLocation() {
   return cachedLocation_;
 }
 
-void Builder::expect(const Value& value, const Type* type, std::string_view role) const {
-  if (!value.isType && value.type == type) return;
+Value Builder::adapt(const Value& value, const Type* type) {
+  if (!value.literal || !type->isPacket() || value.type == type->scalar()) return value;
+  if (value.type->isFloat() && !type->isFloat()) return value;
+  const double wanted = *value.literal;
+  const double held = decodeElement(type->element, encodeElement(type->element, wanted));
+  if (type->isFloat() ? std::isfinite(wanted) && (!std::isfinite(held) || (held == 0 && wanted != 0)) : held != wanted)
+    failType(concat("this number is outside the range of ", type->scalar(), "; to let it wrap or round, write a cast"));
+  // The other side of a choice may have given the type.
+  const mlir::OpBuilder::InsertionGuard guard(ops_);
+  ops_.setInsertionPointToStart(&entry_);
+  return number(type->scalar(), wanted);
+}
+
+Value Builder::expect(const Value& value, const Type* type, std::string_view role) {
+  Value adapted = type->is(Kind::Scalar) ? adapt(value, type) : value;
+  adapted.literal.reset();
+  if (!adapted.isType && adapted.type == type) return adapted;
   const bool converts = value.isPacket() || value.is(Kind::Int);
   const bool castable = converts && (type->isPacket() || type->is(Kind::Int)) && value.type->count == type->count;
   failType(concat(role, " must be ", type, ", not ", describe(value),

@@ -26,7 +26,8 @@ Value Builder::subview(const Value& view, const Value& index) {
   if (view.type->isTiledView() && view.type->count == 2)
     failType(concat(view.type->inner, " is tiled, so its view has no rows to index; index one of its planes"));
   Value result = view;
-  result.type = types_.view(view.type->inner, view.type->count - 1);
+  result.type = types_.view(view.type->inner, view.type->count - 1, view.type->isSlice);
+  if (view.type->isSlice) result.parts.erase(result.parts.begin() + 2 * view.type->count - 1);
   result.parts.erase(result.parts.begin() + view.type->count);
   result.parts.erase(result.parts.begin());
   if (view.type->isTiledView()) {
@@ -34,24 +35,64 @@ Value Builder::subview(const Value& view, const Value& index) {
     for (Value& plane : planes) plane = subview(plane, index);
     result.ir = planes.front().ir;
   } else {
-    result.ir = create<ir::SubviewOp>(typeOf(result.type), view.ir, materialize(index));
+    result.ir = create<ir::SubviewOp>(typeOf(result.type), view.ir, locate(view, index, 1));
   }
   return result;
 }
 
+Value Builder::slice(const Value& view, int axis, const Value& first, const Value& length) {
+  if (view.type->isTiledView())
+    failType(concat(view.type->inner, " is tiled, so its view has no slices; slice one of its planes"));
+  require(Rule::OutOfBounds, "a slice must lie inside its view, and cannot end before it starts",
+          "first >= 0 && length >= 0 && first <= extent - length",
+          {{"first", first}, {"length", length}, {"extent", view.extent(axis)}});
+  if (const int block = view.type->inner->storage.blockValues; block > 1 && axis + 1 == view.type->count) {
+    require(Rule::Misaligned, "a slice of a format has whole blocks", "first % block == 0 && length % block == 0",
+            {{"first", first}, {"length", length}, {"block", integer(block)}});
+  }
+  const llvm::SaveAndRestore inside(unchecked, true);
+  Value result = view;
+  result.type = types_.view(view.type->inner, view.type->count, /*isSlice=*/true);
+  result.parts.resize(3 * view.type->count - 1, integer(0));
+  result.parts[axis] = length;
+  result.start(axis) = result.start(axis).constant == 0 ? first : binary("+", result.start(axis), first);
+  return result;
+}
+
+mlir::Value Builder::locate(const Value& view, const Value& index, int64_t count) {
+  if (!view.type->isSlice) return materialize(index);
+  require(Rule::OutOfBounds, "this access leaves its slice", "index >= 0 && index <= extent - count",
+          {{"index", index}, {"count", integer(count)}, {"extent", view.extent(0)}});
+  const llvm::SaveAndRestore inside(unchecked, true);
+  return materialize(binary("+", view.start(0), index));
+}
+
 Value Builder::load(const Value& row, const Value& index, const Type* packet) {
   checkAccess(*this, row, packet);
-  return {packet, create<ir::LoadOp>(typeOf(packet), row.ir, materialize(index))};
+  return {packet, create<ir::LoadOp>(typeOf(packet), row.ir, locate(row, index, packet->count))};
 }
 
 ir::StoreOp Builder::store(const Value& row, const Value& index, const Value& packet) {
   checkAccess(*this, row, packet.type);
   if (!row.isWritable) failType("this view is read-only; declare it 'out' or 'inout' to write it");
-  return create<ir::StoreOp>(packet.ir, row.ir, materialize(index));
+  return create<ir::StoreOp>(packet.ir, row.ir, locate(row, index, packet.type->count));
 }
 
 Value Builder::alignment(const Value& view) {
-  return {types_.integer(), create<ir::AlignmentOp>(ops_.getIndexType(), view.ir)};
+  Value whole{types_.integer(), create<ir::AlignmentOp>(ops_.getIndexType(), view.ir)};
+  if (!view.type->isSlice) return whole;
+  // That of a slice is a power of two, up to the most that an access can need.
+  const Value start = plane(view).start(view.type->count - 1);
+  const auto divides = [&](int divisor, const Value& value) {
+    return binary("==", binary("%", value, integer(divisor)), integer(0));
+  };
+  const int size = sizeOf(view.type->element);
+  Value result = integer(size);
+  for (int bytes = 2 * size; bytes <= ir::kBulkAlignment; bytes *= 2) {
+    const Value isWhole = divides(bytes, whole);
+    result = select(binary("&", isWhole, divides(bytes / size, start)), integer(bytes), result);
+  }
+  return result;
 }
 
 Value Builder::plane(const Value& view, int index) {
@@ -64,9 +105,13 @@ Value Builder::plane(const Value& view, int index) {
   }
   const llvm::SaveAndRestore fits(unchecked, true);  // a block has no more units than values
   Value result = view;
-  result.type = types_.view(types_.scalar(format->element), view.type->count);
-  Value& last = result.parts[view.type->count - 1];
-  last = binary("*", binary("/", last, integer(format->storage.blockValues)), integer(format->storage.blockUnits));
+  result.type = types_.view(types_.scalar(format->element), view.type->count, view.type->isSlice);
+  const auto toUnits = [&](Value& values) {
+    values =
+        binary("*", binary("/", values, integer(format->storage.blockValues)), integer(format->storage.blockUnits));
+  };
+  toUnits(result.parts[view.type->count - 1]);
+  if (view.type->isSlice) toUnits(result.start(view.type->count - 1));
   return result;
 }
 

@@ -7,13 +7,20 @@ namespace {
 // Each needs its architecture by contract, so no admitted request reaches one of these. The passes cannot always tell
 // that its branch is dead, and ptxas rejects it even there.
 void dropMissingInstructions(mlir::func::FuncOp kernel, int64_t arch, mlir::RewriterBase& rewriter) {
-  kernel.walk([&](mlir::Operation* op) {
-    if (auto copy = mlir::dyn_cast<ir::CopyAsyncOp>(op); copy && copy.getBulk() && arch < 90) {
-      rewriter.eraseOp(copy);
-    } else if (auto product = mlir::dyn_cast<ir::WgmmaOp>(op); product && arch != 90) {
-      rewriter.replaceOp(product, product.getSums());
-    }
+  kernel.walk([&](ir::Instruction op) {
+    const llvm::StringRef predicate = op.getArchitectures();
+    if (predicate.empty() || holds(parsePredicate(predicate).formula, {&arch, 1})) return;
+    rewriter.setInsertionPoint(op);
+    llvm::SmallVector<mlir::Value> zeros;
+    for (const mlir::Type type : op->getResultTypes())
+      zeros.push_back(mlir::arith::ConstantOp::create(rewriter, op.getLoc(), rewriter.getZeroAttr(type)));
+    rewriter.replaceOp(op, zeros);
   });
+}
+
+void bindGridSizes(mlir::func::FuncOp kernel, mlir::RewriterBase& rewriter) {
+  for (const ir::LaunchOp launch : kernel.getOps<ir::LaunchOp>())
+    kernel.walk([&](ir::GridSizeOp size) { rewriter.replaceOp(size, launch->getOperand(size.getAxis())); });
 }
 
 struct BindPass : KernelPass<BindPass> {
@@ -43,6 +50,7 @@ struct BindPass : KernelPass<BindPass> {
       rewriter.setInsertionPoint(argument);
       rewriter.replaceOpWithNewOp<mlir::arith::ConstantIndexOp>(argument, found->second);
     });
+    bindGridSizes(kernel, rewriter);
     if (constants.contains("arch")) dropMissingInstructions(kernel, constants.at("arch"), rewriter);
   }
 };

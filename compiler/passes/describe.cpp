@@ -117,7 +117,7 @@ class Describer {
   }
 
   void checkTileLength(ir::WgmmaOp op) {
-    const int64_t length = ir::tileElementsOf(op);
+    const int64_t length = op.getViewAccesses().front().count;
     if (terms_.constantOf(symbols_[ir::shapeOf(op.getTile()).extents.back()]) == length) return;
     throw Error(ir::diagnose(Rule::Type, op.getLoc(),
                              concat("with ", op.getSums().getType().getNumElements(), " sums, wgmma needs a tile of ",
@@ -132,7 +132,7 @@ class Describer {
       if (auto each = mlir::dyn_cast<ir::CopyAsyncOp>(op)) countCopyBarriers(each);
       if (auto each = mlir::dyn_cast<ir::WgmmaOp>(op)) checkTileLength(each);
       if (auto each = mlir::dyn_cast<ir::WgmmaOp>(op)) countRegisters(each);
-      if (mlir::isa<ir::ThreadOp, ir::BlockIndexOp>(op) && !hasLaunch_) {
+      if (mlir::isa<ir::ThreadOp, ir::BlockIndexOp, ir::GridSizeOp>(op) && !hasLaunch_) {
         throw Error(ir::diagnose(Rule::Type, op.getLoc(), "there are no threads or blocks before the launch"));
       }
       hasLaunch_ = hasLaunch_ || mlir::isa<ir::LaunchOp>(op);

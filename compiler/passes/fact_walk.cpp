@@ -80,9 +80,12 @@ void FactWalk::walk(mlir::Block& block) {
       walkBranch(branch);
     } else if (auto alignment = mlir::dyn_cast<ir::AlignmentOp>(op)) {
       facts_.narrow(symbols_[alignment], Range::congruent(alignmentOf(alignment.getView()), 0));
-    } else if (auto shuffle = mlir::dyn_cast<ir::ShuffleXorOp>(op); shuffle && Symbols::isTracked(shuffle)) {
+    } else if (ir::sharingOf(&op) == ir::Sharing::Exchanged && Symbols::isTracked(op.getResult(0))) {
       // Every lane comes here, so what is known of this lane's value is known of each.
-      facts_.narrow(symbols_[shuffle], facts_.range(symbols_[shuffle.getValue()]));
+      facts_.narrow(symbols_[op.getResult(0)], facts_.range(symbols_[op.getOperand(0)]));
+    } else if (auto scan = mlir::dyn_cast<ir::WarpScanOp>(op); scan && Symbols::isTracked(scan)) {
+      const Range each = facts_.range(symbols_[scan.getValue()]);
+      facts_.narrow(symbols_[scan], transfer(TermOp::Mul, Range::between(each.lo, each.hi), Range::between(1, 32)));
     } else if (auto launch = mlir::dyn_cast<ir::LaunchOp>(op)) {
       const Term zero = terms().constant(0);
       for (int axis = 0; axis < 3; ++axis) assumeIndex(symbols_.block(axis), zero, symbols_[launch.getOperand(axis)]);

@@ -159,7 +159,7 @@ class Lowering {
       for (unsigned i = 0; i < 2; ++i) resizeOperand(i, typeFor(isNarrow));
     } else if (wasInt && mlir::isa<arith::SelectOp>(op_)) {
       for (unsigned i = 1; i < 3; ++i) resizeOperand(i, op_->getResult(0).getType());
-    } else if (wasInt && mlir::isa<ir::ShuffleXorOp>(op_)) {
+    } else if (wasInt && ir::scopeOf(op_) != ir::Scope::Thread) {
       resizeOperand(0, op_->getResult(0).getType());
     } else if (wasInt && found.operands.size() == 2) {
       const bool shiftsFar = mlir::isa<arith::ShLIOp, arith::ShRSIOp>(op_) && found.operands[1].hi > 31;

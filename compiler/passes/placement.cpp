@@ -37,29 +37,29 @@ void checkMemory(mlir::Operation* op) {
 
 // Scatters do not race with each other. Under these rules no thread can see which of two came last.
 void checkScatters(mlir::func::FuncOp kernel) {
+  using Kind = ir::ViewAccess::Kind;
   llvm::SmallPtrSet<mlir::Operation*, 2> targets;
-  kernel.walk([&](ir::StoreOp store) {
-    if (!store.getScatter()) return;
-    if (isShared(store.getView())) reject(store, "scatter writes to an operand, not to a shared array");
-    targets.insert(ir::shapeOf(store.getView()).root);
+  kernel.walk([&](ir::Instruction op) {
+    for (const ir::ViewAccess& access : op.getViewAccesses()) {
+      if (access.kind != Kind::Scatter) continue;
+      if (isShared(access.view)) reject(op, "scatter writes to an operand, not to a shared array");
+      targets.insert(ir::shapeOf(access.view).root);
+    }
   });
-  const auto expectOther = [&](mlir::Operation* op, mlir::Value view) {
-    const ir::ViewShape shape = ir::shapeOf(view);
-    if (targets.contains(shape.root))
-      reject(op, "'", shape.name.str(), "' is the target of a scatter, so it can have no other kind of access");
-  };
-  kernel.walk([&](mlir::Operation* op) {
-    if (auto load = mlir::dyn_cast<ir::LoadOp>(op)) expectOther(op, load.getView());
-    if (auto store = mlir::dyn_cast<ir::StoreOp>(op); store && !store.getScatter()) expectOther(op, store.getView());
+  kernel.walk([&](ir::Instruction op) {
+    for (const ir::ViewAccess& access : op.getViewAccesses()) {
+      const ir::ViewShape shape = ir::shapeOf(access.view);
+      if (access.kind != Kind::Scatter && targets.contains(shape.root))
+        reject(op, "'", shape.name.str(), "' is the target of a scatter, so it can have no other kind of access");
+    }
   });
 }
 
 // A prefetch may come early: all writes pass through L2, so what it fetches cannot go stale.
 void checkStable(mlir::Operation* op) {
-  if (!mlir::isa<ir::LoadOp, ir::StoreOp, ir::CopyAsyncOp>(op)) return;
-  for (const mlir::Value view : op->getOperands()) {
-    auto operand = mlir::dyn_cast_if_present<ir::OperandOp>(ir::shapeOf(view).root);
-    if (!operand || operand->hasAttr(ir::kStableAttr)) continue;
+  for (const ir::ViewAccess& access : ir::accessesOf(op)) {
+    auto operand = mlir::dyn_cast_if_present<ir::OperandOp>(ir::shapeOf(access.view).root);
+    if (access.kind == ir::ViewAccess::Kind::Hint || !operand || operand->hasAttr(ir::kStableAttr)) continue;
     reject(op, "'", operand.getName().str(), "' is not stable, so it cannot be accessed before await_previous");
   }
 }

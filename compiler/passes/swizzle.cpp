@@ -68,9 +68,9 @@ struct SwizzlePass : KernelPass<SwizzlePass> {
 
   void run(mlir::func::FuncOp kernel) {
     kernel.walk([](mlir::Operation* op) {
-      if (auto load = mlir::dyn_cast<ir::LoadOp>(op)) swizzle(load.getView(), load.getIndexMutable());
-      if (auto store = mlir::dyn_cast<ir::StoreOp>(op)) swizzle(store.getView(), store.getIndexMutable());
-      if (auto copy = mlir::dyn_cast<ir::CopyAsyncOp>(op)) swizzle(copy.getTarget(), copy.getTargetIndexMutable());
+      for (const ir::ViewAccess& access : ir::accessesOf(op)) {
+        if (access.index != nullptr) swizzle(access.view, *access.index);
+      }
     });
     kernel.walk([](ir::SharedOp array) { array->removeAttr(ir::kSwizzleAttr); });
   }

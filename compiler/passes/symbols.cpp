@@ -134,13 +134,18 @@ Term Symbols::translate(mlir::OpResult result) {
       .Case([&](ir::ArgumentOp each) { return argument(each); })
       .Case([&](ir::ThreadOp) { return thread_; })
       .Case([&](ir::BlockIndexOp index) { return blocks_[index.getAxis()]; })
+      .Case(
+          [&](ir::GridSizeOp size) { return launch_ ? (*this)[launch_->getOperand(size.getAxis())] : opaque(result); })
       .Case([&](arith::CmpIOp each) { return compare(each); })
       .Case([&](arith::SelectOp each) { return select(operand(0), each.getTrueValue(), each.getFalseValue()); })
       .Case([&](mlir::scf::IfOp each) {
         const unsigned number = result.getResultNumber();
         return select(operand(0), each.thenYield().getOperand(number), each.elseYield().getOperand(number));
       })
-      .Case([&](arith::IndexCastOp) { return fresh(Range::ofBits(sourceBits())); })
+      .Case([&](arith::IndexCastOp cast) {
+        const bool countsBits = cast.getIn().getDefiningOp<mlir::math::CtPopOp>() != nullptr;
+        return fresh(countsBits ? Range::between(0, sourceBits()) : Range::ofBits(sourceBits()));
+      })
       .Case([&](arith::IndexCastUIOp) { return fresh(Range::between(0, (Wide{1} << sourceBits()) - 1)); })
       .Case([&](ir::AlignmentOp each) {
         auto whole = each.getView().getDefiningOp<ir::OperandOp>();
@@ -155,7 +160,8 @@ void Symbols::define(mlir::Block& block) {
     if (isTracked(value)) values_[value] = opaque(value);
   }
   for (mlir::Operation& op : block) {
-    if (mlir::isa<ir::LaunchOp>(op)) {
+    if (auto launch = mlir::dyn_cast<ir::LaunchOp>(op)) {
+      launch_ = launch;
       for (Term& axis : blocks_) axis = fresh(Range::between(0, kMaxExtent - 1));
       thread_ = fresh(Range::between(0, kMaxThreads - 1));
     }

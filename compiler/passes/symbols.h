@@ -50,6 +50,7 @@ class Symbols {
   std::vector<Level> symbolLevels_;
   std::vector<Level> levels_;
   std::vector<std::pair<Term, Range>> domains_;
+  ir::LaunchOp launch_;
   Term thread_ = 0;
   std::array<Term, 3> blocks_{};
 };

@@ -5,6 +5,7 @@
 #include "prover/kernels/checks.h"
 #include "prover/kernels/footprint.h"
 #include "prover/kernels/ordering.h"
+#include "prover/kernels/promises.h"
 #include "prover/kernels/second_thread.h"
 
 namespace tenon::prover {
@@ -12,23 +13,17 @@ namespace {
 
 using Kind = SymbolInfo::Kind;
 
-const char* nounOf(mlir::Operation* collective) {
-  if (mlir::isa<ir::ShuffleXorOp>(collective)) return "shuffle";
-  if (mlir::isa<ir::WarpMaxOp>(collective)) return "warp_max";
-  if (mlir::isa<ir::WgmmaOp>(collective)) return "wgmma";
-  return mlir::isa<ir::MmaOp>(collective) ? "mma" : "barrier";
+const char* membersOf(ir::Scope scope) {
+  if (scope == ir::Scope::Block) return "threads of a block";
+  return scope == ir::Scope::Warp ? "lanes of a warp" : "threads of a warp group";
 }
 
-// The threads that must reach a collective together: aligned runs of `width`, or the whole block if that is 0.
-struct Scope {
-  int64_t width;
-  const char* members;
-};
+bool mayRace(Touch::Kind a, Touch::Kind b) { return a != b || a == Touch::Kind::Write || a == Touch::Kind::Copy; }
 
-Scope scopeOf(mlir::Operation* collective) {
-  if (mlir::isa<ir::BarrierOp>(collective)) return {0, "threads of a block"};
-  if (mlir::isa<ir::WgmmaOp>(collective)) return {ir::kWarpGroup, "threads of a warp group"};
-  return {32, "lanes of a warp"};
+const char* verbOf(const Touch& access) {
+  if (access.kind == Touch::Kind::Read) return "reads";
+  if (access.kind == Touch::Kind::Atomic) return "updates";
+  return access.kind == Touch::Kind::Copy ? "copies to" : "writes";
 }
 
 // Accesses of one kind and one segment. One query covers all pairs from two groups.
@@ -51,8 +46,7 @@ class RaceFinder {
     bool isFree = true;
     for (const auto* first = groups.begin(); first != groups.end(); ++first) {
       for (const auto* second = first; second != groups.end(); ++second) {
-        const bool onlyReads = first->second.kind == Touch::Kind::Read && second->second.kind == Touch::Kind::Read;
-        if (!onlyReads) isFree &= check(root, first->second, second->second);
+        if (mayRace(first->second.kind, second->second.kind)) isFree &= check(root, first->second, second->second);
       }
     }
     return isFree;
@@ -125,6 +119,26 @@ class RaceFinder {
     });
   }
 
+  // Each member by itself, as number `which`. A swizzled index falls into its digits only where nothing is chosen.
+  std::vector<Term> eachMember(const Group& group, const Moment& moment, Term which, std::span<const Term> cell) {
+    std::vector<Term> cases;
+    for (const auto& [number, access] : llvm::enumerate(group.members)) {
+      cases.push_back(logic_.all({logic_.equal(which, logic_.number(static_cast<int64_t>(number))),
+                                  moment.as(model_.guardOf(access->op)),
+                                  footprintOf(model_, {&access, 1}, moment.as, cell).front()}));
+    }
+    return cases;
+  }
+
+  bool isSwizzled(const Group& group) {
+    constexpr size_t kMostMembers = 16;
+    if (group.members.size() > kMostMembers) return false;
+    const std::vector<bool> needed = logic_.terms.neededBy(group.members.front()->indices);
+    return llvm::any_of(llvm::enumerate(needed), [&](const auto& each) {
+      return each.value() && logic_.terms[static_cast<Term>(each.index())].op == TermOp::BitXor;
+    });
+  }
+
   bool check(mlir::Operation* root, const Group& one, const Group& two) {
     ++model_.obligationCount;
     Substitution secondThread = makeSecondThread(model_, /*isInSameBlock=*/mlir::isa<ir::SharedOp>(root));
@@ -150,16 +164,18 @@ class RaceFinder {
                  isOrdered, logic_.all({runs, secondThread(runs)}))) {
       return true;
     }
+    if (isSwizzled(one) && isSwizzled(two) &&
+        areApart(eachMember(one, first, which, cell), eachMember(two, second, other, cell), isOrdered,
+                 logic_.all({runs, secondThread(runs)}))) {
+      return true;
+    }
     const auto describe = [&](const Touch& a, const Touch& b, const std::string& what, const std::string& who,
                               const std::string& whom) {
-      const auto verb = [](const Touch& each) {
-        return std::array{"reads", "writes", "copies to"}[static_cast<int>(each.kind)];
-      };
-      Diagnostic diagnostic =
-          ir::diagnose(Rule::DataRace, b.op->getLoc(), concat(whom, " ", verb(b), " ", what, " in a race with ", who));
+      Diagnostic diagnostic = ir::diagnose(Rule::DataRace, b.op->getLoc(),
+                                           concat(whom, " ", verbOf(b), " ", what, " in a race with ", who));
       diagnostic.notes.insert(
           diagnostic.notes.begin(),
-          {ir::traceOf(a.op->getLoc()).front(), concat(who, " ", verb(a), " it here, and nothing orders the two",
+          {ir::traceOf(a.op->getLoc()).front(), concat(who, " ", verbOf(a), " it here, and nothing orders the two",
                                                        hasCopy ? "; a copy lasts until a wait covers it" : "")});
       return diagnostic;
     };
@@ -172,6 +188,8 @@ class RaceFinder {
       violation.focus = logic_.all({violation.focus, compareDigits(one, secondThread)});
     if (followsInputs(logic_, model_.accesses[root]))
       violation.focus = logic_.all({violation.focus, logic_.inputsAgree(violation.focus)});
+    if (restsOnPromise(model_, root))
+      violation.focus = logic_.all({violation.focus, promisesHold(model_, violation.focus)});
     violation.isExact = ordering_.isExact() && !hasCopy;
     violation.explain = [&](Diagnostic& diagnostic, const Reading& read) {
       const auto who = [&](const Moment& moment) {
@@ -230,7 +248,7 @@ bool checkConvergence(KernelModel& model, CounterexampleFinder& finder, Term isS
   bool converges = true;
   for (mlir::Operation* op : model.collectives) {
     ++model.obligationCount;
-    const auto [width, members] = scopeOf(op);
+    const auto width = static_cast<int64_t>(ir::scopeOf(op));
     if (!proved.emplace(model.guardOf(op), width).second) continue;
     Substitution secondThread = makeSecondThread(model, /*isInSameBlock=*/true);
     const Term team = width == 0 ? logic.no() : logic.terms.make(TermOp::Div, thread, logic.number(width));
@@ -241,7 +259,8 @@ bool checkConvergence(KernelModel& model, CounterexampleFinder& finder, Term isS
     for (const mlir::scf::ForOp loop : loopsAround(op)) {
       context = logic.all({context, logic.equal(model.roundOf(loop), secondThread(model.roundOf(loop)))});
     }
-    const std::string message = concat("some ", members, " can reach this ", nounOf(op), " without the others");
+    const std::string message =
+        concat("some ", membersOf(ir::scopeOf(op)), " can reach this ", ir::nounOf(op), " without the others");
     Violation violation{logic.negate(logic.all({exists, secondThread(model.guardOf(op))})), context,
                         ir::diagnose(Rule::DivergentBarrier, op->getLoc(), message)};
     violation.explain = [&](Diagnostic& diagnostic, const Reading& read) {
@@ -256,13 +275,7 @@ bool checkConvergence(KernelModel& model, CounterexampleFinder& finder, Term isS
 bool checkRaces(KernelModel& model, CounterexampleFinder& finder, Term isSafe) {
   RaceFinder races(model, finder, isSafe);
   bool isFree = true;
-  const auto isScatter = [](const Touch& access) {
-    auto store = mlir::dyn_cast<ir::StoreOp>(access.op);
-    return store && store.getScatter();
-  };
-  for (const auto& [root, accesses] : model.accesses) {
-    if (!llvm::all_of(accesses, isScatter)) isFree &= races.check(root, accesses);
-  }
+  for (const auto& [root, accesses] : model.accesses) isFree &= races.check(root, accesses);
   return isFree;
 }
 

@@ -36,9 +36,8 @@ class Coverage {
     llvm::MapVector<std::pair<mlir::Operation*, int>, std::vector<const Touch*>> groups;
     int writes = 0;
     for (const Touch& access : accesses_) {
-      if (access.kind != Touch::Kind::Read) ++writes;
-      if (access.kind == Touch::Kind::Read)
-        groups[{access.op->getParentOfType<mlir::scf::ForOp>(), writes}].push_back(&access);
+      if (!access.reads()) ++writes;
+      if (access.reads()) groups[{access.op->getParentOfType<mlir::scf::ForOp>(), writes}].push_back(&access);
     }
     for (const auto& group : groups) {
       const std::vector<const Touch*>& reads = group.second;
@@ -193,7 +192,7 @@ class Coverage {
     std::map<std::map<Term, Term>, Substitution> writers;  // two writes by one writer share its opaque values
     Term result = logic_.no();
     for (const Touch& write : accesses_) {
-      if (write.kind == Touch::Kind::Read) continue;
+      if (write.reads()) continue;
       for (const std::map<Term, Term>& guess : guessWriters(write, reader, mayCarry)) {
         const auto rule = [this, guess](Term symbol) -> std::optional<Term> {
           if (guess.contains(symbol)) return guess.at(symbol);
@@ -217,7 +216,7 @@ class Coverage {
     Substitution secondThread = makeSecondThread(model_, /*isInSameBlock=*/mlir::isa<ir::SharedOp>(root_));
     Term isWritten = logic_.no();
     for (const Touch& write : accesses_) {
-      if (write.kind != Touch::Kind::Read)
+      if (!write.reads())
         isWritten = logic_.any({isWritten, writes(write, {write.op, std::ref(secondThread)}, reader)});
     }
     const auto isOfRequest = [&](Term symbol) {

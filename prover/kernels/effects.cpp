@@ -6,12 +6,10 @@
 namespace tenon::prover {
 
 void expectModelled(mlir::Operation& op) {
-  const bool isModelled = mlir::isa<mlir::scf::IfOp, mlir::scf::ForOp, ir::RequireOp, ir::LaunchOp, ir::OperandOp,
-                                    ir::SharedOp, ir::SubviewOp, ir::LoadOp, ir::StoreOp, ir::CopyAsyncOp,
-                                    ir::PrefetchOp, ir::CommitCopiesOp, ir::WaitCopiesOp, ir::BarrierOp,
-                                    ir::WarpBarrierOp, ir::ShuffleXorOp, ir::WarpMaxOp, ir::MmaOp, ir::WgmmaOp>(op);
-  // `checkPlacement` has the rules of the first two, and the rounds that the third skips do nothing.
-  const bool isHarmless = mlir::isa<ir::ReleaseNextOp, ir::AwaitPreviousOp, ir::StopIfOp>(op);
+  const bool isModelled = mlir::isa<ir::Instruction, mlir::scf::IfOp, mlir::scf::ForOp, ir::RequireOp, ir::LaunchOp,
+                                    ir::OperandOp, ir::SharedOp, ir::SubviewOp>(op);
+  // The rounds that the second skips do nothing.
+  const bool isHarmless = mlir::isa<ir::PrintOp, ir::StopIfOp>(op);
   if (isModelled || isHarmless || (op.getNumRegions() == 0 && mlir::isMemoryEffectFree(&op))) return;
   throw Error(ir::diagnose(Rule::Unproved, op.getLoc(),
                            concat("the prover does not know what '", op.getName().getStringRef().str(), "' does")));
@@ -19,8 +17,8 @@ void expectModelled(mlir::Operation& op) {
 
 bool isFunctionOfOperands(mlir::Operation& op) {
   return llvm::is_contained({"arith", "math", "vector"}, op.getName().getDialectNamespace()) ||
-         mlir::isa<ir::ArgumentOp, ir::OperandOp, ir::SharedOp, ir::SubviewOp, ir::AlignmentOp, ir::ModOp,
-                   ir::SaturateOp, ir::PermuteBytesOp, ir::SelectBitsOp>(op);
+         mlir::isa<ir::ArgumentOp, ir::OperandOp, ir::SharedOp, ir::SubviewOp, ir::AlignmentOp, ir::GridSizeOp,
+                   ir::ModOp, ir::SaturateOp, ir::PermuteBytesOp, ir::SelectBitsOp>(op);
 }
 
 }  // namespace tenon::prover

@@ -4,6 +4,8 @@
 
 #include <llvm/ADT/SetVector.h>
 
+#include "dialect/queries.h"
+
 namespace tenon::prover {
 namespace {
 
@@ -109,17 +111,17 @@ bool weaken(KernelModel& model, Carried& each) {
 }
 
 // Every lane runs a shuffle, so a bound on what one lane gives there is a bound on what each gets.
-void boundShuffle(KernelModel& model, ir::ShuffleXorOp shuffle) {
+void boundShuffle(KernelModel& model, mlir::Operation* shuffle) {
   Logic& logic = model.logic();
   const auto holds = [&](const Range& range) {
-    return logic.askNear(logic.negate(logic.within(model.termOf(shuffle.getValue()), range)), model.pathOf(shuffle)) ==
-           Answer::Impossible;
+    return logic.askNear(logic.negate(logic.within(model.termOf(shuffle->getOperand(0)), range)),
+                         model.pathOf(shuffle)) == Answer::Impossible;
   };
   int bits = 64;
   for (int step = 32; step > 0; step /= 2) bits -= holds(Range::ofBits(bits - step)) ? step : 0;
   Range range = Range::ofBits(bits);
   if (holds(Range::between(0, range.hi))) range.lo = 0;
-  const Term result = model.termOf(shuffle);
+  const Term result = model.termOf(shuffle->getResult(0));
   logic.infoOf(result).axioms.push_back(model.whereReached(shuffle, logic.within(result, range)));
 }
 
@@ -141,8 +143,7 @@ void inferInvariants(KernelModel& model) {
     }
   }
   for (mlir::Operation* op : model.collectives) {
-    auto shuffle = mlir::dyn_cast<ir::ShuffleXorOp>(op);
-    if (shuffle && shuffle.getType().isIndex()) boundShuffle(model, shuffle);
+    if (ir::sharingOf(op) == ir::Sharing::Exchanged && op->getResult(0).getType().isIndex()) boundShuffle(model, op);
   }
 }
 

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "dialect/queries.h"
+#include "prover/kernels/cycles.h"
 #include "prover/kernels/effects.h"
 #include "prover/kernels/prepare.h"
 
@@ -92,6 +93,8 @@ void KernelModel::need(Obligation obligation) {
   obligation.holds = expand(obligation.holds);
   for (auto& [name, term] : obligation.values) term = expand(term);
   obligation.path = pathOf(obligation.op);
+  for (mlir::Operation* op = obligation.op; op != kernel(); op = op->getParentOp())
+    obligation.path = logic_.all({obligation.path, exits_.lookup_or(op->getBlock(), logic_.yes())});
   obligations.push_back(std::move(obligation));
 }
 
@@ -123,16 +126,20 @@ void KernelModel::enterLoop(scf::ForOp loop) {
   const Term guard = logic_.all({guardOf(loop), logic_.less(index, termOf(loop.getUpperBound()))});
   guards_[loop.getBody()] = guard;
   for (const mlir::BlockArgument value : loop.getRegionIterArgs()) {
-    if (!value.getType().isIndex()) continue;
-    const std::optional<Term> increment = incrementOf(loop, value);
-    if (!increment) {
-      carried.push_back(value);
-      continue;
-    }
+    if (!Symbols::isTracked(value)) continue;
     const Term first = termOf(loop.getTiedLoopInit(value)->get());
-    meanings_[symbols()[value]] = logic_.plus(first, logic_.times(*increment, round));
-    meanings_[symbols()[loop.getTiedLoopResult(value)]] =
-        logic_.plus(first, logic_.times(*increment, roundCountOf(loop)));
+    ClosedForm after;
+    if (const std::optional<Term> increment = value.getType().isIndex() ? incrementOf(loop, value) : std::nullopt) {
+      after = [&, increment](Term rounds) { return logic_.plus(first, logic_.times(*increment, rounds)); };
+    } else {
+      after = findCycle(*this, loop, value);
+    }
+    if (after) {
+      meanings_[symbols()[value]] = after(round);
+      meanings_[symbols()[loop.getTiedLoopResult(value)]] = after(roundCountOf(loop));
+    } else if (value.getType().isIndex()) {
+      carried.push_back(value);
+    }
   }
 }
 
@@ -204,10 +211,12 @@ void KernelModel::needInside(mlir::Operation& op, mlir::Value view, mlir::Value 
         {{"index", first}, {"extent", extent}}});
 }
 
-void KernelModel::access(mlir::Operation& op, Touch::Kind kind, mlir::Value view, mlir::Value index, int64_t count) {
-  needInside(op, view, index, count);
+void KernelModel::access(mlir::Operation& op, const ir::ViewAccess& access) {
+  const auto [kind, view, position, count] = access;
+  const mlir::Value index = position != nullptr ? position->get() : nullptr;
+  if (index) needInside(op, view, index, count);
   const ir::ViewShape shape = ir::shapeOf(view);
-  if (const int64_t bytes = count * elementSizeOf(view); count > 1) {
+  if (const int64_t bytes = count * elementSizeOf(view); index && count > 1) {
     const int64_t unit = std::min(bytes, ir::kBulkAlignment);
     const Term row = alignmentOf(view) % unit == 0 ? logic_.yes() : logic_.divides(unit, alignmentTermOf(view));
     need({&op,
@@ -217,11 +226,11 @@ void KernelModel::access(mlir::Operation& op, Touch::Kind kind, mlir::Value view
           {{"index", symbols()[index]}}});
   }
   if (auto operand = mlir::dyn_cast<ir::OperandOp>(shape.root); operand && !operand.isWritten()) return;
-  accesses[shape.root].push_back({&op, kind, indicesOf(*this, view, termOf(index)), count});
+  if (kind != Touch::Kind::Hint)
+    accesses[shape.root].push_back({&op, kind, indicesOf(*this, view, index ? termOf(index) : logic_.no()), count});
 }
 
 void KernelModel::enter(mlir::Operation& op) {
-  const auto countOf = [](mlir::Type packet, mlir::Value view) { return ir::bytesOf(packet) / elementSizeOf(view); };
   expectModelled(op);
   if (auto require = mlir::dyn_cast<ir::RequireOp>(op)) {
     // The dispatcher's predicates are obligations of the whole request, whether or not a thread comes here.
@@ -235,23 +244,9 @@ void KernelModel::enter(mlir::Operation& op) {
     need(std::move(obligation));
   } else if (auto subview = mlir::dyn_cast<ir::SubviewOp>(op)) {
     needInside(op, subview.getView(), subview.getIndex(), 1);
-  } else if (auto load = mlir::dyn_cast<ir::LoadOp>(op)) {
-    access(op, Touch::Kind::Read, load.getView(), load.getIndex(), countOf(load.getType(), load.getView()));
-  } else if (auto store = mlir::dyn_cast<ir::StoreOp>(op)) {
-    access(op, Touch::Kind::Write, store.getView(), store.getIndex(),
-           countOf(store.getValue().getType(), store.getView()));
-  } else if (auto copy = mlir::dyn_cast<ir::CopyAsyncOp>(op)) {
-    access(op, Touch::Kind::Read, copy.getSource(), copy.getSourceIndex(), copy.getCount());
-    access(op, Touch::Kind::Copy, copy.getTarget(), copy.getTargetIndex(), copy.getCount());
-  } else if (auto hint = mlir::dyn_cast<ir::PrefetchOp>(op)) {
-    access(op, Touch::Kind::Read, hint.getView(), hint.getIndex(), hint.getCount());
-  } else if (auto product = mlir::dyn_cast<ir::WgmmaOp>(op)) {
-    // The tile is a whole row, and the lay-out aligns it.
-    accesses[ir::shapeOf(product.getTile()).root].push_back(
-        {&op, Touch::Kind::Read, indicesOf(*this, product.getTile(), logic_.no()), ir::tileElementsOf(product)});
-    collectives.push_back(&op);
-  } else if (mlir::isa<ir::BarrierOp, ir::WarpBarrierOp, ir::ShuffleXorOp, ir::WarpMaxOp, ir::MmaOp>(op)) {
-    collectives.push_back(&op);
+  } else if (auto instruction = mlir::dyn_cast<ir::Instruction>(op)) {
+    for (const ir::ViewAccess& each : instruction.getViewAccesses()) access(op, each);
+    if (instruction.getScope() != ir::Scope::Thread) collectives.push_back(&op);
   } else if (auto loop = mlir::dyn_cast<scf::ForOp>(op)) {
     enterLoop(loop);
   } else if (auto branch = mlir::dyn_cast<scf::IfOp>(op)) {
@@ -284,6 +279,20 @@ void KernelModel::locateInput(mlir::Value value) {
   logic_.infoOf(symbol).cell = indicesOf(*this, load.getView(), termOf(load.getIndex()));
 }
 
+// Each lane below this one adds something within the range that all lanes have here.
+void KernelModel::boundScan(ir::WarpScanOp scan) {
+  const Range each = facts().range(symbols()[scan.getValue()]);
+  const Term result = symbols()[scan];
+  const Term below = logic_.minus(result, termOf(scan.getValue()));
+  const Term lane = terms().make(TermOp::Mod, symbols().thread(), logic_.number(32));
+  const auto times = [&](Wide bound) { return logic_.times(logic_.number(static_cast<int64_t>(bound)), lane); };
+  const auto isSmall = [](Wide bound) { return Range::exactly(bound).fits(40); };
+  const Term bounds = logic_.all({isSmall(each.lo) ? logic_.atMost(times(each.lo), below) : logic_.yes(),
+                                  isSmall(each.hi) ? logic_.atMost(below, times(each.hi)) : logic_.yes()});
+  logic_.infoOf(result).axioms.push_back(whereReached(scan, bounds));
+  if (each.lo >= 0) rising.insert(result);
+}
+
 void KernelModel::leave(mlir::Operation& op) {
   if (auto operand = mlir::dyn_cast<ir::OperandOp>(op)) {
     operands.push_back(operand);
@@ -299,9 +308,17 @@ void KernelModel::leave(mlir::Operation& op) {
   } else if (auto alignment = mlir::dyn_cast<ir::AlignmentOp>(op)) {
     const Term meaning = alignmentTermOf(alignment.getView());
     meanings_[symbols()[alignment]] = meaning;
-  } else if (auto shuffle = mlir::dyn_cast<ir::ShuffleXorOp>(op); shuffle && Symbols::isTracked(shuffle)) {
-    const Term result = symbols()[shuffle];
+  } else if (ir::sharingOf(&op) == ir::Sharing::Exchanged && Symbols::isTracked(op.getResult(0))) {
+    const Term result = symbols()[op.getResult(0)];
     logic_.infoOf(result).axioms.push_back(logic_.within(result, facts().range(result)));
+  } else if (auto scan = mlir::dyn_cast<ir::WarpScanOp>(op); scan && Symbols::isTracked(scan)) {
+    boundScan(scan);
+  } else if (auto loop = mlir::dyn_cast<scf::ForOp>(op); loop && ir::isUnbounded(loop)) {
+    for (ir::StopIfOp stop : loop.getOps<ir::StopIfOp>()) {
+      if (!stop.stopsLoop()) continue;
+      const Term hasStopped = termOf(loop.getTiedLoopResult(mlir::cast<mlir::BlockArgument>(stop.getCondition())));
+      exits_[op.getBlock()] = logic_.all({exits_.lookup_or(op.getBlock(), logic_.yes()), hasStopped});
+    }
   } else if (mlir::isa<mlir::arith::IndexCastOp>(op) && isInput(op.getResult(0))) {
     locateInput(op.getResult(0));
   } else if (auto launch = mlir::dyn_cast<ir::LaunchOp>(op)) {

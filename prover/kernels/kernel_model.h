@@ -24,12 +24,15 @@ struct Obligation {
 };
 
 struct Touch {
-  enum class Kind : uint8_t { Read, Write, Copy };
+  using Kind = ir::ViewAccess::Kind;
 
   mlir::Operation* op = nullptr;
   Kind kind = Kind::Read;
   std::vector<Term> indices = {};
   int64_t count = 1;  // of elements, along the last axis
+
+  // Whether it needs the elements to have values; if not, it gives them some.
+  bool reads() const { return kind == Kind::Read || kind == Kind::Atomic; }
 };
 
 class KernelModel : public FactWalk {
@@ -64,6 +67,8 @@ class KernelModel : public FactWalk {
   std::vector<ir::OperandOp> operands;
   // The `int`s that loops carry and that have no closed form.
   std::vector<mlir::BlockArgument> carried;
+  // The symbols of carried values that no round lowers, and of scans that no lane lowers.
+  llvm::DenseSet<Term> rising;
 
  private:
   void enter(mlir::Operation& op) override;
@@ -73,7 +78,8 @@ class KernelModel : public FactWalk {
   void enterLoop(mlir::scf::ForOp loop);
   std::optional<Term> incrementOf(mlir::scf::ForOp loop, mlir::BlockArgument value);
   void needInside(mlir::Operation& op, mlir::Value view, mlir::Value index, int64_t count);
-  void access(mlir::Operation& op, Touch::Kind kind, mlir::Value view, mlir::Value index, int64_t count);
+  void access(mlir::Operation& op, const ir::ViewAccess& access);
+  void boundScan(ir::WarpScanOp scan);
   void locateInput(mlir::Value value);
   Term alignmentTermOf(mlir::Value view);
   void inheritAlignments();
@@ -83,6 +89,7 @@ class KernelModel : public FactWalk {
   std::unordered_map<Term, Term> meanings_;  // of the symbols that have a closed form
   Substitution expand_;
   llvm::DenseMap<mlir::Block*, Term> guards_;
+  llvm::DenseMap<mlir::Block*, Term> exits_;  // that the block's unbounded loops so far have stopped
   llvm::DenseMap<mlir::Operation*, Term> rounds_;
   llvm::MapVector<mlir::Value, Term> alignments_;
   llvm::DenseMap<mlir::Attribute, Formula> totalFormulas_;

@@ -67,21 +67,26 @@ bool Logic::reads(Term term, const std::function<bool(const SymbolInfo&)>& wante
   return std::ranges::any_of(symbolsOf(term), [&](Term symbol) { return wanted(infoOf(symbol)); });
 }
 
-Term Logic::inputsAgree(Term term) {
+std::vector<Term> Logic::inputsOf(Term term) {
   // There is a condition for each pair.
   constexpr size_t kMostInputs = 64;
-  llvm::SetVector<Term> inputs;
+  llvm::SetVector<Term, std::vector<Term>> inputs;
   const auto collect = [&](Term from) {
     for (const Term symbol : symbolsOf(from)) {
       if (infoOf(symbol).operand != nullptr && inputs.size() < kMostInputs) inputs.insert(symbol);
     }
   };
   collect(term);
+  for (size_t i = 0; i < inputs.size(); ++i) llvm::for_each(infoOf(inputs[i]).cell, collect);
+  return inputs.takeVector();
+}
+
+Term Logic::inputsAgree(Term term) {
+  const std::vector<Term> inputs = inputsOf(term);
   Term result = yes();
   for (size_t i = 0; i < inputs.size(); ++i) {
     const SymbolInfo& info = infoOf(inputs[i]);
-    llvm::for_each(info.cell, collect);
-    for (const Term earlier : inputs.getArrayRef().take_front(i)) {
+    for (const Term earlier : std::span(inputs).first(i)) {
       if (infoOf(earlier).operand != info.operand) continue;
       Term isSameCell = yes();
       for (const auto& [a, b] : llvm::zip_equal(infoOf(earlier).cell, info.cell))
@@ -180,6 +185,11 @@ Term Substitution::rebuild(const TermNode& node) {
   if (node.op == TermOp::BitAnd && constant >= 0 && constant < INT64_MAX &&
       std::has_single_bit(static_cast<uint64_t>(constant + 1))) {
     return terms.make(TermOp::Mod, a, terms.constant(constant + 1));
+  }
+  // The copies of an unrolled body then share the remainder.
+  if (const TermNode sum = terms[a]; node.op == TermOp::Mod && constant > 0 && sum.op == TermOp::Add) {
+    if (terms.constantOf(sum.a).value_or(1) % constant == 0 && constant > 1) return terms.make(node.op, sum.b, b);
+    if (terms.constantOf(sum.b).value_or(1) % constant == 0 && constant > 1) return terms.make(node.op, sum.a, b);
   }
   return terms.make(node.op, a, b, arity > 2 ? results_.at(node.c) : a);
 }

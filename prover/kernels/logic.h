@@ -57,6 +57,8 @@ class Logic {
   SymbolInfo& infoOf(Term symbol);
   const std::vector<Term>& symbolsOf(Term term);
   bool reads(Term term, const std::function<bool(const SymbolInfo&)>& wanted);
+  // The first few dozen that the term reads, itself or in the index of another.
+  std::vector<Term> inputsOf(Term term);
   // That the inputs of a term which are one element of an operand are equal. This always holds.
   Term inputsAgree(Term term);
 

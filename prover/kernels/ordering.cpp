@@ -3,6 +3,7 @@
 
 #include <llvm/ADT/SetVector.h>
 
+#include "dialect/queries.h"
 #include "prover/kernels/second_thread.h"
 #include "prover/smt/term_walk.h"
 
@@ -62,14 +63,25 @@ bool differsByLane(KernelModel& model, Term root) {
   return differs;
 }
 
+// A count is sums and choices of constants, so this product stays linear.
+Term scaled(Logic& logic, Term count, Term factor, int depth = 0) {
+  constexpr int kDeepest = 8;
+  const TermNode node = logic.terms[count];
+  const auto part = [&](Term each) { return scaled(logic, each, factor, depth + 1); };
+  if (depth == kDeepest || (node.op != TermOp::Add && node.op != TermOp::Select)) return logic.times(count, factor);
+  const Term second = part(node.b);
+  return node.op == TermOp::Add ? logic.plus(part(node.a), second)
+                                : logic.terms.make(TermOp::Select, node.a, second, part(node.c));
+}
+
 }  // namespace
 
 Ordering::Ordering(KernelModel& model) : model_(model), logic_(model.logic()) {
   model.kernel().walk([&](mlir::Operation* op) {
-    if (!mlir::isa<ir::BarrierOp, ir::WarpBarrierOp, ir::CommitCopiesOp, ir::WaitCopiesOp>(op)) return;
+    if (!ir::isBarrier(op) && !mlir::isa<ir::CommitCopiesOp, ir::WaitCopiesOp>(op)) return;
     const Chain chain = ancestryOf(op);
     synchronizing_.insert(chain.begin(), chain.end());
-    if (mlir::isa<ir::BarrierOp, ir::WarpBarrierOp>(op)) {
+    if (ir::isBarrier(op)) {
       isExact_ = isExact_ && (chain.size() <= 2 || loopsAround(op).empty());
     } else if (differsByLane(model, model.guardOf(op))) {
       canCountCommits_ = canCountCommits_ && mlir::isa<ir::WaitCopiesOp>(op);
@@ -136,8 +148,7 @@ Term Ordering::fences(mlir::Operation& op, Scope scope) {
   if (auto loop = mlir::dyn_cast<scf::ForOp>(op)) return fencesInRound(loop, logic_.no(), scope);
   auto branch = mlir::dyn_cast<scf::IfOp>(op);
   if (!branch)
-    return logic_.number(
-        mlir::isa<ir::BarrierOp>(op) || (scope == Scope::Warp && mlir::isa<ir::WarpBarrierOp>(op)) ? 1 : 0);
+    return logic_.number(ir::isBarrier(&op) && (scope == Scope::Warp || ir::scopeOf(&op) == Scope::Block) ? 1 : 0);
   const Term condition = model_.termOf(branch.getCondition());
   const auto side = [&](mlir::Block* block) { return fences(block->begin(), block->end(), scope); };
   return logic_.any({logic_.all({condition, side(branch.thenBlock())}),
@@ -214,9 +225,10 @@ Term Ordering::commitsIn(mlir::Block::iterator begin, mlir::Block::iterator end)
       count = logic_.plus(count, logic_.terms.make(TermOp::Select, model_.termOf(branch.getCondition()),
                                                    inBlock(branch.thenBlock()), inBlock(branch.elseBlock())));
     } else if (auto loop = mlir::dyn_cast<scf::ForOp>(op)) {
-      const std::optional<int64_t> perRound = logic_.terms.constantOf(inBlock(loop.getBody()));
-      canCountCommits_ = canCountCommits_ && perRound.has_value();
-      if (perRound > 0) count = logic_.plus(count, logic_.times(logic_.number(*perRound), model_.roundCountOf(loop)));
+      const Term perRound = inBlock(loop.getBody());
+      canCountCommits_ = canCountCommits_ && llvm::none_of(logic_.symbolsOf(perRound),
+                                                           [&](Term symbol) { return model_.isInside(symbol, loop); });
+      if (perRound != logic_.no()) count = logic_.plus(count, scaled(logic_, perRound, model_.roundCountOf(loop)));
     }
   }
   return count;
@@ -230,7 +242,7 @@ Term Ordering::commitsBefore(mlir::Operation* op) {
     count = logic_.plus(count, commitsIn(each->getBlock()->begin(), each->getIterator()));
     if (auto loop = mlir::dyn_cast<scf::ForOp>(each); loop && each != chain.back()) {
       count = logic_.plus(
-          count, logic_.times(commitsIn(loop.getBody()->begin(), loop.getBody()->end()), model_.roundOf(loop)));
+          count, scaled(logic_, commitsIn(loop.getBody()->begin(), loop.getBody()->end()), model_.roundOf(loop)));
     }
   }
   return count;
@@ -244,6 +256,17 @@ Term Ordering::isCovered(const Moment& copy, const Moment& waited) {
   if (!canCountCommits_) return logic_.no();
   const Term completed = logic_.minus(commitsBefore(waited.op), logic_.number(pending));
   return logic_.less(copy.as(commitsBefore(copy.op)), waited.as(completed));
+}
+
+// That the copy's own thread runs the wait in the rounds of `waited`, and then meets the thread of `later`.
+Term Ordering::isAwaitedByOwner(const Moment& copy, const Moment& waited, Term runs, const Moment& later) {
+  const std::vector<scf::ForOp> loops = loopsAround(waited.op);
+  Substitution owner(logic_, [&](Term symbol) -> std::optional<Term> {
+    if (logic_.infoOf(symbol).kind == SymbolInfo::Kind::Round) return waited.as(symbol);
+    return !loops.empty() && model_.isInside(symbol, loops.front()) ? std::nullopt : std::optional(copy.as(symbol));
+  });
+  const Moment own{waited.op, std::ref(owner)};
+  return logic_.all({owner(runs), isCovered(copy, own), isFenced(own, later, Scope::Block)});
 }
 
 // Of each wait it tries the latest runs before `later`: in the same round of their innermost common loop or the one
@@ -279,6 +302,7 @@ Term Ordering::isComplete(const Moment& copy, const Moment& later) {
                                       logic_.all({isSameThread(copy, later), precedesSegment(waited, later)})});
       result = logic_.any({result, logic_.all({waited.as(runs), isOfBlock ? logic_.yes() : isSameWarp,
                                                isCovered(copy, waited), isSeen})});
+      if (!isOfBlock) result = logic_.any({result, isAwaitedByOwner(copy, waited, runs, later)});
     }
   }
   return result;

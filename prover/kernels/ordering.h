@@ -38,7 +38,7 @@ class Ordering {
 
  private:
   using Chain = std::vector<mlir::Operation*>;
-  enum class Scope : uint8_t { Block, Warp };
+  using Scope = ir::Scope;
 
   // From the kernel's body down to the op, or to the outermost op around it that holds nothing that synchronizes.
   Chain chainOf(mlir::Operation* op) const;
@@ -50,6 +50,7 @@ class Ordering {
   Term fencesInBlock(const Chain& chain, size_t level, bool isAfter, Scope scope);
   Term isFenced(const Moment& first, const Moment& second, Scope scope);
   Term isCovered(const Moment& copy, const Moment& waited);
+  Term isAwaitedByOwner(const Moment& copy, const Moment& waited, Term runs, const Moment& later);
   Term commitsIn(mlir::Block::iterator begin, mlir::Block::iterator end);
   Term commitsBefore(mlir::Operation* op);
 

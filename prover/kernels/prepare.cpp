@@ -8,6 +8,7 @@
 
 #include "compiler/passes/describe.h"
 #include "dialect/queries.h"
+#include "prover/kernels/votes.h"
 
 namespace tenon::prover {
 namespace {
@@ -15,11 +16,20 @@ namespace {
 namespace arith = mlir::arith;
 
 constexpr int64_t kMostRounds = 64;
+constexpr int64_t kMostRoundsOfChoices = 8;
 constexpr int64_t kMostUnrolledOps = 4096;
 constexpr int kMostNestedFields = 5;
+constexpr llvm::StringLiteral kKeptAttr = "tenon.kept";
 constexpr llvm::StringLiteral kDispatchedAttr = "tenon.dispatched";
 
-void unroll(mlir::scf::ForOp loop) {
+// Unrolled, each round of such a loop doubles the cases.
+bool choosesCarriedInts(mlir::scf::ForOp loop) {
+  return llvm::any_of(loop.getYieldedValues(), [](mlir::Value value) {
+    return value.getType().isIndex() && mlir::isa_and_present<mlir::scf::IfOp, arith::SelectOp>(value.getDefiningOp());
+  });
+}
+
+void unroll(mlir::scf::ForOp loop, bool unrollsChoices) {
   const auto small = [](mlir::Value value) {
     const std::optional<int64_t> constant = mlir::getConstantIntValue(value);
     return constant >= INT32_MIN && constant <= INT32_MAX ? constant : std::nullopt;
@@ -34,6 +44,10 @@ void unroll(mlir::scf::ForOp loop) {
   loop.walk([&](mlir::Operation* op) { size += mlir::isa<ir::SharedOp>(op) ? kMostUnrolledOps : 1; });
   // So must a loop without rounds, as the contract may read what only its body has.
   if (rounds < 1 || rounds > kMostRounds || rounds * size > kMostUnrolledOps) return;
+  if (!unrollsChoices && rounds > kMostRoundsOfChoices && choosesCarriedInts(loop)) {
+    loop->setDiscardableAttr(kKeptAttr, mlir::UnitAttr::get(loop.getContext()));
+    return;
+  }
 
   mlir::IRRewriter rewriter(loop);
   llvm::SmallVector<mlir::Value> carried = loop.getInitArgs();
@@ -163,7 +177,7 @@ void numberValues(mlir::Block& block, Numbering& numbering) {
 
 }  // namespace
 
-KernelContract prepare(mlir::func::FuncOp kernel) {
+KernelContract prepare(mlir::func::FuncOp kernel, bool unrollsChoices) {
   KernelContract contract;
   Symbols symbols(kernel, contract);
   describeKernel(kernel, symbols, contract);
@@ -171,11 +185,18 @@ KernelContract prepare(mlir::func::FuncOp kernel) {
     if (require.getOwner() && symbols.isShape(symbols.conditionOf(require)))
       require->setDiscardableAttr(kDispatchedAttr, mlir::UnitAttr::get(require.getContext()));
   });
-  kernel.walk(unroll);
+  kernel.walk([&](mlir::scf::ForOp loop) { unroll(loop, unrollsChoices); });
+  countVotesByScans(kernel);
   kernel.walk(widenElements);
   Numbering numbering;
   numberValues(kernel.getBody().front(), numbering);
   return contract;
+}
+
+bool couldUnrollMore(mlir::func::FuncOp kernel) {
+  bool could = false;
+  kernel.walk([&](mlir::scf::ForOp loop) { could = could || loop->hasAttr(kKeptAttr); });
+  return could;
 }
 
 bool isDispatched(ir::RequireOp require) { return require->getDiscardableAttr(kDispatchedAttr) != nullptr; }

@@ -10,7 +10,9 @@ namespace tenon::prover {
 // values one name, the loads of read-only operands among them.
 // Gives the contract of the kernel as it was, which is the dispatcher's: afterwards more values follow from the
 // request.
-KernelContract prepare(mlir::func::FuncOp kernel);
+// A longer loop that chooses its carried ints is unrolled only with `unrollsChoices`.
+KernelContract prepare(mlir::func::FuncOp kernel, bool unrollsChoices = false);
+bool couldUnrollMore(mlir::func::FuncOp kernel);
 
 // Whether that contract has this predicate of a prepared kernel.
 bool isDispatched(ir::RequireOp require);

@@ -10,6 +10,7 @@
 #include "prover/kernels/checks.h"
 #include "prover/kernels/invariants.h"
 #include "prover/kernels/prepare.h"
+#include "prover/kernels/relations.h"
 #include "prover/kernels/slicer.h"
 #include "prover/smt/cache.h"
 
@@ -30,7 +31,7 @@ class Worker {
     try {
       const Digest key = slicer_.take(instance);
       if (std::optional<Proof> known = recallProof(key)) return std::move(*known);
-      Proof proof = prove(*slicer_.build(), instance, isExplaining);
+      Proof proof = proveSomehow(instance, isExplaining);
       rememberProof(key, proof);
       return proof;
     } catch (const Error& error) {
@@ -39,14 +40,35 @@ class Worker {
   }
 
  private:
-  Proof prove(mlir::func::FuncOp kernel, const Instance& instance, bool isExplaining) {
+  // Each is sound by itself. The first is the quickest, and the last gives the most exact counterexamples.
+  enum class Approach : uint8_t { Plain, Relations, Unrolled };
+
+  Proof proveSomehow(const Instance& instance, bool isExplaining) {
+    std::vector<Approach> approaches{Approach::Plain};
+    Proof best;
+    for (size_t i = 0; i < approaches.size(); ++i) {
+      Proof proof = prove(*slicer_.build(), instance, isExplaining, approaches[i], approaches);
+      const auto badness = [](const Proof& each) { return std::pair(each.hasErrors(), each.findings.size()); };
+      const bool winsTie = approaches[i] == Approach::Unrolled && badness(proof) == badness(best);
+      if (i == 0 || winsTie || badness(proof) < badness(best)) best = std::move(proof);
+      if (best.findings.empty()) break;
+    }
+    return best;
+  }
+
+  // The plain approach adds to `others` those that could do better.
+  Proof prove(mlir::func::FuncOp kernel, const Instance& instance, bool isExplaining, Approach approach,
+              std::vector<Approach>& others) {
     if (needsCallersMemory(kernel)) return {.instances = 1, .isLeftToCallers = true};
-    const KernelContract contract = prepare(kernel);
+    const KernelContract contract = prepare(kernel, /*unrollsChoices=*/approach == Approach::Unrolled);
     KernelModel model(kernel);
     if (!assumeContract(model, contract)) return {};
     CounterexampleFinder finder(model, program_, signature_, instance, isExplaining);
     checkRequest(model, finder);
     inferInvariants(model);
+    if (approach == Approach::Relations) inferRelations(model);
+    if (approach == Approach::Plain && mayHaveRelations(model)) others.push_back(Approach::Relations);
+    if (approach == Approach::Plain && couldUnrollMore(kernel)) others.push_back(Approach::Unrolled);
     const Term isSafe = checkOps(model, finder);
     const bool isSafeSoFar = finder.findings.empty();
     // Which threads call a motif, and with what, only its callers know.
@@ -68,7 +90,7 @@ class Worker {
 
 // Whether a launch can pass all of a motif's parameters and its result.
 bool canRunAlone(const Program& program, const std::string& entry, const ast::Function& motif) {
-  if (llvm::any_of(motif.parameters, std::mem_fn(&ast::Field::isConstant))) return false;
+  if (motif.isOpen()) return false;
   try {
     const Signature signature = signatureOf(program, motif);
     const ast::Codec* codec = program.findCodec(entry.substr(0, entry.find('.')));

@@ -8,6 +8,7 @@
 
 #include "dialect/queries.h"
 #include "prover/kernels/effects.h"
+#include "prover/kernels/promises.h"
 
 namespace tenon::prover {
 namespace {
@@ -42,6 +43,13 @@ int64_t agreeingLanesOf(mlir::Value value) {
     value = shuffle.getValue();
   }
   return int64_t{1} << std::countr_one(masks % 32);
+}
+
+// Likewise of any op's result. The lanes of a shuffle agree if they name one source.
+int64_t agreeingThreadsOf(mlir::Value value) {
+  mlir::Operation* op = value.getDefiningOp();
+  if (ir::sharingOf(op) != ir::Sharing::Uniform && !mlir::isa<ir::ShuffleOp>(op)) return agreeingLanesOf(value);
+  return ir::scopeOf(op) == ir::Scope::Block ? kMaxThreads : static_cast<int64_t>(ir::scopeOf(op));
 }
 
 // Walks back from a value to terms that decide it. Inside a loop whose carried values matter, every earlier round
@@ -94,11 +102,13 @@ class Causes {
       const unsigned number = mlir::cast<mlir::OpResult>(value).getResultNumber();
       pending_.append(
           {branch.getCondition(), branch.thenYield().getOperand(number), branch.elseYield().getOperand(number)});
-    } else if (!mlir::isa<ir::LoadOp, ir::WarpMaxOp>(op) && !isFunctionOfOperands(*op)) {
-      return false;
-    } else if (const int64_t lanes = mlir::isa<ir::WarpMaxOp>(op) ? 32 : agreeingLanesOf(value); lanes > 1) {
+    } else if (const int64_t lanes = agreeingThreadsOf(value); lanes > 1) {
       causes_.insert(model_.terms().make(TermOp::Div, model_.symbols().thread(), model_.logic().number(lanes)));
       addMoment(op);
+      if (auto shuffle = mlir::dyn_cast<ir::ShuffleOp>(op)) pending_.push_back(shuffle.getSource());
+    } else if (auto load = mlir::dyn_cast<ir::LoadOp>(op);
+               load ? restsOnPromise(model_, ir::shapeOf(load.getView()).root) : !isFunctionOfOperands(*op)) {
+      return false;
     } else {
       if (readsWrittenMemory(op)) addMoment(op);
       llvm::append_range(pending_, op->getOperands());
@@ -121,6 +131,46 @@ class Causes {
   llvm::SetVector<mlir::Operation*> open_;
   llvm::SetVector<Term, std::vector<Term>> causes_;
 };
+
+Term agreeOn(Logic& logic, Substitution& other, const std::vector<Term>& terms) {
+  Term same = logic.yes();
+  for (const Term term : terms) same = logic.all({same, logic.equal(term, other(term))});
+  return same;
+}
+
+// Rounds, or lanes, take the numbers from `start` to `end` in turn: a later one starts where an earlier one has ended,
+// or past that.
+Term riseBetween(KernelModel& model, Substitution& other, Term symbol, const std::optional<std::vector<Term>>& causes) {
+  Logic& logic = model.logic();
+  mlir::Value origin = logic.infoOf(symbol).origin;
+  mlir::Operation* op = origin.getDefiningOp();
+  Term turn = model.symbols().thread();
+  Term start = symbol;
+  Term end = symbol;
+  std::vector<Term> shared;
+  if (op != nullptr) {
+    start = logic.minus(symbol, model.termOf(op->getOperand(0)));
+    shared = {logic.terms.make(TermOp::Div, turn, logic.number(32))};
+    for (int axis = 0; axis < 3; ++axis) shared.push_back(model.symbols().block(axis));
+    for (const scf::ForOp loop : loopsAround(op)) shared.push_back(model.roundOf(loop));
+  } else if (causes) {
+    auto loop = mlir::cast<scf::ForOp>(origin.getParentBlock()->getParentOp());
+    op = loop.getBody()->getTerminator();
+    turn = model.roundOf(loop);
+    end = model.termOf(loop.getTiedLoopYieldedValue(mlir::cast<mlir::BlockArgument>(origin))->get());
+    llvm::copy_if(*causes, std::back_inserter(shared), [&](Term cause) { return cause != turn; });
+    // What the other causes say of this round, they do not say of the next.
+    if (llvm::any_of(shared, [&](Term cause) { return llvm::is_contained(logic.symbolsOf(cause), turn); }))
+      return logic.yes();
+  } else {
+    return logic.yes();
+  }
+  const Term isReached = logic.negate(model.whereReached(op, logic.no()));
+  const Term rises = logic.all({logic.implies(logic.less(turn, other(turn)), logic.atMost(end, other(start))),
+                                logic.implies(logic.less(other(turn), turn), logic.atMost(other(end), start)),
+                                logic.implies(logic.equal(turn, other(turn)), logic.equal(symbol, other(symbol)))});
+  return logic.implies(logic.all({isReached, other(isReached), agreeOn(logic, other, shared)}), rises);
+}
 
 }  // namespace
 
@@ -147,10 +197,9 @@ void linkOpaqueValues(KernelModel& model, Substitution& other) {
   Logic& logic = model.logic();
   other.onCopy = [&model, &logic](Substitution& self, Term original, Term copy) {
     const std::optional<std::vector<Term>> causes = causesOf(model, original);
-    if (!causes) return;
-    Term same = logic.yes();
-    for (const Term cause : *causes) same = logic.all({same, logic.equal(cause, self(cause))});
-    logic.infoOf(copy).axioms.push_back(logic.implies(same, logic.equal(original, copy)));
+    Term axiom = causes ? logic.implies(agreeOn(logic, self, *causes), logic.equal(original, copy)) : logic.yes();
+    if (model.rising.contains(original)) axiom = logic.all({axiom, riseBetween(model, self, original, causes)});
+    if (axiom != logic.yes()) logic.infoOf(copy).axioms.push_back(axiom);
   };
 }
 

@@ -46,7 +46,8 @@ bool isPayload(mlir::Value value) {
 
 // A counterexample names every argument, and a thread's index is an error before the launch.
 bool alwaysStays(mlir::Operation& op) {
-  return mlir::isa<ir::ArgumentOp, ir::ThreadOp, ir::BlockIndexOp>(op) || !mlir::isMemoryEffectFree(&op);
+  return mlir::isa<ir::ArgumentOp, ir::ThreadOp, ir::BlockIndexOp, ir::GridSizeOp>(op) ||
+         (!mlir::isMemoryEffectFree(&op) && !mlir::isa<ir::PrintOp>(op));
 }
 
 bool addsToContract(mlir::Operation& op) {

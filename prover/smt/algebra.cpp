@@ -16,6 +16,7 @@ constexpr Wide kMostFactor = Wide{1} << 40;
 constexpr Wide kMostConstant = Wide{1} << 80;
 // A bit operation on operands of so few bits is written out.
 constexpr int kMostBits = 5;
+constexpr int64_t kLargestRadix = 1 << 16;
 
 Sum number(Wide value) { return {.constant = value}; }
 Sum truth(bool value) { return number(value ? 1 : 0); }
@@ -139,6 +140,15 @@ Sum Algebra::extreme(TermOp op, const Sum& a, const Sum& b) {
 
 Sum Algebra::bitwise(TermOp op, const Sum& a, const Sum& b) {
   const Range both = join(rangeOf(a), rangeOf(b));
+  if (both.lo >= 0 && (a == number(0) || b == number(0))) return op == BitAnd ? number(0) : addScaled(a, b, 1);
+  // Where both operands are digits of one radix, each digit is a smaller operation.
+  for (int64_t radix = kLargestRadix; both.lo >= 0 && both.hi >= 1 << kMostBits && radix > 1; radix /= 2) {
+    const Digits x = split(a, radix);
+    const Digits y = split(b, radix);
+    if (both.hi < radix || quotientOf(x.low, radix) != 0 || quotientOf(y.low, radix) != 0) continue;
+    const Sum high = bitwise(op, x.high, y.high);
+    return addScaled(bitwise(op, x.low, y.low), high, radix);
+  }
   if (both.lo >= 0 && both.hi < 1 << kMostBits) {
     Sum result;
     for (int64_t power = 1; power <= both.hi; power *= 2) {

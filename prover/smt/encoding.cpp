@@ -10,6 +10,8 @@ namespace {
 constexpr int kExactBits = 10;
 constexpr int kLawBits = 16;
 constexpr size_t kMostRelated = 12;
+constexpr size_t kMostMultiples = 2 * kMostRelated;
+constexpr int64_t kSmallCount = 32;
 
 // The move assignment of z3++.h 4.8 leaks the old value, and a context with leaks is very slow to destroy.
 void assign(z3::expr& target, const z3::expr& value) { target = value; }
@@ -226,12 +228,50 @@ z3::expr Encoding::productByLaws(const z3::expr& a, const z3::expr& b) {
 z3::expr Encoding::nonlinearByLaws(const TermNode& node) {
   approximate_.push_back(static_cast<Term>(values_.size()));
   const z3::expr b = numberOf(node.b);
-  if (node.op == TermOp::Mul) return productByLaws(numberOf(node.a), b);
+  if (node.op == TermOp::Mul) {
+    const z3::expr product = productByLaws(numberOf(node.a), b);
+    addMultiple(numberOf(node.a), node.b, product);
+    addMultiple(b, node.a, product);
+    return product;
+  }
   const z3::expr a = node.op == TermOp::CeilDiv ? numberOf(node.a) + b - 1 : numberOf(node.a);
   const z3::expr quotient = fresh(false);
-  const z3::expr remainder = a - productByLaws(quotient, b);
+  const z3::expr product = productByLaws(quotient, b);
+  addMultiple(quotient, node.b, product);
+  const z3::expr remainder = a - product;
+  if (multiples_.size() < kMostMultiples) multiples_.push_back({b, quotient, product});
   axioms_.push_back(z3::implies(b > 0, remainder >= 0 && remainder < b));
   return node.op == TermOp::Mod ? remainder : quotient;
+}
+
+// A constant in the unit moves to the count, so that `q * (8 * n)` and `m * n` are multiples of one thing.
+void Encoding::addMultiple(const z3::expr& count, Term unit, const z3::expr& product) {
+  const TermNode& node = nodes_[unit];
+  if (node.op == TermOp::Mul && nodes_[node.a].op == TermOp::Constant)
+    return addMultiple(count * numberOf(node.a), node.b, product);
+  if (node.op == TermOp::Mul && nodes_[node.b].op == TermOp::Constant)
+    return addMultiple(count * numberOf(node.b), node.a, product);
+  if (multiples_.size() < kMostMultiples) multiples_.push_back({count, numberOf(unit), product});
+}
+
+z3::expr_vector Encoding::lawsBrokenBy(const z3::model& model) const {
+  z3::expr_vector broken(context_);
+  const auto compare = [&](const z3::expr& count, const z3::expr& unit, const z3::expr& product) {
+    int64_t value = 0;
+    if (!model.eval(count, true).is_numeral_i64(value)) return;
+    const z3::expr near = context_.int_val(std::clamp(value, -kSmallCount, kSmallCount));
+    const z3::expr law = z3::implies(unit >= 0, z3::implies(count >= near, product >= near * unit) &&
+                                                    z3::implies(count <= near, product <= near * unit));
+    if (model.eval(law, true).is_false()) broken.push_back(law);
+  };
+  for (size_t i = 0; i < multiples_.size(); ++i) {
+    const auto& [count, unit, product] = multiples_[i];
+    compare(count, unit, product);
+    for (const Multiple& other : std::span(multiples_).first(i)) {
+      if (z3::eq(unit, other.unit)) compare(count - other.count, unit, product - other.product);
+    }
+  }
+  return broken;
 }
 
 bool Encoding::isFaithful(const z3::model& model) const {

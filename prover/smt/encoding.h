@@ -24,7 +24,19 @@ class Encoding {
   // Whether the model gives the true value to each operation that is only bounded here.
   bool isFaithful(const z3::model& model) const;
 
+  // True laws that the model breaks: a small count of a unit, or a small difference of two counts, makes products
+  // linear.
+  z3::expr_vector lawsBrokenBy(const z3::model& model) const;
+
  private:
+  // product = count * unit
+  struct Multiple {
+    z3::expr count;
+    z3::expr unit;
+    z3::expr product;
+  };
+
+  void addMultiple(const z3::expr& count, Term unit, const z3::expr& product);
   z3::expr encode(const TermNode& node);
   z3::expr equal(const TermNode& node) const;
   z3::expr shift(const TermNode& node) const;
@@ -51,6 +63,7 @@ class Encoding {
   std::vector<std::array<z3::expr, 3>> products_;
   bool isExact_;
   int names_ = 0;
+  std::vector<Multiple> multiples_;
 };
 
 }  // namespace tenon

@@ -37,6 +37,8 @@ constexpr auto kStrategies = std::to_array<Strategy>({
 // A smaller counterexample is only a convenience.
 constexpr unsigned kRefinementStepLimit = 200'000;
 
+constexpr int kMostLawRounds = 256;
+
 using Claims = std::bitset<kMostClaims>;
 
 // The nodes that some roots need, numbered in the order of a walk from the roots. Two queries that differ only in
@@ -92,15 +94,22 @@ class Session {
   }
 
   Answer check(unsigned steps) {
-    // Z3 counts a limit from the start of each call.
-    solver_.set("rlimit", steps);
-    const z3::check_result result = solver_.check();
-    if (result != z3::sat) return result == z3::unsat ? Answer::Impossible : Answer::Unknown;
-    const z3::model found = solver_.get_model();
-    hasMetLaws_ = true;
-    if (!encoding_.isFaithful(found)) return Answer::Unknown;
-    model_ = found;
-    return Answer::Possible;
+    for (int round = 0; round < kMostLawRounds; ++round) {
+      // Z3 counts a limit from the start of each call.
+      solver_.set("rlimit", round == 0 ? steps : steps / 4);
+      const z3::check_result result = solver_.check();
+      if (result != z3::sat) return result == z3::unsat ? Answer::Impossible : Answer::Unknown;
+      const z3::model found = solver_.get_model();
+      hasMetLaws_ = true;
+      if (encoding_.isFaithful(found)) {
+        model_ = found;
+        return Answer::Possible;
+      }
+      const z3::expr_vector laws = encoding_.lawsBrokenBy(found);
+      if (laws.empty() || model_) break;
+      solver_.add(laws);
+    }
+    return Answer::Unknown;
   }
 
   // Keeps the condition if the model can be made to meet it.

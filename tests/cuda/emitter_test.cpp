@@ -342,8 +342,8 @@ TEST_CASE("no name or text from the source changes the code") {
 
 TEST_CASE("what has no CUDA form is an error") {
   Ops ops;
-  ops.apply("math.tanh", 1, "f32");
-  CHECK_THROWS_WITH(emitModule(kernelWith(ops.text()), 80), "the op math.tanh has no CUDA form");
+  ops.apply("math.atan", 1, "f32");
+  CHECK_THROWS_WITH(emitModule(kernelWith(ops.text()), 80), "the op math.atan has no CUDA form");
   CHECK_THROWS_WITH(emitModule(kernelWith("%k = tenon.argument \"K\" : index"), 80), "the type index has no CUDA form");
   CHECK_THROWS_WITH(emitModule("func.func @test() { return }", 80), Contains("laid out"));
 }

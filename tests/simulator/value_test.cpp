@@ -159,7 +159,7 @@ TEST_CASE("mma is a matrix product") {
 }
 
 TEST_CASE("an op or a type that the passes should have removed is an error") {
-  CHECK_THROWS_WITH(simulate("%n = math.ctpop %t : i32", {}), "the simulator cannot run the op 'math.ctpop'");
+  CHECK_THROWS_WITH(simulate("%n = math.ctlz %t : i32", {}), "the simulator cannot run the op 'math.ctlz'");
   CHECK_THROWS_WITH(simulate("%n = arith.constant 1 : index", {}), "the simulator cannot run a value of type 'index'");
 }
 

@@ -44,6 +44,7 @@ class Body:
     needs_probe: bool
     motifs: list[str] = field(default_factory=list)
     arrays: set[str] = field(default_factory=set)
+    promises: set[str] = field(default_factory=set)
     # Some threads may have returned.
     has_left: bool = False
     may_return: bool = True
@@ -103,6 +104,26 @@ class Body:
             f"arch {self.pick('>=', '<')} 90",
         )
 
+    def may_meet(self, scope: Scope) -> bool:
+        return self.threads > 1 and ((scope.is_converged and not self.has_left) or self.chance(self.risk))
+
+    def kinds(self, scope: Scope) -> dict[Callable[[Scope], list[str]], float]:
+        """The statements that can stand here, with their weights."""
+        kinds: dict[Callable[[Scope], list[str]], float] = {
+            self.branch: 3 / (1 + scope.depth) if scope.depth < 3 else 0,
+            self.loop: 3 / (1 + scope.depth) if scope.depth < 3 and scope.loops < 2 else 0,
+            self.partial: 2 if scope.variables and scope.depth < 2 else 0,
+            self.update: 2 + 2 * scope.loops if scope.variables else 0,
+            self.read: 2,
+            self.read_packet: 0.5,
+            self.write: 0.7,
+            self.call: 1,
+            self.leave: 0.5 if self.may_return and scope.depth > 0 else 0,
+        }
+        if self.may_meet(scope):
+            kinds |= {self.exchange: 1, self.copy: 0.4, self.meet: 0.5, self.shuffle: 1 if scope.variables else 0}
+        return kinds
+
     def block(self, scope: Scope, count: int) -> list[str]:
         lines = []
         for _ in range(count):
@@ -110,19 +131,7 @@ class Body:
                 name, is_common = self.name("v"), self.chance(0.4)
                 lines.append(f"var {name} = {self.integer(scope, is_common)};")
                 scope = replace(scope.with_value(name, is_common), variables=(*scope.variables, name))
-            kinds: dict[Callable[[Scope], list[str]], float] = {
-                self.branch: 3 / (1 + scope.depth) if scope.depth < 3 else 0,
-                self.loop: 3 / (1 + scope.depth) if scope.depth < 3 and scope.loops < 2 else 0,
-                self.partial: 2 if scope.variables and scope.depth < 2 else 0,
-                self.update: 2 + 2 * scope.loops if scope.variables else 0,
-                self.read: 2,
-                self.read_packet: 0.5,
-                self.write: 0.7,
-                self.call: 1,
-                self.leave: 0.5 if self.may_return and scope.depth > 0 else 0,
-            }
-            if self.threads > 1 and ((scope.is_converged and not self.has_left) or self.chance(self.risk)):
-                kinds |= {self.exchange: 1, self.copy: 0.4, self.meet: 0.5, self.shuffle: 1 if scope.variables else 0}
+            kinds = self.kinds(scope)
             lines += self.random.choices(list(kinds), list(kinds.values()))[0](scope)
         return lines + (self.probe(scope) if self.needs_probe and (scope.depth == 0 or self.chance(0.1)) else [])
 

@@ -73,12 +73,19 @@ std::vector<Finding> lint(const Case& each, Sources& sources, const LoadedOp& lo
   return all.findings;
 }
 
+void keepPromises(const Parameter& parameter, std::span<int32_t> row) {
+  for (auto value = row.begin(); parameter.isDistinct && value != row.end(); ++value) {
+    if (*value >= 0 && std::find(row.begin(), value, *value) != value) *value = -1;
+  }
+  if (parameter.isSorted) std::ranges::sort(row);
+}
+
 // Small numbers of either sign, so that tests of loaded values go both ways.
 class Operands {
  public:
-  Operands(const Signature& interface, const Trial& trial, uint64_t seed) {
+  Operands(const Op& op, const Trial& trial, uint64_t seed) {
     Random random(seed);
-    for (const Parameter& parameter : interface.parameters) {
+    for (const Parameter& parameter : op.interface().parameters) {
       const Operand& operand = trial.operands.at(parameter.name);
       Argument& argument = request.emplace_back(Argument{.value = operand.value});
       if (parameter.shape.empty()) continue;
@@ -89,6 +96,10 @@ class Operands {
           if (parameter.type == "f32") element = std::bit_cast<int32_t>(static_cast<float>(element));
         }
       }
+      for (const Chain& chain : op.chains())
+        keepPromises(
+            *chain.signature.findParameter(parameter.name),
+            std::span(lines.front().elements).subspan(operand.value).first(std::min(operand.size, kLineElements / 2)));
       argument.value = reinterpret_cast<int64_t>(lines.data()) + operand.value * int64_t{sizeof(int32_t)};
       for (size_t axis = 0; axis < operand.extents.size(); ++axis) {
         const bool isBatch = axis < kBatchAxes;
@@ -133,7 +144,7 @@ void simulate(const Case& each, LoadedOp& loaded, json::Object& answer) {
   for (const auto& [number, trial] : llvm::enumerate(each.trials)) {
     Dispatcher& dispatcher =
         dispatchers.try_emplace(trial.arch, loaded.op(), loaded.op().completeTypes({}), trial.arch).first->second;
-    const Operands operands(loaded.op().interface(), trial, number);
+    const Operands operands(loaded.op(), trial, number);
     const Choice choice = dispatcher.route(operands.request);
     answer["runs"] = runs += choice ? 1 : 0;
     const std::optional<Diagnostic> fault =

@@ -5,6 +5,7 @@ from random import Random
 from typing import Any
 
 from bodies import SLOTS, Body, Scope
+from idioms import IdiomaticBody
 
 TRIALS = 10
 # Every kernel has these beside the row that it reads and the one that it writes.
@@ -59,7 +60,7 @@ def draw_contract(random: Random) -> str:
 
 def draw_kernel(random: Random, step: Step, risk: float, statements: int, contract: str) -> str:
     threads = random.choice([1, 32, 64, SLOTS, SLOTS])
-    body = Body(
+    body = random.choice([Body, IdiomaticBody])(
         random,
         risk,
         threads,
@@ -79,7 +80,8 @@ def draw_kernel(random: Random, step: Step, risk: float, statements: int, contra
     if step.early or body.chance(0.6):
         start += ["release_next();", "await_previous();"]
     head = f"kernel {step.name}({rows}, {COMMON}, out {step.target}: view<f32>[N])\n"
-    head += f"  where range(p, -2, 9){contract and ', '}{contract}\n"
+    promises = "".join(f", {promise}(ids)" for promise in sorted(body.promises))
+    head += f"  where range(p, -2, 9){contract and ', '}{contract}{promises}\n"
     head += f"  launch grid({grid}) block({body.threads})"
     return "\n".join(
         [*body.motifs, *body.nest(head, start + (cover + lines if is_covered_first else lines + cover)), ""]

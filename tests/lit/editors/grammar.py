@@ -53,7 +53,8 @@ def main() -> None:
     names |= words_in("compiler/frontend/expressions.cpp", r'owner\.text == "\w+"')
     names |= words_in("compiler/frontend/entry.cpp", r'head\.text != "\w+"')
     names |= words_in("contracts/element.cpp", r'\{"\w+", \d\}')
-    builtins = words_in("compiler/frontend/builtins.cpp", r'\n    \{"\w+[<(]')
+    tables = sorted((ROOT / "compiler/frontend").glob("builtins*.cpp"))
+    builtins = {word for table in tables for word in words_in(str(table), r'\{"\w+[<(]')}
     for known, listed in [
         (keywords | names, highlighted("keyword", "storage", "support.type", "constant", "variable.language")),
         (builtins, highlighted("support.function")),

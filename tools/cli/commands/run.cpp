@@ -1,5 +1,6 @@
 // `tenon run`
 #include <cmath>
+#include <iostream>
 
 #include "tools/cli/commands/commands.h"
 #include "tools/cli/request/execution.h"
@@ -91,12 +92,15 @@ Exit run(const Options& options, Report& report) {
   if (choice.workspaceBytes > 0) report.line("scratch  ", choice.workspaceBytes, " bytes");
   report.line("device   ", target.kind(), ": ", target.describe());
 
-  const std::optional<Diagnostic> fault = execution.run();
+  const std::optional<Diagnostic> fault = execution.run([](const std::string& line) { std::cerr << line + "\n"; });
   reportTimes(frontEnd, execution.jit().counters(), report);
-  if (fault) return report.fault(*fault);
   const NamedTensors& tensors = execution.tensors();
-  reportOutputs(written, tensors, report);
-  for (const auto& [name, path] : files) writeNpy(path, tensors.at(name));
+  if (!fault) reportOutputs(written, tensors, report);
+  for (const auto& [name, path] : files) {
+    if (fault && target.gpu() != nullptr) break;
+    if (tensors.contains(name)) writeNpy(path, tensors.at(name));
+  }
+  if (fault) return report.fault(*fault);
   if (reference != nullptr && !reportCheck(reference, tensors, report)) return report.finish("failed", Exit::Finding);
   return report.finish("ok");
 }

@@ -63,6 +63,8 @@ std::optional<std::vector<Operand>> blankOperands(const LoadedOp& loaded, const 
     if (format == nullptr || parameter.shape.empty() || !llvm::all_of(parameter.shape, isDimension))
       return std::nullopt;
     operands.push_back({&parameter, format, loaded.program().storageOf(types.at(parameter.name)).value_or(Storage{})});
+    operands.back().isDistinct = parameter.isDistinct;
+    operands.back().isSorted = parameter.isSorted;
   }
   return operands;
 }

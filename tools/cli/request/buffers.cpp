@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <random>
+#include <set>
 
 #include <llvm/Support/xxhash.h>
 
@@ -26,6 +27,23 @@ HostTensor randomIndices(const Operand& operand, const Format& format, int64_t m
   return encodeTensor(format, operand.shape, values);
 }
 
+// A signed row has -1 for a value that would repeat, and an unsigned one the next that is free.
+HostTensor keepPromises(const Operand& operand, const HostTensor& drawn) {
+  if (!operand.isDistinct && !operand.isSorted) return drawn;
+  std::vector<double> values = decodeTensor(drawn);
+  const int64_t length = operand.shape.back();
+  const bool canPad = isSigned(drawn.format->element.value_or(Element::I32));
+  for (auto row = values.begin(); row != values.end(); row += length) {
+    std::set<double> taken;
+    for (double& value : std::span(row, operand.isDistinct ? length : 0)) {
+      if (value >= 0 && taken.contains(value)) value = canPad ? -1 : *taken.rbegin() + 1;
+      taken.insert(value);
+    }
+    if (operand.isSorted) std::sort(row, row + length);
+  }
+  return encodeTensor(*drawn.format, operand.shape, values);
+}
+
 HostTensor valuesOf(const Operand& operand, const Format& format, uint64_t seed) {
   if (operand.experts && !operand.file && !operand.fill) return chooseExperts(operand.shape, *operand.experts, seed);
   if (operand.planes) return fromPlanes(format, operand.shape, operand.planes->bytes);
@@ -37,7 +55,7 @@ HostTensor valuesOf(const Operand& operand, const Format& format, uint64_t seed)
   const uint64_t own = seed ^ llvm::xxh3_64bits(operand.name());
   if (operand.most && !operand.file) return randomIndices(operand, format, *operand.most, own);
   return operand.file ? convertInput(operand.name(), *operand.file, format)
-                      : randomTensor(format, operand.shape, own, operand.deviation);
+                      : keepPromises(operand, randomTensor(format, operand.shape, own, operand.deviation));
 }
 
 PlacedTensor place(const Operand& operand, uint64_t seed, bool onGpu, std::optional<HostTensor>& stored) {

@@ -14,19 +14,21 @@ Execution::Execution(Job& job, const Options& options, const Target& target)
       choice_(job.dispatcher().route(buffers_.request())),
       jit_(job.loaded(), gpu_, &kernelCache()) {}
 
-std::optional<Diagnostic> Execution::run() {
+std::optional<Diagnostic> Execution::run(const Simulation::Printer& print) {
   if (keepsInputs_) tensors_ = buffers_.inputs();
-  if (std::optional<Diagnostic> fault = launch()) return fault;
-  return buffers_.collect(tensors_);
+  const std::optional<Diagnostic> fault = launch(print);
+  if (fault && gpu_ != nullptr) return fault;
+  const std::optional<Diagnostic> stray = buffers_.collect(tensors_);
+  return fault ? fault : stray;
 }
 
-std::optional<Diagnostic> Execution::launch() {
+std::optional<Diagnostic> Execution::launch(const Simulation::Printer& print) {
   // With an empty grid, the simulator can still find an output that nothing writes.
   const auto isOutput = [](const Operand& each) { return each.isWritten() && valueCount(each.shape) > 0; };
   if (choice_.launchesNothing() && (gpu_ != nullptr || std::ranges::none_of(job_.operands(), isOutput)))
     return std::nullopt;
   const LoadedRoute route = jit_.routeFor(job_.dispatcher(), choice_, buffers_.request());
-  const LaunchOptions options{.workspace = buffers_.workspace(choice_), .isDependent = true};
+  const LaunchOptions options{.workspace = buffers_.workspace(choice_), .isDependent = true, .print = &print};
   if (std::optional<Diagnostic> fault = route.launch(buffers_.request(), options)) {
     // Nobody wrote the call of a motif that runs alone.
     std::erase_if(fault->notes, [&](const Note& note) {

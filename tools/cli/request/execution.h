@@ -18,12 +18,12 @@ class Execution {
   Jit& jit() { return jit_; }
 
   // Compiles and launches the choice, which is no refusal, and waits for it. Gives the first fault.
-  std::optional<Diagnostic> run();
-  // After a run without a fault: the outputs, and with `--check` the inputs too.
+  std::optional<Diagnostic> run(const Simulation::Printer& print = {});
+  // After a run: the outputs, and with `--check` the inputs too. A fault on the GPU leaves no outputs.
   const NamedTensors& tensors() const { return tensors_; }
 
  private:
-  std::optional<Diagnostic> launch();
+  std::optional<Diagnostic> launch(const Simulation::Printer& print);
 
   Job& job_;
   const Gpu* gpu_;

@@ -93,7 +93,14 @@ Job::Job(const Options& options, Sources& sources, int arch) : set_(parseAssignm
   packer_ = std::make_shared<Packer>(sources, arch, &kernelCache());
   loadOp(options, sources);
   expectNoStruct(loaded_->program(), op().interface());
-  for (const Parameter& parameter : op().interface().parameters) operands_.push_back({&parameter});
+  for (const Parameter& parameter : op().interface().parameters) {
+    Operand& operand = operands_.emplace_back(Operand{&parameter});
+    for (const Chain& chain : op().chains()) {
+      const Parameter* own = chain.signature.findParameter(parameter.name);
+      operand.isDistinct = operand.isDistinct || own->isDistinct;
+      operand.isSorted = operand.isSorted || own->isSorted;
+    }
+  }
   readInputs(options);
   chooseTypes(options);
   readValues(options);

@@ -28,6 +28,8 @@ struct Operand {
   std::optional<int64_t> experts = {};    // if its values are ids of experts: how many there are
   std::optional<int64_t> most = {};       // if its values are slots or counts: random ones run from -1 to this
   bool isCount = false;                   // then one at least is positive, or a check would compare only zeros
+  bool isDistinct = false;                // by the contract of some route
+  bool isSorted = false;
 
   const std::string& name() const { return parameter->name; }
   bool isWritten() const { return parameter->access != Access::In; }
