@@ -1,6 +1,6 @@
 tenon_library(
   tenon_api
-  SOURCES context.cpp environment.cpp plan.cpp problem.cpp served_op.cpp tensors.cpp typed_op.cpp workers.cpp
+  SOURCES context.cpp description.cpp shapes.cpp environment.cpp plan.cpp problem.cpp served_op.cpp tensors.cpp typed_op.cpp workers.cpp
   USES tenon_runtime)
 target_include_directories(tenon_api PUBLIC include)
 

@@ -57,6 +57,16 @@ ServedOp& Context::find(std::string_view name) {
   return add(std::make_unique<ServedOp>(environment_, std::move(sources), std::move(table), isBatchInvariant_));
 }
 
+const char* const* Context::listOps() {
+  const std::vector<std::string> builtins = listBuiltinOps(*makeSources({}));
+  std::set<std::string> names(builtins.begin(), builtins.end());
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [name, op] : names_) names.insert(name);
+  const auto [entry, isNew] = lists_.try_emplace(names);
+  if (isNew) entry->second = pool_.keep(std::vector(names.begin(), names.end()));
+  return entry->second;
+}
+
 void Context::load(const std::string& path, const char* text) {
   if (!isRouteFile(path) && !llvm::StringRef(path).ends_with_insensitive(".tn"))
     invalid("'", path, "' does not end in .tn, .yaml or .yml");
@@ -83,7 +93,7 @@ void Context::load(const std::string& path, const char* text) {
 }
 
 Storage Context::storageOf(const tenon_tensor& tensor) {
-  const char* type = typeOf(tensor, /*isScalar=*/false);
+  const char* type = typeOf(tensor);
   {
     const std::scoped_lock lock(mutex_);
     for (size_t i = ops_.size(); i-- > 0;) {

@@ -1,6 +1,8 @@
 // The ops of one device, by their names.
 #pragma once
 
+#include <set>
+
 #include "api/served_op.h"
 
 namespace tenon::api {
@@ -16,6 +18,8 @@ class Context {
 
   // Loads a built-in op at its first use.
   ServedOp& find(std::string_view name);
+  // Null ends the list, which lives as long as the context.
+  const char* const* listOps();
   // `text` may be null. If it fails, nothing has changed.
   void load(const std::string& path, const char* text);
   // Of an element type, or of a format of any op.
@@ -34,6 +38,8 @@ class Context {
   Texts texts_;  // that stand for files
   std::vector<std::unique_ptr<ServedOp>> ops_;
   std::map<std::string, ServedOp*, std::less<>> names_;
+  TextPool pool_;
+  std::map<std::set<std::string>, const char* const*> lists_;  // that `listOps` has given
 };
 
 }  // namespace tenon::api

@@ -14,11 +14,6 @@ constexpr int64_t kMaxPlannedRequests = int64_t{1} << 20;
 // Longer than any wait, and short enough for the clock's 64 bits of nanoseconds.
 constexpr int64_t kMaxWaitMilliseconds = int64_t{1} << 40;
 
-bool mentions(const Expr& expr, std::string_view name) {
-  return (expr.isName() && expr.text == name) ||
-         std::ranges::any_of(expr.operands, [&](const Expr& operand) { return mentions(operand, name); });
-}
-
 // A copy of a supported request, whose varying extents count down.
 class Shrinking {
  public:
@@ -82,6 +77,7 @@ class Shrinking {
         axes.most = *axes.extents.emplace_back(&shapes_[i][at]);
       }
     }
+    if (axes.extents.empty()) invalid("'", name, "' cannot vary, since the request leaves out its operand");
     return axes;
   }
 

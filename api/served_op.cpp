@@ -11,22 +11,10 @@ namespace {
 
 std::unique_ptr<LoadedOp> load(Sources& sources, RouteTable table, bool isBatchInvariant) {
   return blaming(TENON_BAD_SOURCE, sources, [&] {
-    auto loaded = std::make_unique<LoadedOp>(sources, table);
-    if (!isBatchInvariant || !loaded->op().knowsDimension("T")) return loaded;
-    return std::make_unique<LoadedOp>(sources, batchInvariant(std::move(table)));
+    auto loaded = std::make_unique<LoadedOp>(sources, std::move(table));
+    if (!isBatchInvariant || !loaded->op().knowsDimension(loaded->table().tokens())) return loaded;
+    return std::make_unique<LoadedOp>(sources, batchInvariant(loaded->table()));
   });
-}
-
-std::vector<std::string> listChoices(const Op& op, const std::string& operand) {
-  std::vector<std::string> choices;
-  for (const Chain& chain : op.chains()) {
-    const std::string& written = chain.signature.findParameter(operand)->type;
-    const TypeParameter* generic = chain.signature.findTypeParameter(written);
-    for (const std::string& type : generic != nullptr ? generic->choices : std::vector{written}) {
-      if (std::ranges::count(choices, type) == 0) choices.push_back(type);
-    }
-  }
-  return choices;
 }
 
 // Negative if it is not there. An exact match comes first.
@@ -50,14 +38,24 @@ ServedOp::ServedOp(Environment& environment, std::unique_ptr<Sources> sources, R
 
 ServedOp::~ServedOp() = default;
 
+TypeNames ServedOp::typesOf(const TensorList& tensors) const {
+  TypeNames types;
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    const Parameter& parameter = op().interface().parameters[i];
+    if (const int index = indexOf(choices_[i], typeOf(tensors[i], parameter)); index >= 0)
+      types[parameter.name] = choices_[i][index];
+  }
+  return types;
+}
+
 TypedOp& ServedOp::typedFor(const TensorList& tensors) {
   const std::vector<Parameter>& parameters = op().interface().parameters;
   expectCount(op().name(), parameters, tensors.size());
   std::vector<int> indices;
   std::vector<Failure> failures;
-  for (size_t i = 0; i < parameters.size(); ++i) {
+  for (size_t i = 0; i < tensors.size(); ++i) {
     const Parameter& parameter = parameters[i];
-    if (indices.emplace_back(indexOf(choices_[i], typeOf(tensors[i], parameter.shape.empty()))) >= 0) continue;
+    if (indices.emplace_back(indexOf(choices_[i], typeOf(tensors[i], parameter))) >= 0) continue;
     failures.push_back({{concat(parameter.name, " in {", join(choices_[i]), "}"), parameter.location, op().name()},
                         {{parameter.name, describeType(tensors[i])}}});
   }
@@ -65,11 +63,9 @@ TypedOp& ServedOp::typedFor(const TensorList& tensors) {
 
   const std::scoped_lock lock(mutex_);
   std::unique_ptr<TypedOp>& typed = typed_[indices];
-  if (!typed) {
-    TypeNames types;
-    for (size_t i = 0; i < parameters.size(); ++i) types[parameters[i].name] = choices_[i][indices[i]];
-    typed = blaming(TENON_BAD_SOURCE, sources(), [&] { return std::make_unique<TypedOp>(*this, types); });
-  }
+  if (!typed)
+    typed = blaming(TENON_BAD_SOURCE, sources(),
+                    [&] { return std::make_unique<TypedOp>(*this, op().completeTypes(typesOf(tensors))); });
   return *typed;
 }
 

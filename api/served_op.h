@@ -2,6 +2,7 @@
 // for.
 #pragma once
 
+#include "api/description.h"
 #include "api/environment.h"
 #include "api/tensors.h"
 #include "runtime/jit.h"
@@ -22,6 +23,10 @@ class ServedOp {
   const Op& op() const { return loaded_->op(); }
   Jit& jit() { return jit_; }
 
+  const tenon_signature& signature() const { return description_.signature(); }
+
+  // By operand, for those tensors that have a type which it takes.
+  TypeNames typesOf(const TensorList& tensors) const;
   // Refuses a type that no kernel takes in its place.
   TypedOp& typedFor(const TensorList& tensors);
   // The name may be in any case.
@@ -32,6 +37,7 @@ class ServedOp {
   std::unique_ptr<Sources> sources_;
   std::unique_ptr<LoadedOp> loaded_;
   Jit jit_;
+  Description description_{op()};
   std::vector<std::vector<std::string>> choices_;  // the types of each parameter, over all routes
   std::mutex mutex_;
   std::map<std::vector<int>, std::unique_ptr<TypedOp>> typed_;  // by the indices of those choices

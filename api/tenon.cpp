@@ -4,6 +4,7 @@
 #include <llvm/Support/ErrorHandling.h>
 
 #include "api/plan.h"
+#include "api/shapes.h"
 
 namespace api = tenon::api;
 
@@ -96,6 +97,28 @@ tenon_status tenon_tensor_bytes(tenon_context* context, const tenon_tensor* tens
   return guard(error, [&] {
     const api::TensorList one(&api::required(tensor, "tensor"), 1);
     api::required(bytes, "bytes") = api::denseBytes(one[0], contextOf(context).storageOf(one[0]));
+  });
+}
+
+tenon_status tenon_list_ops(tenon_context* context, const char* const** names, tenon_error** error) {
+  return guard(error, [&] { api::required(names, "names") = contextOf(context).listOps(); });
+}
+
+tenon_status tenon_describe_op(tenon_context* context, const char* op, const tenon_signature** signature,
+                               tenon_error** error) {
+  return guard(error, [&] {
+    api::required(signature, "signature") = &contextOf(context).find(&api::required(op, "op")).signature();
+  });
+}
+
+tenon_status tenon_infer_shape(tenon_context* context, const char* op, const tenon_tensor* tensors, size_t count,
+                               size_t index, int64_t* shape, int32_t* ndim, tenon_error** error) {
+  static_assert(TENON_MAX_SHAPE == tenon::kMaxRank);
+  return guard(error, [&] {
+    const std::vector<int64_t> inferred =
+        api::inferShape(contextOf(context).find(&api::required(op, "op")), {tensors, count}, index);
+    api::required(ndim, "ndim") = static_cast<int32_t>(inferred.size());
+    std::ranges::copy(inferred, &api::required(shape, "shape"));
   });
 }
 

@@ -40,7 +40,7 @@ class Reader {
       : form_(form), index_(index), rule_(form.rules[index]), tensor_(tensor) {}
 
   void read(bool isForLaunch, Argument& argument) const {
-    const char* type = typeOf(tensor_, rule_.rank == 0);
+    const char* type = typeOf(tensor_, *rule_.parameter);
     if (type == nullptr || strcasecmp(type, form_.types[index_].c_str()) != 0) [[unlikely]]
       invalid("this plan's ", name(), " has the type ", form_.types[index_], ", not ", describeType(tensor_));
     if (tensor_.device.type != TENON_DEVICE_UNSTATED) checkDevice();
@@ -168,18 +168,23 @@ TensorList::TensorList(const tenon_tensor* first, size_t count) : first_(first),
   }
 }
 
-const char* typeOf(const tenon_tensor& tensor, bool isScalar) {
+const char* typeOf(const tenon_tensor& tensor) {
   const char* name = tensor.format;
   if (name == nullptr && tensor.dtype.lanes == 1) {
     for (const NamedDtype& each : kDtypes) {
       if (each.code == tensor.dtype.code && each.bits == tensor.dtype.bits) name = each.name;
     }
   }
-  return isScalar && name != nullptr && strcasecmp(name, "i64") == 0 ? "int" : name;
+  return name;
+}
+
+const char* typeOf(const tenon_tensor& tensor, const Parameter& parameter) {
+  const char* name = typeOf(tensor);
+  return parameter.type == "int" && name != nullptr && strcasecmp(name, "i64") == 0 ? "int" : name;
 }
 
 std::string describeType(const tenon_tensor& tensor) {
-  if (const char* name = typeOf(tensor, false)) return name;
+  if (const char* name = typeOf(tensor)) return name;
   return concat("dtype(code ", +tensor.dtype.code, ", bits ", +tensor.dtype.bits, ", lanes ", tensor.dtype.lanes, ")");
 }
 
@@ -203,8 +208,26 @@ uint64_t denseBytes(const tenon_tensor& tensor, const Storage& storage) {
 }
 
 void expectCount(const std::string& op, const std::vector<Parameter>& parameters, size_t count) {
-  if (count != parameters.size()) [[unlikely]]
+  if (count > parameters.size() || (count < parameters.size() && !parameters[count].fallback)) [[unlikely]]
     invalid(op, " takes the tensors ", join(parameters, ", ", &Parameter::name), ", but the request has ", count);
+}
+
+void completeRequest(const Op& op, const RequestForm& form, Arguments& arguments) {
+  const Signature& signature = op.interface();
+  const auto isBatched = [&](const Parameter& each) { return op.batchingOf(each.name) == Batching::Full; };
+  for (size_t index = arguments.size(); index < signature.parameters.size(); ++index) {
+    const Parameter& parameter = signature.parameters[index];
+    Argument& argument = arguments.emplace_back();
+    argument.value = parameter.shape.empty() ? wordOf(parameter.fallback.value_or(0), form.types[index])
+                                             : static_cast<int64_t>(index + 1) << kPretendedSpanBits;
+    for (size_t axis = 1; axis < parameter.shape.size(); ++axis) {
+      const Dimension& known = *std::ranges::find(signature.dimensions, parameter.shape[axis].text, &Dimension::name);
+      argument.extents[axis] = arguments[known.parameter].extents[known.axis];
+    }
+    if (isBatched(parameter))
+      argument.batchExtents =
+          arguments[std::ranges::find_if(signature.parameters, isBatched) - signature.parameters.begin()].batchExtents;
+  }
 }
 
 void readRequest(const RequestForm& form, const TensorList& tensors, bool isForLaunch, Arguments& arguments) {

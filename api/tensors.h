@@ -5,6 +5,7 @@
 
 #include "api/structs.h"
 #include "dispatcher/frame.h"
+#include "dispatcher/op.h"
 
 namespace tenon::api {
 
@@ -26,7 +27,9 @@ class TensorList {
 };
 
 // As the language spells it, but in any case. Null for a dtype without a name.
-const char* typeOf(const tenon_tensor& tensor, bool isScalar);
+const char* typeOf(const tenon_tensor& tensor);
+// As that parameter spells it: an `int` comes as an i64.
+const char* typeOf(const tenon_tensor& tensor, const Parameter& parameter);
 // Also for such a dtype.
 std::string describeType(const tenon_tensor& tensor);
 
@@ -44,6 +47,8 @@ using Arguments = llvm::SmallVector<Argument, kMaxParameters>;
 
 // Unless it is for a launch, a view without data gets an aligned address of its own. Allocates only to throw.
 void readRequest(const RequestForm& form, const TensorList& tensors, bool isForLaunch, Arguments& arguments);
+// Appends what stands for the parameters that a request leaves out.
+void completeRequest(const Op& op, const RequestForm& form, Arguments& arguments);
 void expectCount(const std::string& op, const std::vector<Parameter>& parameters, size_t count);
 
 }  // namespace tenon::api

@@ -8,7 +8,7 @@ namespace tenon::api {
 TypedOp::TypedOp(ServedOp& served, const TypeNames& types)
     : served_(served),
       environment_(served.environment()),
-      dispatcher_(op(), op().completeTypes(types), environment_.arch()),
+      dispatcher_(op(), types, environment_.arch()),
       form_{op().name(), dispatcher_.rules(), {}, environment_.ordinal()} {
   for (const Parameter& parameter : op().interface().parameters) form_.types.push_back(types.at(parameter.name));
 }
@@ -16,6 +16,7 @@ TypedOp::TypedOp(ServedOp& served, const TypeNames& types)
 bool TypedOp::tryRoute(const TensorList& tensors, bool isForLaunch, Routed& routed) {
   expectCount(form_.op, op().interface().parameters, tensors.size());
   readRequest(form_, tensors, isForLaunch, routed.arguments);
+  if (tensors.size() < form_.types.size()) completeRequest(op(), form_, routed.arguments);
   routed.choice =
       blaming(TENON_BAD_SOURCE, served_.sources(), [&] { return dispatcher_.route(routed.arguments, routed.frame); });
   if (!routed.choice) return false;

@@ -25,6 +25,7 @@ struct Wanted {
 // Any number of threads may use it.
 class TypedOp {
  public:
+  // `types` are complete.
   TypedOp(ServedOp& served, const TypeNames& types);
 
   const Op& op() const { return served_.op(); }

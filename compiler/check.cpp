@@ -3,7 +3,10 @@
 
 #include <algorithm>
 
+#include <mlir/IR/BuiltinOps.h>
+
 #include "compiler/frontend/entry.h"
+#include "compiler/frontend/op.h"
 
 namespace tenon {
 namespace {
@@ -62,6 +65,20 @@ class Checker {
     for (const std::string& type : program_.typesOf(codec)) {
       program_.storageOf(type);
       for (const ast::Member& member : codec.members) attempt(member, type + ".");
+    }
+  }
+
+  // Each type once: a reference differs little from one to the next, and there may be very many combinations.
+  void check(const ast::Op& op, const std::string&) {
+    const Signature signature = declarationOf(program_, op).signature;
+    size_t most = 1;
+    for (const TypeParameter& parameter : signature.typeParameters) most = std::max(most, parameter.choices.size());
+    for (size_t i = 0; i < most; ++i) {
+      TypeNames types;
+      for (const TypeParameter& parameter : signature.typeParameters)
+        types[parameter.name] = parameter.choices[i % parameter.choices.size()];
+      for (const ReferencePart part : {ReferencePart::Check, ReferencePart::Choice})
+        elaborate(context_, program_, op, types, part);
     }
   }
 

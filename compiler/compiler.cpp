@@ -1,6 +1,7 @@
 // Runs the front end and the passes, and keeps each instance's inlined IR.
 #include "compiler/compiler.h"
 
+#include <mlir/Pass/Pass.h>
 #include <mlir/Pass/PassManager.h>
 
 #include "compiler/check.h"
@@ -137,6 +138,22 @@ SpecializedKernel Compiler::specialize(const Instance& instance, const Values& c
                                  mlir::StringAttr::get(&state_->context, instance.spelling() + " for " + bound));
   return SpecializedKernel(
       std::make_unique<SpecializedKernel::State>(std::move(module), static_cast<int>(constants.at("arch"))));
+}
+
+SpecializedKernel Compiler::reference(const ast::Op& op, const TypeNames& types, ReferencePart part) {
+  Module module = elaborate(state_->context, program_, op, types, part);
+  runPasses(*module, addInlinePipeline);
+  // No dispatcher has checked the predicates of contracts, so they become rules like the language's own.
+  module->walk([&](ir::RequireOp require) {
+    if (!require.getOwner()) return;
+    const ir::PredicateAttr predicate = require.getPredicate();
+    const std::string text = concat(require.getOwnerAttr().str(), " requires ", predicate.getText().str());
+    require.setPredicateAttr(ir::PredicateAttr::get(&state_->context, text, predicate.getVariables(),
+                                                    predicate.getFormula(), predicate.getConstants()));
+    require.removeOwnerAttr();
+  });
+  runPasses(*module, [](mlir::OpPassManager& passes) { passes.addPass(createLowerIntsPass()); });
+  return SpecializedKernel(std::make_unique<SpecializedKernel::State>(std::move(module), 0));
 }
 
 std::vector<Diagnostic> Compiler::check(const std::string& path, bool withKernels) {

@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "compiler/cuda/emitter.h"
-#include "compiler/frontend/program.h"
+#include "compiler/frontend/elaborate.h"
 #include "contracts/contract.h"
 
 namespace tenon {
@@ -48,6 +48,9 @@ class Compiler : public Catalog {
 
   // `constants` has `arch` and each specialized dimension. They must meet the instance's contract.
   SpecializedKernel specialize(const Instance& instance, const Values& constants);
+
+  // An op's reference, with all of its checks left in. It must not outlive the compiler.
+  SpecializedKernel reference(const ast::Op& op, const TypeNames& types, ReferencePart part);
 
   // The first type error of each of the file's declarations, over all of its instances. Without `withKernels`, only
   // the signatures of its kernels are checked. It gives up after a few dozen.

@@ -293,6 +293,11 @@ std::vector<Expr> parseExprs(std::string_view text, const Location& origin) {
   return list;
 }
 
+bool mentions(const Expr& expr, std::string_view name) {
+  return (expr.isName() && expr.text == name) ||
+         std::ranges::any_of(expr.operands, [&](const Expr& operand) { return mentions(operand, name); });
+}
+
 std::string print(const Expr& expr) {
   const std::span operands(expr.operands);
   const auto head = [&] { return printAtLeast(operands[0], kUnaryPrecedence + 1); };

@@ -54,6 +54,7 @@ Expr parseType(Tokens& tokens);
 std::vector<Expr> parseExprs(std::string_view text, const Location& origin);
 
 // With the fewest parentheses that keep its meaning.
+bool mentions(const Expr& expr, std::string_view name);
 std::string print(const Expr& expr);
 
 // Where the expression's first token stands.

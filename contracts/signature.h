@@ -66,6 +66,9 @@ struct Parameter {
   // The caller's promises about its values.
   bool isDistinct = false;
   bool isSorted = false;
+  // What stands for it in a request that leaves it out: a scalar's value, or for a view 0, the length of its first
+  // axis.
+  std::optional<double> fallback = {};
 };
 
 // A dimension is the extent of the first axis on which its name stands alone.

@@ -43,7 +43,8 @@ mlir::DialectRegistry makeRegistry() {
 
 mlir::LogicalResult ViewType::verify(llvm::function_ref<mlir::InFlightDiagnostic()> emitError, mlir::Type element,
                                      unsigned rank) {
-  const bool isInteger = element.isSignlessInteger(8) || element.isSignlessInteger(16) || element.isSignlessInteger(32);
+  const bool isInteger =
+      llvm::any_of(std::array{8, 16, 32, 64}, [&](int bits) { return element.isSignlessInteger(bits); });
   if (!isInteger && !element.isF32() && !element.isF16() && !element.isBF16()) {
     return emitError() << element << " is no element type";
   }

@@ -452,4 +452,6 @@ def StopIfOp : TenonOp<"stop_if", [Ordered]> {
   let hasCanonicalizeMethod = 1;
 }
 
+include "reference_ops.td"
+
 #endif

@@ -23,6 +23,8 @@ inline constexpr llvm::StringLiteral kStableAttr = "tenon.stable";
 inline constexpr llvm::StringLiteral kDistinctAttr = "tenon.distinct";
 inline constexpr llvm::StringLiteral kSortedAttr = "tenon.sorted";
 inline constexpr llvm::StringLiteral kUnsignedAttr = "tenon.unsigned";
+// On a `tenon.operand` of a reference: a mark that the op's judge sees it, so that the body need not write it.
+inline constexpr llvm::StringLiteral kJudgedAttr = "tenon.judged";
 // On a `tenon.launch`, and after `tenon-lay-out` on the kernel: how many blocks should fit one multiprocessor.
 inline constexpr llvm::StringLiteral kResidentAttr = "tenon.resident";
 // On a `tenon.operand` that is a plane of a tiled format: its index. Its base is a multiple of kMatrixAlignment. The

@@ -6,24 +6,25 @@
 namespace tenon {
 namespace {
 
-void limitTokens(Condition& condition, const char* comparison) {
-  const std::vector<Expr> limit = parseExprs(concat("T ", comparison, " ", kInvariantTokens), condition.location);
+void limitTokens(Condition& condition, const std::string& tokens, const char* comparison) {
+  const std::vector<Expr> limit =
+      parseExprs(concat(tokens, " ", comparison, " ", kInvariantTokens), condition.location);
   condition.predicates.insert(condition.predicates.begin(), limit.begin(), limit.end());
 }
 
-void fixTokens(Expr& expr) {
-  if (expr.isName() && expr.text == "T")
+void fixTokens(Expr& expr, const std::string& tokens) {
+  if (expr.isName() && expr.text == tokens)
     expr = {.kind = Expr::Kind::Integer,
             .location = expr.location,
             .text = concat(kInvariantTokens),
             .integer = kInvariantTokens};
-  for (Expr& operand : expr.operands) fixTokens(operand);
+  for (Expr& operand : expr.operands) fixTokens(operand, tokens);
 }
 
 // Each wants a small batch if it would want the largest of them.
-std::vector<Route> asForLargestBatch(std::vector<Route> routes) {
+std::vector<Route> asForLargestBatch(std::vector<Route> routes, const std::string& tokens) {
   for (Route& route : routes) {
-    for (Expr& predicate : route.when.predicates) fixTokens(predicate);
+    for (Expr& predicate : route.when.predicates) fixTokens(predicate, tokens);
     route.isInvariant = true;
   }
   return routes;
@@ -34,9 +35,9 @@ std::vector<Route> asForLargestBatch(std::vector<Route> routes) {
 RouteTable batchInvariant(RouteTable table) {
   // Some of these are now taken by no request, which is no fault of theirs.
   for (Route& route : table.routes) route.isInherited = true;
-  if (table.invariantRoutes.empty()) table.invariantRoutes = asForLargestBatch(table.routes);
-  for (Route& route : table.invariantRoutes) limitTokens(route.when, "<=");
-  for (Route& route : table.routes) limitTokens(route.when, ">");
+  if (table.invariantRoutes.empty()) table.invariantRoutes = asForLargestBatch(table.routes, table.tokens());
+  for (Route& route : table.invariantRoutes) limitTokens(route.when, table.tokens(), "<=");
+  for (Route& route : table.routes) limitTokens(route.when, table.tokens(), ">");
   for (Route& route : table.invariantRoutes) {
     for (Step& step : route.steps) {
       if (step.callee) step.callee = std::make_shared<const RouteTable>(batchInvariant(*step.callee));
@@ -47,8 +48,8 @@ RouteTable batchInvariant(RouteTable table) {
 }
 
 RouteTable invariantPart(RouteTable table) {
-  for (Condition& entry : table.admits) limitTokens(entry, "<=");
-  for (Route& route : table.invariantRoutes) limitTokens(route.when, "<=");
+  for (Condition& entry : table.admits) limitTokens(entry, table.tokens(), "<=");
+  for (Route& route : table.invariantRoutes) limitTokens(route.when, table.tokens(), "<=");
   table.routes = std::exchange(table.invariantRoutes, {});
   table.op.text += " (batch-invariant)";
   return table;

@@ -21,6 +21,23 @@ void resolveKernels(RouteTable& table, Catalog& catalog) {
   }
 }
 
+// The name of an operand or a dimension that the two do not share.
+std::optional<std::string> findDifference(const Signature& first, const Signature& second) {
+  for (const auto& [one, two] : {std::pair{&first, &second}, std::pair{&second, &first}}) {
+    for (const Parameter& parameter : one->parameters) {
+      const Parameter* twin = two->findParameter(parameter.name);
+      if (twin == nullptr || twin->access != parameter.access || twin->shape.size() != parameter.shape.size())
+        return parameter.name;
+    }
+    // A dimension has one slot, so where one kernel declares it the other must have it too.
+    for (const Dimension& dimension : one->dimensions) {
+      const Expr& twin = two->findParameter(one->parameters[dimension.parameter].name)->shape[dimension.axis];
+      if (!twin.isName() || twin.text != dimension.name) return dimension.name;
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 struct Op::Callee {
@@ -56,6 +73,7 @@ Op::Op(RouteTable table, Catalog& catalog, Values tuning)
     checkTuning(route);
   }
   for (const Route& route : table_.invariantRoutes) load(route.kernel);
+  applyDeclaration();
   checkBatch();
   checkMerge();
   for (Route& route : table_.routes) expandTypes(route.when);
@@ -117,6 +135,13 @@ void Op::linkRoutes() {
                                                      : catalog_.signatureOf(table_.model.text, tuning_));
   }
 
+  bool isInOwnOrder = table_.operands.empty();
+  if (isInOwnOrder && table_.isBound) {
+    const std::vector<std::string> declared = namesOf(table_.declaration->signature);
+    isInOwnOrder = !std::ranges::is_permutation(declared, operands) || declared == operands;
+    if (!isInOwnOrder || single == table_.routes.end()) operands = declared;
+  }
+
   using Key = std::vector<std::tuple<std::string, Renaming, const RouteTable*>>;
   std::map<Key, size_t> known;
   for (const Route& route : table_.routes) {
@@ -126,13 +151,46 @@ void Op::linkRoutes() {
     chainIndices_.push_back(entry->second);
     if (!isNew) continue;
     const Signature& main = load(route.kernel);
-    const bool isAlone = route.steps.empty() && table_.operands.empty();
+    const bool isAlone = route.steps.empty() && isInOwnOrder;
     std::vector<Chain::Link> links;
     for (const Step& step : route.listSteps()) links.push_back(linkOf(step));
     chains_.push_back(isAlone ? Chain{.links = {{&main, namesOf(main)}}, .signature = main}
                               : tenon::chainOf(route, std::move(links), operands, table_.merge));
   }
   if (single != table_.routes.end()) lead_ = chainIndices_[single - table_.routes.begin()];
+}
+
+void Op::applyDeclaration() {
+  if (!table_.declaration) return;
+  const Signature& declared = table_.declaration->signature;
+  if (table_.isBound) {
+    const auto differs = [&](const std::string& name) {
+      throw Error({Rule::Type,
+                   table_.routes.front().kernel.location,
+                   concat("the op ", declared.name, " and its kernel ", interface().name, " differ in '", name, "'"),
+                   {{declared.location, "the op is declared here"}}});
+    };
+    if (const std::optional<std::string> name = findDifference(declared, interface())) differs(*name);
+    for (size_t i = 0; i < declared.parameters.size(); ++i) {
+      if (declared.parameters[i].name != interface().parameters[i].name)
+        fail(Rule::Type, table_.operands.at(i).location, "the op ", declared.name, " has '",
+             declared.parameters[i].name, "' in this place");
+    }
+  } else if (findDifference(declared, interface())) {
+    table_.declaration.reset();
+    return;
+  }
+  for (Chain& chain : chains_) {
+    for (Parameter& parameter : chain.signature.parameters) {
+      const Parameter& own = *declared.findParameter(parameter.name);
+      if (table_.isBound && ((parameter.isDistinct && !own.isDistinct) || (parameter.isSorted && !own.isSorted)))
+        fail(Rule::Type, parameter.location, chain.signature.name, " needs a promise about '", own.name,
+             "' that the op's 'where' does not ask of its caller");
+      parameter.isDistinct = parameter.isDistinct || own.isDistinct;
+      parameter.isSorted = parameter.isSorted || own.isSorted;
+      parameter.fallback = own.fallback;
+    }
+  }
 }
 
 void Op::addTypeParameters(const Chain& chain) {
@@ -194,22 +252,9 @@ Batching Op::batchingOf(const std::string& operand) const {
 }
 
 void Op::checkSameInterface(const Signature& other, const Location& location) const {
-  const Signature& lead = interface();
-  const auto mismatch = [&](const std::string& name) {
-    fail(Rule::Type, location, "an op's kernels have the same operands and dimensions, but ", lead.name, " and ",
-         other.name, " differ in '", name, "'");
-  };
-  for (const auto& [one, two] : {std::pair{&lead, &other}, std::pair{&other, &lead}}) {
-    for (const Parameter& parameter : one->parameters) {
-      const Parameter* twin = two->findParameter(parameter.name);
-      if (twin == nullptr || twin->access != parameter.access || twin->shape.size() != parameter.shape.size())
-        mismatch(parameter.name);
-    }
-    // A dimension has one slot, so where one kernel declares it the other must have it too.
-    for (const Dimension& dimension : one->dimensions) {
-      const Expr& twin = two->findParameter(one->parameters[dimension.parameter].name)->shape[dimension.axis];
-      if (!twin.isName() || twin.text != dimension.name) mismatch(dimension.name);
-    }
+  if (const std::optional<std::string> name = findDifference(interface(), other)) {
+    fail(Rule::Type, location, "an op's kernels have the same operands and dimensions, but ", interface().name, " and ",
+         other.name, " differ in '", *name, "'");
   }
 }
 

@@ -64,6 +64,7 @@ class Op {
   const Signature& load(const Located& kernel);
   Chain::Link linkOf(const Step& step);
   void linkRoutes();
+  void applyDeclaration();
   void addTypeParameters(const Chain& chain);
   void checkTuning(const Route& route) const;
   void checkBatch() const;

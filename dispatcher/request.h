@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <span>
 
+#include "contracts/element.h"
 #include "contracts/signature.h"
 
 namespace tenon {
@@ -28,6 +29,12 @@ struct Argument {
 
   bool isBatched() const { return ((batchExtents[0] ^ 1) | (batchExtents[1] ^ 1)) != 0; }
 };
+
+// A scalar of that type, as `Argument::value` has it.
+inline int64_t wordOf(double value, const std::string& type) {
+  const std::optional<Element> element = findElement(type);
+  return element && isFloat(*element) ? encodeElement(*element, value) : static_cast<int64_t>(value);
+}
 
 // In the order of the op's parameters.
 using Request = std::span<const Argument>;

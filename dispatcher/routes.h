@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "contracts/signature.h"
+#include "contracts/op_declaration.h"
 #include "contracts/sources.h"
 
 namespace tenon {
@@ -81,7 +81,16 @@ struct RouteTable {
   std::vector<Located> broadcast = {};
   std::vector<Route> invariantRoutes = {};  // kept out of `routes`; see invariance.h
   Merge merge = {};
+  std::shared_ptr<const OpDeclaration> declaration = {};  // once the sources are read, if they have one
+  // Whether the routes must fit it. A user's route file only borrows from an op of the library.
+  bool isBound = false;
+
+  // The dimension that counts tokens, if the op has it.
+  std::string tokens() const { return declaration && !declaration->tokens.empty() ? declaration->tokens : "T"; }
 };
+
+// A table that is bound, and states nothing in `admits`, gets the op's types and contract there.
+void adopt(RouteTable& table, OpDeclaration declaration, bool isBound);
 
 // Leaves the routes that launch `kernel`. Those whose main kernel it is lose their conditions and tunings.
 void keepRoutesTo(RouteTable& table, const std::string& kernel);

@@ -3,7 +3,9 @@
 
 #include <filesystem>
 #include <set>
+#include <utility>
 
+#include "compiler/frontend/op.h"
 #include "store/cache_folder.h"
 
 namespace tenon {
@@ -25,17 +27,42 @@ std::string hashSources(Sources& sources, const Program& program) {
   return hashOf(join(hashes));
 }
 
+RouteTable withDeclaration(const Program& program, RouteTable table) {
+  const ast::Op* op = findDeclaration(program, table);
+  const bool hasRouteFile = table.op.location.line > 0;
+  if (op != nullptr && !table.declaration)
+    adopt(table, declarationOf(program, *op),
+          hasRouteFile && program.isLibrary(op->location) == program.isLibrary(table.op.location));
+  return table;
+}
+
 }  // namespace
 
-std::string findBuiltinOp(const Sources& sources, const std::string& name) {
-  std::vector<std::string> known;
-  for (const EmbeddedFile& file : sources.library()) {
-    const std::filesystem::path path(file.path);
-    if (path.extension() != ".yaml") continue;
-    if (path.stem() == name) return concat(kBuiltinPrefix, file.path);
-    known.push_back(path.stem());
+// A kernel that runs by itself may also borrow from the only op of its file.
+const ast::Op* findDeclaration(const Program& program, const RouteTable& table) {
+  const ast::Op* found = program.findOp(table.op.text, table.op.location);
+  if (found != nullptr || table.op.location.line > 0) return found;
+  for (const ast::Declaration& declaration : program.declarations()) {
+    const auto* op = std::get_if<ast::Op>(&declaration);
+    if (op == nullptr || op->location.file != table.op.location.file) continue;
+    if (std::exchange(found, op) != nullptr) return nullptr;
   }
-  failUsage("there is no built-in op named '", name, "'; the ops are ", join(known));
+  return found;
+}
+
+std::vector<std::string> listBuiltinOps(const Sources& sources) {
+  std::vector<std::string> names;
+  for (const EmbeddedFile& file : sources.library()) {
+    if (const std::filesystem::path path(file.path); path.extension() == ".yaml") names.push_back(path.stem());
+  }
+  return names;
+}
+
+std::string findBuiltinOp(const Sources& sources, const std::string& name) {
+  const std::vector<std::string> known = listBuiltinOps(sources);
+  if (std::ranges::count(known, name) == 0)
+    failUsage("there is no built-in op named '", name, "'; the ops are ", join(known));
+  return sources.findBuiltin(name + ".yaml");
 }
 
 RouteTable routeTo(Sources& sources, const std::string& path, std::string entry) {
@@ -61,6 +88,7 @@ RouteTable routeTo(Sources& sources, const std::string& path, std::string entry)
 LoadedOp::LoadedOp(Sources& sources, RouteTable table, Values tuning)
     : program_(loadSources(sources, table)),
       sourceHash_(hashSources(sources, program_)),
-      op_(std::move(table), compiler_, std::move(tuning)) {}
+      table_(withDeclaration(program_, std::move(table))),
+      op_(table_, compiler_, std::move(tuning)) {}
 
 }  // namespace tenon

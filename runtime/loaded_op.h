@@ -6,11 +6,15 @@
 
 namespace tenon {
 
+std::vector<std::string> listBuiltinOps(const Sources& sources);
 // The route file of a built-in op.
 std::string findBuiltinOp(const Sources& sources, const std::string& name);
 
 // One route, to a kernel or a motif of a file. Without an `entry`, the file's only kernel, or else its only motif.
 RouteTable routeTo(Sources& sources, const std::string& path, std::string entry);
+
+// The op's declaration among the table's sources; null if they have none.
+const ast::Op* findDeclaration(const Program& program, const RouteTable& table);
 
 class LoadedOp {
  public:
@@ -18,6 +22,8 @@ class LoadedOp {
   LoadedOp(Sources& sources, RouteTable table, Values tuning = {});
 
   const Op& op() const { return op_; }
+  // As it was given, with what the op's declaration adds.
+  const RouteTable& table() const { return table_; }
   const Program& program() const { return program_; }
   Compiler& compiler() { return compiler_; }
   // Stands for the text of the program, and for which files are the library's, wherever they lie. Routes are no part of
@@ -27,6 +33,7 @@ class LoadedOp {
  private:
   Program program_;
   std::string sourceHash_;
+  RouteTable table_;
   Compiler compiler_{program_};
   Op op_;
 };

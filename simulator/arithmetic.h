@@ -55,8 +55,8 @@ inline uint32_t permuteBytes(uint64_t bytes, uint64_t selector) {
   const auto ua = static_cast<uint64_t>(a);
   const auto ub = static_cast<uint64_t>(b);
   const auto narrow = [&](uint64_t bits) { return zeroExtend(bits, instruction.from); };
-  const auto real = [&](int64_t bits) { return decodeFloat(instruction.from.format, bits); };
-  const auto rounded = [&](double value) { return encodeFloat(instruction.to.format, value); };
+  const auto real = [&](int64_t bits) { return decodeFloat(instruction.from, bits); };
+  const auto rounded = [&](double value) { return encodeFloat(instruction.to, value); };
   const auto signBit = [&] { return uint64_t{1} << (63 - instruction.to.unusedBits); };
   switch (instruction.opcode) {
     case Opcode::Move:

@@ -7,6 +7,7 @@ namespace tenon::simulator {
 
 Scalar scalarOf(mlir::Value value) {
   const mlir::Type type = mlir::getElementTypeOrSelf(value.getType());
+  if (type.isF64()) return {};
   if (type.isF32()) return {32, Element::F32};
   if (type.isF16()) return {48, Element::F16};
   if (type.isBF16()) return {48, Element::BF16};

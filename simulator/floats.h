@@ -6,7 +6,7 @@
 #include <cmath>
 #include <cstdint>
 
-#include "contracts/element.h"
+#include "simulator/program.h"
 
 namespace tenon::simulator {
 
@@ -38,6 +38,14 @@ inline int64_t encodeFloat(Element format, double value) {
   const auto bits = std::bit_cast<uint64_t>(size);
   const uint64_t nudge = (uint64_t{1} << (kF16DroppedBits - 1)) - 1 + (bits >> kF16DroppedBits & 1);
   return static_cast<int16_t>(sign | (((bits + nudge) >> kF16DroppedBits) - kF16Rebias));
+}
+
+inline double decodeFloat(Scalar type, int64_t bits) {
+  return type.unusedBits == 0 ? std::bit_cast<double>(bits) : decodeFloat(type.format, bits);
+}
+
+inline int64_t encodeFloat(Scalar type, double value) {
+  return type.unusedBits == 0 ? std::bit_cast<int64_t>(value) : encodeFloat(type.format, value);
 }
 
 // The next two round to odd: an inexact result gets a last bit of 1, so that it cannot look like a tie to

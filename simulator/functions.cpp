@@ -45,8 +45,8 @@ std::optional<int32_t> findFunction(std::string_view op) {
 uint64_t callFunction(const Instruction& instruction, int64_t a, int64_t b) {
   const Function& function = kFunctions[instruction.detail];
   if (function.ofBits != nullptr) return function.ofBits(a, b);
-  const Element format = instruction.from.format;
-  return encodeFloat(instruction.to.format, function.ofFloats(decodeFloat(format, a), decodeFloat(format, b)));
+  const Scalar format = instruction.from;
+  return encodeFloat(instruction.to, function.ofFloats(decodeFloat(format, a), decodeFloat(format, b)));
 }
 
 }  // namespace tenon::simulator

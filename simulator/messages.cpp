@@ -45,8 +45,10 @@ std::string describeElement(const Buffer& buffer, const Thread& thread, int64_t 
 std::string spell(const Printout::Item& item, int64_t bits) {
   if (item.isFloat) {
     std::array<char, 32> text{};
-    const auto value = static_cast<float>(decodeFloat(item.type.format, bits));
-    return {text.data(), std::to_chars(text.data(), text.data() + text.size(), value).ptr};
+    const double value = decodeFloat(item.type, bits);
+    char* const end = text.data() + text.size();
+    return {text.data(), item.type.unusedBits == 0 ? std::to_chars(text.data(), end, value).ptr
+                                                   : std::to_chars(text.data(), end, static_cast<float>(value)).ptr};
   }
   if (item.type.unusedBits == 63) return bits != 0 ? "true" : "false";
   return item.isUnsigned ? concat(zeroExtend(bits, item.type)) : concat(bits);

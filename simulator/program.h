@@ -104,6 +104,7 @@ enum class Opcode : uint8_t {
   // A thread stops at these, and `detail` is a meeting.
   Collective,
   End,
+  Host,  // in a reference; whoever runs it knows what `detail` is
 };
 
 // The outcomes of a comparison. Its `detail` is the set of those that make it true.
@@ -114,7 +115,7 @@ inline constexpr int kUnordered = 8;
 
 struct Scalar {
   uint8_t unusedBits = 0;         // of a register's 64
-  Element format = Element::F32;  // of a float
+  Element format = Element::F32;  // of a float; one without unused bits is a reference's f64
 };
 
 struct Instruction {

@@ -1,4 +1,6 @@
 // Operators and conversions.
+#include <llvm/Support/SaveAndRestore.h>
+
 #include "compiler/frontend/builder.h"
 
 namespace tenon::frontend {
@@ -238,9 +240,13 @@ Value Builder::castScalars(const Value& value, const Type* target) {
   const Type* from = value.type;
   const mlir::Type to = typeOf(target);
   const Type* single = from->is(Kind::Vector) ? types_.vector(Element::F32, from->count) : types_.scalar(Element::F32);
+  const bool rounds = mode_ != Mode::Reference;
+  if (!rounds && from->isFloat() && target->isFloat()) return {target, value.ir};
   // Every conversion that involves a narrow float passes through f32.
-  if (from->isFloat() && from != single) return cast({single, create<arith::ExtFOp>(typeOf(single), value.ir)}, target);
-  if (target->isFloat() && target != single) return {target, create<arith::TruncFOp>(to, cast(value, single).ir)};
+  if (rounds && from->isFloat() && from != single)
+    return cast({single, create<arith::ExtFOp>(typeOf(single), value.ir)}, target);
+  if (rounds && target->isFloat() && target != single)
+    return {target, create<arith::TruncFOp>(to, cast(value, single).ir)};
   if (from->isFloat() && from->is(Kind::Vector)) {
     std::vector<Value> results;
     results.reserve(from->count);
@@ -248,7 +254,8 @@ Value Builder::castScalars(const Value& value, const Type* target) {
     return pack(results);
   }
   if (from->isFloat()) return {target, create<ir::SaturateOp>(to, value.ir, isUnsigned(target))};
-  if (value.constant && target->isFloat()) return number(target, static_cast<float>(*value.constant));
+  if (value.constant && target->isFloat())
+    return number(target, rounds ? static_cast<float>(*value.constant) : static_cast<double>(*value.constant));
   if (value.constant) return number(target, decodeElement(target->element, static_cast<uint32_t>(*value.constant)));
   if (target->isFloat()) {
     if (isUnsigned(from)) return {target, create<arith::UIToFPOp>(to, value.ir)};
@@ -266,6 +273,11 @@ Value Builder::castScalars(const Value& value, const Type* target) {
 Value Builder::bitcast(const Value& value, const Type* target) {
   if (!value.isPacket() || !target->isPacket() || value.type->bytes() != target->bytes()) {
     failType(concat("cannot read the bits of ", describe(value), " as ", target, ": both must have the same size"));
+  }
+  if (mode_ == Mode::Reference) {
+    const mlir::Type exact = typeOf(target);
+    const llvm::SaveAndRestore asDeclared(mode_, Mode::Codec);
+    return {target, resize(bitcast({value.type, resize(value.ir, typeOf(value.type))}, target).ir, exact)};
   }
   const mlir::Type to = typeOf(target);
   if (value.ir.getType() == to) return {target, value.ir};

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "contracts/element.h"
+#include "contracts/op_declaration.h"
 #include "contracts/predicate.h"
 #include "contracts/signature.h"
 
@@ -22,7 +23,7 @@ struct Stmt {
     Var,       // var name: type = exprs[0], or zeros without that
     Shared,    // shared name: type swizzle exprs[0]
     Motif,     // motif, under its name
-    Assign,    // exprs[0] name exprs[1], where `name` is the operator
+    Assign,    // exprs[0] name exprs[1] within exprs[2], where `name` is the operator
     Call,      // exprs[0]
     Return,    // return exprs[0], if there is one
     Break,     // of the innermost loop
@@ -54,6 +55,8 @@ struct Field {
   Access access = Access::In;
   bool isConstant = false;
   bool isStable = false;
+  bool isOptional = false;
+  std::optional<Expr> fallback = {};
 };
 
 // `types name = {members};` and a type parameter's `name in {members}`. A member names a type or another set. Among
@@ -82,9 +85,25 @@ struct Function {
   Expr threads = {};
   std::optional<Expr> resident = {};
   std::vector<Stmt> body = {};
+  bool isForReferences = false;  // `reference motif`
 
   // Whether only a call can say what its instances are: it takes a constant or a motif.
   bool isOpen() const;
+};
+
+// Its function is a kernel without a launch, whose body is the reference.
+struct Op {
+  std::string name;
+  Location location;
+  Function function = {};
+  bool hasBody = false;
+  std::optional<Expr> accuracy = {};
+  std::optional<Expr> tokens = {};
+  std::optional<Expr> judge = {};
+  std::optional<Expr> choice = {};
+  std::vector<Expr> weights = {};
+  std::vector<Expr> separable = {};
+  std::vector<std::pair<Expr, Expr>> draws = {};
 };
 
 struct Constant {
@@ -133,7 +152,7 @@ struct Use {
   Location location;
 };
 
-using Declaration = std::variant<Use, NamedContract, TypeSet, Function, Constant, Struct, Codec>;
+using Declaration = std::variant<Use, NamedContract, TypeSet, Function, Op, Constant, Struct, Codec>;
 
 template <class... Kinds>
 const std::string& nameOf(const std::variant<Kinds...>& declaration) {

@@ -33,15 +33,23 @@ struct Value {
 // What a message calls the value: `f16`, `the type f16`.
 std::string describe(const Value& value);
 
+// What a function is a part of.
+enum class Mode : uint8_t {
+  Kernel,
+  Reference,  // every float is an f64
+  Codec,      // that a reference calls; its floats are as declared
+};
+
 // Builds the ops of one function. Every op is placed at the location last given to `at`.
 class Builder {
  public:
-  Builder(mlir::MLIRContext& context, Types& types, mlir::Block& entry);
+  Builder(mlir::MLIRContext& context, Types& types, mlir::Block& entry, Mode mode);
 
   Builder& at(const Location& location);
   const Location& location() const { return location_; }
   mlir::OpBuilder& ops() { return ops_; }
   Types& types() { return types_; }
+  Mode mode() const { return mode_; }
   int64_t opCount() const { return opCount_; }
 
   template <class Op, class... Arguments>
@@ -61,10 +69,13 @@ class Builder {
   Value adapt(const Value& value, const Type* type);
   // Adapts it, and fails unless it then has the type.
   Value expect(const Value& value, const Type* type, std::string_view role);
-  mlir::Type typeOf(const Type* type);
+  mlir::Type typeOf(const Type* type) { return typeIn(mode_, type); }
+  mlir::Type typeIn(Mode mode, const Type* type);
   mlir::Value materialize(const Value& value);
   void flatten(const Value& value, llvm::SmallVectorImpl<mlir::Value>& into);
-  void flatten(const Type* type, llvm::SmallVectorImpl<mlir::Type>& into);
+  void flatten(const Type* type, llvm::SmallVectorImpl<mlir::Type>& into, Mode mode);
+  // Rounds or extends a float to the same one's type in another mode.
+  mlir::Value resize(mlir::Value value, mlir::Type type);
   // Takes its SSA values off the front of `from`.
   Value unflatten(const Type* type, mlir::ValueRange& from);
   Value extract(const Value& vector, int index);
@@ -95,6 +106,8 @@ class Builder {
   Value load(const Value& row, const Value& index, const Type* packet);
   ir::StoreOp store(const Value& row, const Value& index, const Value& packet);
   Value alignment(const Value& view);
+  // In a reference: any view as one of f32.
+  Value decoded(const Value& view);
   // A view of a format as a view of the units of one of its planes; any other view as it is.
   Value plane(const Value& view, int index = 0);
   // Completes a tiled view that has only its extents, with one operand for each plane.
@@ -120,6 +133,7 @@ class Builder {
   mlir::OpBuilder ops_;
   Types& types_;
   mlir::Block& entry_;
+  Mode mode_;
   Location location_;
   mlir::LocationAttr cachedLocation_;
   std::map<std::pair<const Type*, int64_t>, mlir::Value> constants_;

@@ -123,8 +123,8 @@ constexpr auto kBuiltins = std::to_array<Builtin>({
 std::span<const Builtin* const> formsOf(std::string_view name) {
   static const auto kForms = [] {
     llvm::StringMap<std::vector<const Builtin*>> forms;
-    for (const std::span<const Builtin> table :
-         {std::span<const Builtin>(kBuiltins), mathBuiltins(), hardwareBuiltins(), debugBuiltins()}) {
+    for (const std::span<const Builtin> table : {std::span<const Builtin>(kBuiltins), mathBuiltins(),
+                                                 hardwareBuiltins(), debugBuiltins(), referenceBuiltins()}) {
       for (const Builtin& each : table)
         forms[each.signature.substr(0, each.signature.find_first_of("<("))].push_back(&each);
     }

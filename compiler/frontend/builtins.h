@@ -34,6 +34,7 @@ struct Call {
   // Builds an instruction, under the predicate on `arch` that it declares.
   template <class Op, class... Arguments>
   Op instruction(Arguments&&... arguments) {
+    elaborator.expectKernel(name());
     Op op = b.create<Op>(std::forward<Arguments>(arguments)...);
     requireArchitectures(op);
     return op;
@@ -51,5 +52,6 @@ struct Builtin {
 std::span<const Builtin> mathBuiltins();
 std::span<const Builtin> hardwareBuiltins();
 std::span<const Builtin> debugBuiltins();
+std::span<const Builtin> referenceBuiltins();
 
 }  // namespace tenon::frontend

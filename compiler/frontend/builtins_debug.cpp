@@ -60,9 +60,8 @@ class Line {
   Last last_ = Last::Nothing;
 };
 
-Value printLine(Call& c) {
-  Line line(c.b);
-  for (const Expr& argument : llvm::drop_begin(c.expr.operands)) {
+void addArguments(Call& c, size_t first, Line& line) {
+  for (const Expr& argument : llvm::drop_begin(c.expr.operands, first + 1)) {
     if (argument.kind == Expr::Kind::String) {
       line.addText(std::string_view(argument.text).substr(1, argument.text.size() - 2));
     } else {
@@ -70,6 +69,11 @@ Value printLine(Call& c) {
     }
   }
   c.b.at(c.expr.location);
+}
+
+Value printLine(Call& c) {
+  Line line(c.b);
+  addArguments(c, 0, line);
   return line.emit(/*explains=*/false);
 }
 
@@ -81,12 +85,15 @@ void addVariables(Call& c, const Expr& expr, Line& line, llvm::StringSet<>& seen
     addVariables(c, inner, line, seen);
 }
 
-// A failure shows the two sides of a comparison, and the variables.
+// A failure shows the other arguments. Without any, it shows the two sides of a comparison, and the variables.
 Value assertion(Call& c) {
-  if (c.expr.operands.size() != 2) c.b.failType("this built-in is called as assert(p)");
+  if (c.expr.operands.size() < 2)
+    c.b.failType("this built-in is called as assert(p), or as assert(p, what to print...)");
+  const bool hasWords = c.expr.operands.size() > 2;
   const Expr& claim = c.expr.operands[1];
   Line line(c.b);
-  if (claim.kind == Expr::Kind::Binary && llvm::is_contained({"==", "!=", "<", "<=", ">", ">="}, claim.text)) {
+  if (!hasWords && claim.kind == Expr::Kind::Binary &&
+      llvm::is_contained({"==", "!=", "<", "<=", ">", ">="}, claim.text)) {
     std::vector<Value> sides;
     for (const Expr& side : claim.operands) {
       const Value& value = sides.emplace_back(c.elaborator.eval(side));
@@ -98,14 +105,17 @@ Value assertion(Call& c) {
   }
   c.b.at(c.expr.location);
   const Value holds = c.of(0, c.b.types().boolean());
-  if (holds.constant == 1) return c.b.none();
+  if (holds.constant == 1 && !hasWords) return c.b.none();
   llvm::StringSet<> seen;
-  addVariables(c, claim, line, seen);
-  if (!line.isEmpty())
-    c.elaborator.lazily(holds, [&] { return c.b.none(); }, [&] { return line.emit(/*explains=*/true); });
+  if (!hasWords) addVariables(c, claim, line, seen);
+  const auto explain = [&] {
+    addArguments(c, 1, line);
+    return line.emit(/*explains=*/true);
+  };
+  if (hasWords || !line.isEmpty()) c.elaborator.lazily(holds, [&] { return c.b.none(); }, explain);
 
   Predicate predicate = parsePredicate("holds == 1");
-  predicate.text = "the assertion " + print(claim) + " does not hold";
+  predicate.text = hasWords ? "an assertion does not hold" : "the assertion " + print(claim) + " does not hold";
   mlir::OpBuilder& ops = c.b.ops();
   c.b.create<ir::RequireOp>(ops.getStringAttr(nameOf(Rule::Assertion)), mlir::StringAttr(),
                             ir::PredicateAttr::get(ops.getContext(), predicate),

@@ -11,6 +11,10 @@ namespace {
 
 constexpr size_t kMaxCallDepth = 64;
 
+Mode modeOf(const Type* callee, Mode caller) {
+  return caller == Mode::Reference && callee->inner != nullptr ? Mode::Codec : caller;
+}
+
 // A call of the built-in that a parameter stands for.
 Expr asCallOf(const Type* builtin, Expr call) {
   call.operands[0].text = builtin->name.substr(builtin->name.find(' ') + 1);
@@ -154,13 +158,16 @@ const MotifInstance& Elaborator::instantiate(const Value& callee, const Instance
   if (unit_.callers.size() > kMaxCallDepth)
     fail(Rule::Type, location, "calls nest deeper than the limit of ", kMaxCallDepth);
 
-  symbol = named.spelling();
+  const Mode mode = modeOf(callee.type, builder_.mode());
+  if (motif.isForReferences && mode != Mode::Reference)
+    fail(Rule::Type, location, "only a reference can call ", motif.name);
+  symbol = named.spelling() + (mode == Mode::Codec ? " as declared" : "");
   MotifInstance& instance = unit_.motifs[symbol];
   if (instance.result != nullptr && (instance.function || isDead_)) return instance;
   unit_.callers.emplace_back(&motif, passed);
   const llvm::scope_exit leave([&] { unit_.callers.pop_back(); });
   try {
-    Elaborator inner(unit_, callee.type->inner);
+    Elaborator inner(unit_, callee.type->inner, mode);
     inner.isDead_ = isDead_;
     inner.given_ = std::move(given);
     inner.declareCaptures(callee.type);
@@ -191,11 +198,27 @@ Value Elaborator::invoke(const Value& callee, const Instance& chosen, const std:
     }
     if (!parameter.isConstant) builder_.flatten(value, operands);
   }
+  const Mode mode = modeOf(callee.type, builder_.mode());
+  const auto resize = [&](auto& values, llvm::ArrayRef<const Type*> types, Mode to) {
+    llvm::SmallVector<mlir::Type> flat;
+    for (const Type* type : types) builder_.flatten(type, flat, to);
+    for (auto [value, type] : llvm::zip_equal(values, flat)) value = builder_.resize(value, type);
+  };
+  if (mode != builder_.mode()) {
+    std::vector<const Type*> passed{callee.type};
+    for (const auto& [parameter, type] : llvm::zip(motif.parameters, instance.parameters)) {
+      if (!parameter.isConstant) passed.push_back(type);
+    }
+    resize(operands, passed, mode);
+  }
   llvm::SmallVector<mlir::Type> resultTypes;
-  builder_.flatten(instance.result, resultTypes);
+  builder_.flatten(instance.result, resultTypes, mode);
   inlinedOps_ += instance.size;
-  mlir::ValueRange results = builder_.create<mlir::func::CallOp>(symbol, resultTypes, operands).getResults();
-  return builder_.unflatten(instance.result, results);
+  llvm::SmallVector<mlir::Value> results =
+      builder_.create<mlir::func::CallOp>(symbol, resultTypes, operands).getResults();
+  if (mode != builder_.mode()) resize(results, instance.result, builder_.mode());
+  mlir::ValueRange rest = results;
+  return builder_.unflatten(instance.result, rest);
 }
 
 }  // namespace tenon::frontend

@@ -45,6 +45,14 @@ mlir::OwningOpRef<mlir::ModuleOp> elaborate(mlir::MLIRContext& context, const Pr
   return std::move(unit.module);
 }
 
+mlir::OwningOpRef<mlir::ModuleOp> elaborate(mlir::MLIRContext& context, const Program& program, const ast::Op& op,
+                                            const TypeNames& types, ReferencePart part) {
+  Unit unit(context, program);
+  inInstance({op.name, types}, op.location,
+             [&] { Elaborator(unit, nullptr, frontend::Mode::Reference).reference(op, types, part); });
+  return std::move(unit.module);
+}
+
 Series::Series(mlir::MLIRContext& context, const Program& program) : unit_(std::make_unique<Unit>(context, program)) {}
 Series::~Series() = default;
 
@@ -66,7 +74,9 @@ void checkMotif(mlir::MLIRContext& context, const Program& program, const std::s
   if (motif.isOpen()) return;
   for (const TypeNames& types : generics.listTypes()) {
     Unit unit(context, program);
-    inInstance({name, types}, motif.location, [&] { Elaborator(unit, selfOf(unit, name)).checkMotif(motif, types); });
+    const frontend::Mode mode = motif.isForReferences ? frontend::Mode::Reference : frontend::Mode::Kernel;
+    inInstance({name, types}, motif.location,
+               [&] { Elaborator(unit, selfOf(unit, name), mode).checkMotif(motif, types); });
   }
 }
 

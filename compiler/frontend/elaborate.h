@@ -21,6 +21,12 @@ inline constexpr int64_t kMaxOps = 200'000;
 mlir::OwningOpRef<mlir::ModuleOp> elaborate(mlir::MLIRContext& context, const Program& program,
                                             const Instance& instance, bool withBody = true);
 
+// The whole check, or only the call after `choose`.
+enum class ReferencePart : uint8_t { Check, Choice };
+// Likewise for an op, whose function stands where a kernel would.
+mlir::OwningOpRef<mlir::ModuleOp> elaborate(mlir::MLIRContext& context, const Program& program, const ast::Op& op,
+                                            const TypeNames& types, ReferencePart part);
+
 // Checks every instance of a motif by itself. One that takes a constant or a motif is checked only through its callers.
 void checkMotif(mlir::MLIRContext& context, const Program& program, const std::string& name);
 // Checks a constant or a struct, by its name with its codec's in front.

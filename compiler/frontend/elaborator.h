@@ -39,7 +39,7 @@ using Generics = std::map<std::string, Value>;
 class Elaborator {
  public:
   // `self` is the type whose codec's members are in scope.
-  Elaborator(Unit& unit, const Type* self);
+  Elaborator(Unit& unit, const Type* self, Mode mode = Mode::Kernel);
 
   // functions.cpp
   void bind(const Instance& instance);
@@ -48,6 +48,13 @@ class Elaborator {
   // For predicates that stand outside the entry, such as those of a route.
   void declareRequest(const ast::Function& entry);
   PredicateScope predicateScope();
+
+  // references.cpp
+  void reference(const ast::Op& op, const TypeNames& types, ReferencePart part);
+  // Fails outside a reference.
+  void expectReference(std::string_view what) const;
+  // Fails inside one.
+  void expectKernel(std::string_view what) const;
 
   // expressions.cpp
   Value eval(const Expr& expr);
@@ -160,9 +167,15 @@ class Elaborator {
                                     const std::function<bool(int)>& declares);
   Value variable(const Variable& variable);
   Value argument(const std::string& name, const Type* type);
+  void declareOperands(const ast::Function& entry, const Signature& signature);
+  mlir::func::FuncOp finishEntry(const std::string& symbol, const Location& location);
   Value operand(const Parameter& parameter, bool isAlone);
   void runAlone(const ast::Function& motif, const Instance& instance);
   void functionBody(const ast::Function& function, const Type* result);
+
+  // references.cpp
+  void judge(const ast::Op& op, const Signature& signature);
+  bool declareArray(const ast::Stmt& stmt);
 
   // statements.cpp
   void statements(std::span<const ast::Stmt> list);
@@ -171,6 +184,7 @@ class Elaborator {
   void declareVariable(const ast::Stmt& stmt);
   void declareShared(const ast::Stmt& stmt);
   void assign(const ast::Stmt& stmt);
+  void limit(const Value& row, const Value& position, const Expr& limit);
   void assignRegister(const ast::Stmt& stmt, const Value& value);
   void returnFrom(const ast::Stmt& stmt);
 

@@ -39,7 +39,9 @@ const Value& Elaborator::evalInPlace(const Expr& expr, Value& storage) {
       return storage =
                  builder_.at(expr.location).number(types().scalar(Element::U32), static_cast<double>(expr.integer));
     case Expr::Kind::Float:
-      storage = builder_.at(expr.location).number(types().scalar(Element::F32), expr.real);
+      storage =
+          builder_.at(expr.location)
+              .number(types().scalar(Element::F32), builder_.mode() == Mode::Reference ? expr.precise : expr.real);
       storage.literal = expr.precise;
       return storage;
     case Expr::Kind::String:
@@ -105,6 +107,7 @@ std::optional<Value> Elaborator::launchMember(const Expr& expr) {
                         : isGrid && findGlobal(owner))
     return std::nullopt;
   const mlir::Type index = builder_.at(expr.location).ops().getIndexType();
+  expectKernel(owner.text);
   if (!isGrid && expr.text == "size") return Value{types().integer(), builder_.create<ir::GridSizeOp>(index, 3)};
   if (!llvm::is_contained({"x", "y", "z"}, expr.text))
     fail(Rule::Type, expr.location, isGrid ? "a grid has x, y and z" : "a block has x, y, z and size");

@@ -183,7 +183,7 @@ MotifInstance Elaborator::motifSignature(const ast::Function& motif) {
 
 Value Elaborator::addArgument(const Type* type, const Location& location) {
   llvm::SmallVector<mlir::Type> flat;
-  builder_.flatten(type, flat);
+  builder_.flatten(type, flat, builder_.mode());
   for (const mlir::Type each : flat) entry_->addArgument(each, ir::toMlir(&unit_.context, location));
   mlir::ValueRange arguments = entry_->getArguments().take_back(flat.size());
   return builder_.unflatten(type, arguments);
@@ -265,9 +265,7 @@ Value Elaborator::operand(const Parameter& parameter, bool isAlone) {
   return view;
 }
 
-void Elaborator::kernel(const ast::Function& entry, const Instance& instance, bool withBody) {
-  const Signature signature = signatureOf(unit_.program, entry, instance.tuning);
-  bind(instance);
+void Elaborator::declareOperands(const ast::Function& entry, const Signature& signature) {
   const std::vector<const Type*> written = motifSignature(entry).parameters;
   for (const Dimension& dimension : signature.dimensions) {
     const Location& location = signature.parameters[dimension.parameter].shape[dimension.axis].location;
@@ -317,7 +315,18 @@ void Elaborator::kernel(const ast::Function& entry, const Instance& instance, bo
       elements.push_back(builder_.at(field.location).load(value, builder_.integer(i), type->inner));
     value = builder_.pack(elements);
   }
+}
 
+mlir::func::FuncOp Elaborator::finishEntry(const std::string& symbol, const Location& location) {
+  const Step sizeCheck(*this, location);
+  builder_.at(location).create<mlir::func::ReturnOp>();
+  return addFunction(unit_, symbol, location, std::move(entry_));
+}
+
+void Elaborator::kernel(const ast::Function& entry, const Instance& instance, bool withBody) {
+  const Signature signature = signatureOf(unit_.program, entry, instance.tuning);
+  bind(instance);
+  declareOperands(entry, signature);
   std::array<Value, 4> launch{builder_.integer(1), builder_.integer(1), builder_.integer(1), builder_.integer(32)};
   for (size_t axis = 0; axis < entry.grid.size(); ++axis)
     launch[axis] = evalAs(entry.grid[axis], types().integer(), "a grid's extent");
@@ -336,11 +345,8 @@ void Elaborator::kernel(const ast::Function& entry, const Instance& instance, bo
   } else if (withBody) {
     runAlone(entry, instance);
   }
-  const Step sizeCheck(*this, entry.location);
-  builder_.at(entry.location).create<mlir::func::ReturnOp>();
   // A motif without generics has its own name as its symbol.
-  auto function =
-      addFunction(unit_, entry.isKernel ? entry.name : "run." + entry.name, entry.location, std::move(entry_));
+  const mlir::func::FuncOp function = finishEntry(entry.isKernel ? entry.name : "run." + entry.name, entry.location);
   function->setAttr(ir::kInstanceAttr, builder_.ops().getStringAttr(instance.spelling()));
   if (!entry.isKernel) function->setAttr(ir::kAloneAttr, builder_.ops().getUnitAttr());
 }

@@ -20,8 +20,8 @@ constexpr int kMaxDepth = 2 * kMaxNesting;
 Unit::Unit(mlir::MLIRContext& context, const Program& program)
     : context(context), program(program), module(mlir::ModuleOp::create(mlir::UnknownLoc::get(&context))) {}
 
-Elaborator::Elaborator(Unit& unit, const Type* self)
-    : unit_(unit), self_(self), builder_(unit.context, unit.types, *entry_) {
+Elaborator::Elaborator(Unit& unit, const Type* self, Mode mode)
+    : unit_(unit), self_(self), builder_(unit.context, unit.types, *entry_, mode) {
   bindings_.push_back({"", builder_.boolean(false), true});
   bindings_.push_back({"", builder_.none(), true});
 }
@@ -103,7 +103,7 @@ const Type* Elaborator::typeNamed(const std::string& name) {
 // A constant of elements is computed anew at each use, and the passes fold it.
 Value Elaborator::valueOf(const ast::Constant& constant, const Type* self) {
   if (const auto known = unit_.constants.find({&constant, self}); known != unit_.constants.end()) return known->second;
-  Elaborator inner(unit_, self);
+  Elaborator inner(unit_, self, builder_.mode());
   Value value = inner.eval(constant.value);
   if (value.isType || value.constant) return unit_.constants[{&constant, self}] = value;
   const auto computes = [](mlir::Operation& op) {
@@ -177,6 +177,7 @@ Value Elaborator::name(const Expr& expr) {
 Value Elaborator::threadName(const Expr& expr) {
   const std::string& name = expr.text;
   builder_.at(expr.location);
+  expectKernel(name);
   if (name == "arch") return argument(name, types().integer());
   const Value thread{types().integer(), builder_.create<ir::ThreadOp>(builder_.ops().getIndexType())};
   builder_.name(thread, "thread");

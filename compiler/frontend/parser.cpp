@@ -76,8 +76,16 @@ class Parser {
     if (tokens_.accept("codec")) return codec();
     if (tokens_.accept("layout")) return layout();
     if (tokens_.accept("kernel")) return function(/*isKernel=*/true);
-    return std::visit([](auto each) -> Declaration { return each; },
-                      member("'use', 'contract', 'motif', 'kernel', 'codec', 'layout', 'types', 'struct' or 'const'"));
+    if (tokens_.accept("op")) return op();
+    if (tokens_.accept("reference")) {
+      tokens_.expect("motif");
+      Function motif = function(/*isKernel=*/false);
+      motif.isForReferences = true;
+      return motif;
+    }
+    return std::visit(
+        [](auto each) -> Declaration { return each; },
+        member("'use', 'contract', 'motif', 'kernel', 'op', 'codec', 'layout', 'types', 'struct' or 'const'"));
   }
 
   Member member(std::string_view expected) {
@@ -206,6 +214,7 @@ class Parser {
   }
 
   Field parameter() {
+    const bool isOptional = tokens_.peek(1).kind == TokenKind::Name && tokens_.accept("optional");
     const bool modified = tokens_.peek(1).kind == TokenKind::Name;
     const bool isConstant = modified && tokens_.accept("const");
     const bool isStable = modified && !isConstant && tokens_.accept("stable");
@@ -217,6 +226,8 @@ class Parser {
     result.access = access;
     result.isConstant = isConstant;
     result.isStable = isStable;
+    result.isOptional = isOptional;
+    if (tokens_.accept("=")) result.fallback = parseExpr(tokens_);
     return result;
   }
 
@@ -269,20 +280,58 @@ class Parser {
     });
   }
 
-  Function function(bool isKernel) {
-    auto result = named<Function>(isKernel ? "the kernel's name" : "the motif's name");
+  Function header(std::string_view what, bool isKernel) {
+    auto result = named<Function>(what);
     result.isKernel = isKernel;
     result.typeParameters = typeParameters();
     tokens_.expect("(");
     result.parameters = listUntil(")", [&] { return parameter(); }, true);
-    for (const Field& each : result.parameters) {
-      if (each.isStable && !isKernel) fail(Rule::Type, each.location, "only a kernel's parameter can be stable");
-    }
     if (!isKernel && tokens_.accept("->")) result.result = parseType(tokens_);
     result.where = tokens_.here();
     if (tokens_.accept("where")) result.contract = parseExprs(tokens_);
+    return result;
+  }
+
+  Function function(bool isKernel) {
+    Function result = header(isKernel ? "the kernel's name" : "the motif's name", isKernel);
+    for (const Field& each : result.parameters) {
+      if (each.isStable && !isKernel) fail(Rule::Type, each.location, "only a kernel's parameter can be stable");
+      if (each.isOptional || each.fallback) fail(Rule::Type, each.location, "only an op's parameter can be left out");
+    }
     if (isKernel) launch(result);
     result.body = body();
+    return result;
+  }
+
+  Op op() {
+    const Function function = header("the op's name", /*isKernel=*/true);
+    Op result{function.name, function.location, function};
+    const auto single = [&](const char* word, std::optional<Expr>& clause) {
+      if (!tokens_.at(word)) return false;
+      if (clause) fail(Rule::Syntax, tokens_.here(), "an op has one '", word, "'");
+      tokens_.take();
+      clause = parseExpr(tokens_);
+      return true;
+    };
+    while (!tokens_.at("{") && !tokens_.at(";")) {
+      if (single("accuracy", result.accuracy) || single("tokens", result.tokens) || single("judge", result.judge) ||
+          single("choose", result.choice))
+        continue;
+      if (tokens_.accept("draw")) {
+        do {
+          Expr operand = name("an input");
+          tokens_.expect("=");
+          result.draws.emplace_back(std::move(operand), parseExpr(tokens_));
+        } while (tokens_.accept(","));
+      } else if (tokens_.at("weights") || tokens_.at("separable")) {
+        std::vector<Expr>& list = tokens_.take().text == "weights" ? result.weights : result.separable;
+        for (Expr& each : parseExprs(tokens_)) list.push_back(std::move(each));
+      } else {
+        tokens_.failExpected("'accuracy', 'tokens', 'weights', 'separable', 'draw', 'judge', 'choose', '{' or ';'");
+      }
+    }
+    result.hasBody = !tokens_.accept(";");
+    if (result.hasBody) result.function.body = body();
     return result;
   }
 
@@ -407,6 +456,7 @@ class Parser {
     result.location = tokens_.here();
     result.name = tokens_.take().text;
     result.exprs.push_back(parseExpr(tokens_));
+    if (tokens_.accept("within")) result.exprs.push_back(parseExpr(tokens_));
     return result;
   }
 

@@ -21,10 +21,10 @@ const ast::Codec* codecIn(const std::map<std::string, const ast::Codec*>& codecs
   return found == codecs.end() ? nullptr : found->second;
 }
 
-// The `E` of `codec E in floats` is a name only inside the codec.
+// The `E` of `codec E in floats` is a name only inside the codec, and no expression names an op.
 bool declaresName(const ast::Declaration& declaration) {
   const auto* codec = std::get_if<ast::Codec>(&declaration);
-  return codec == nullptr || !codec->planes.empty();
+  return !std::holds_alternative<ast::Op>(declaration) && (codec == nullptr || !codec->planes.empty());
 }
 
 }  // namespace
@@ -82,6 +82,7 @@ std::string Program::writtenName(const std::string& fullName) {
 // Layouts come last, so that their sets may be declared after them.
 void Program::declareAll() {
   names_.clear();
+  ops_.clear();
   codecs_.clear();
   usersCodecs_.clear();
   layouts_.clear();
@@ -101,6 +102,10 @@ void Program::declare(const ast::Declaration& declaration) {
   const Location& location = ast::locationOf(declaration);
   if (findElement(name) || name == "int" || name == "bool")
     fail(Rule::Type, location, "'", name, "' is a built-in type");
+  if (const auto* op = std::get_if<ast::Op>(&declaration)) {
+    const auto [first, added] = ops_.try_emplace({name, isLibrary(location)}, op);
+    if (!added) failTwice("the op '" + name + "'", location, first->second->location);
+  }
   if (!declaresName(declaration)) return;
   declareName(fullName(name, location), declaration);
   const auto* codec = std::get_if<ast::Codec>(&declaration);
@@ -141,6 +146,13 @@ void Program::declareLayout(const ast::Declaration& declaration) {
     bases_[format] = base;
   }
   layouts_[fullName(layout.name, layout.location)] = std::move(formats);
+}
+
+const ast::Op* Program::findOp(const std::string& name, const Location& place) const {
+  for (const bool isLibrarys : {isLibrary(place), true}) {
+    if (const auto found = ops_.find({name, isLibrarys}); found != ops_.end()) return found->second;
+  }
+  return nullptr;
 }
 
 const ast::Codec* Program::findFormat(const std::string& type) const {

@@ -43,6 +43,8 @@ class Program {
   const Kind* find(const Expr& name) const {
     return find<Kind>(fullName(name.text, name.location));
   }
+  // Ops have names of their own, so one may be called as a kernel is. The user's comes first, outside the library.
+  const ast::Op* findOp(const std::string& name, const Location& place = {}) const;
   // The codec that gives members to a type, as code at `place` sees it.
   const ast::Codec* findCodec(const std::string& type, const Location& place = {}) const;
   // A user's codec for a type leaves the other members of the library's codec in sight.
@@ -85,10 +87,11 @@ class Program {
 
   // These are by full name, and are made anew by each load, which may change full names.
   std::map<std::string, const ast::Declaration*> names_;
-  std::map<std::string, const ast::Codec*> codecs_;          // of formats, and the library's for other types
-  std::map<std::string, const ast::Codec*> usersCodecs_;     // `codec E in ...`, by type
-  std::map<std::string, std::vector<std::string>> layouts_;  // the formats of each
-  std::map<std::string, std::string> bases_;                 // of those formats
+  std::map<std::pair<std::string, bool>, const ast::Op*> ops_;  // by name, and by whether it is the library's
+  std::map<std::string, const ast::Codec*> codecs_;             // of formats, and the library's for other types
+  std::map<std::string, const ast::Codec*> usersCodecs_;        // `codec E in ...`, by type
+  std::map<std::string, std::vector<std::string>> layouts_;     // the formats of each
+  std::map<std::string, std::string> bases_;                    // of those formats
 };
 
 }  // namespace tenon

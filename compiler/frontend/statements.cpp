@@ -79,6 +79,7 @@ void Elaborator::statement(const Stmt& stmt) {
 }
 
 void Elaborator::declareVariable(const Stmt& stmt) {
+  if (declareArray(stmt)) return;
   Value value;
   if (stmt.type) {
     const Type* type = evalType(*stmt.type);
@@ -94,6 +95,8 @@ void Elaborator::declareVariable(const Stmt& stmt) {
 }
 
 void Elaborator::declareShared(const Stmt& stmt) {
+  builder_.at(stmt.location);
+  expectKernel("shared");
   const Expr& type = stmt.type.value();  // NOLINT(bugprone-unchecked-optional-access): the parser requires it
   if (type.kind != Expr::Kind::Index || type.operands.size() > kMaxRank + 1) {
     fail(Rule::Type, type.location, "a shared array's type is element[extents], with at most ", kMaxRank, " axes");
@@ -119,6 +122,7 @@ void Elaborator::assign(const Stmt& stmt) {
   while (root->kind == Expr::Kind::Index || root->kind == Expr::Kind::Member) root = root->operands.data();
   const Binding* binding = root->isName() ? findBinding(root->text) : nullptr;
   if (binding != nullptr && binding->isMutable) {
+    if (stmt.exprs.size() > 2) fail(Rule::Type, stmt.exprs[2].location, "only an element of an output has a limit");
     assignRegister(stmt, eval(stmt.exprs[1]));
     return;
   }
@@ -147,6 +151,7 @@ void Elaborator::assign(const Stmt& stmt) {
   }
   value = builder_.at(stmt.location).expect(value, row.type->inner, "the assigned value");
   builder_.at(place.location).store(row, position, value);
+  if (stmt.exprs.size() > 2) limit(row, position, stmt.exprs[2]);
 }
 
 void Elaborator::assignRegister(const Stmt& stmt, const Value& value) {

@@ -1,6 +1,8 @@
 // Turns the language's values into SSA values and back.
 #include <cmath>
 
+#include <mlir/IR/TypeUtilities.h>
+
 #include "compiler/frontend/builder.h"
 #include "dialect/queries.h"
 
@@ -28,8 +30,8 @@ bool hasOwnValue(const Type* type) { return !type->isAggregate() && !type->is(Ki
 
 std::string describe(const Value& value) { return (value.isType ? "the type " : "") + value.type->name; }
 
-Builder::Builder(mlir::MLIRContext& context, Types& types, mlir::Block& entry)
-    : ops_(&context), types_(types), entry_(entry) {
+Builder::Builder(mlir::MLIRContext& context, Types& types, mlir::Block& entry, Mode mode)
+    : ops_(&context), types_(types), entry_(entry), mode_(mode) {
   ops_.setInsertionPointToEnd(&entry);
 }
 
@@ -67,7 +69,7 @@ Value Builder::expect(const Value& value, const Type* type, std::string_view rol
                   castable ? concat("; convert it with cast<", type->scalar(), ">") : ""));
 }
 
-mlir::Type Builder::typeOf(const Type* type) {
+mlir::Type Builder::typeIn(Mode mode, const Type* type) {
   if (type->is(Kind::Int)) return ops_.getIndexType();
   if (type->is(Kind::Bool)) return ops_.getI1Type();
   mlir::Type element = ops_.getIntegerType(8 * sizeOf(type->element));
@@ -75,6 +77,7 @@ mlir::Type Builder::typeOf(const Type* type) {
   if (type->element == Element::F16) element = ops_.getF16Type();
   if (type->element == Element::BF16) element = ops_.getBF16Type();
   if (type->is(Kind::View)) return ir::ViewType::get(ops_.getContext(), element, type->count);
+  if (mode == Mode::Reference && type->isFloat()) element = ops_.getF64Type();
   return type->is(Kind::Vector) ? mlir::VectorType::get({type->count}, element) : element;
 }
 
@@ -120,9 +123,15 @@ void Builder::flatten(const Value& value, llvm::SmallVectorImpl<mlir::Value>& in
   for (const Value& part : value.parts) flatten(part, into);
 }
 
-void Builder::flatten(const Type* type, llvm::SmallVectorImpl<mlir::Type>& into) {
-  if (hasOwnValue(type)) into.push_back(typeOf(type));
-  for (const Type* part : partsOf(type, types_)) flatten(part, into);
+void Builder::flatten(const Type* type, llvm::SmallVectorImpl<mlir::Type>& into, Mode mode) {
+  if (hasOwnValue(type)) into.push_back(typeIn(mode, type));
+  for (const Type* part : partsOf(type, types_)) flatten(part, into, mode);
+}
+
+mlir::Value Builder::resize(mlir::Value value, mlir::Type type) {
+  if (value.getType() == type) return value;
+  if (mlir::getElementTypeOrSelf(type).isF64()) return create<arith::ExtFOp>(type, value);
+  return create<arith::TruncFOp>(type, value);
 }
 
 Value Builder::unflatten(const Type* type, mlir::ValueRange& from) {

@@ -22,7 +22,17 @@ void checkAccess(const Builder& builder, const Value& row, const Type* packet) {
 
 }  // namespace
 
+Value Builder::decoded(const Value& view) {
+  const int rank = view.type->count;
+  Value result{.type = types_.view(types_.scalar(Element::F32), rank, view.type->isSlice), .parts = view.parts};
+  result.parts.resize((view.type->isSlice ? 3 : 2) * rank - 1);
+  result.ir = create<ir::DecodedOp>(typeOf(result.type), view.ir);
+  return result;
+}
+
 Value Builder::subview(const Value& view, const Value& index) {
+  if (view.type->isTiledView() && view.type->count == 2 && mode_ == Mode::Reference)
+    return subview(decoded(view), index);
   if (view.type->isTiledView() && view.type->count == 2)
     failType(concat(view.type->inner, " is tiled, so its view has no rows to index; index one of its planes"));
   Value result = view;
@@ -68,6 +78,8 @@ mlir::Value Builder::locate(const Value& view, const Value& index, int64_t count
 }
 
 Value Builder::load(const Value& row, const Value& index, const Type* packet) {
+  if (packet->is(Kind::Format) && mode_ == Mode::Reference)
+    return load(decoded(row), index, types_.scalar(Element::F32));
   checkAccess(*this, row, packet);
   return {packet, create<ir::LoadOp>(typeOf(packet), row.ir, locate(row, index, packet->count))};
 }
@@ -75,10 +87,11 @@ Value Builder::load(const Value& row, const Value& index, const Type* packet) {
 ir::StoreOp Builder::store(const Value& row, const Value& index, const Value& packet) {
   checkAccess(*this, row, packet.type);
   if (!row.isWritable) failType("this view is read-only; declare it 'out' or 'inout' to write it");
-  return create<ir::StoreOp>(packet.ir, row.ir, locate(row, index, packet.type->count));
+  return create<ir::StoreOp>(materialize(packet), row.ir, locate(row, index, packet.type->count));
 }
 
 Value Builder::alignment(const Value& view) {
+  if (mode_ != Mode::Kernel) return integer(kPlaneAlignment);
   Value whole{types_.integer(), create<ir::AlignmentOp>(ops_.getIndexType(), view.ir)};
   if (!view.type->isSlice) return whole;
   // That of a slice is a power of two, up to the most that an access can need.

@@ -1,7 +1,7 @@
 # y = softmax(q · k * factor + mask) · v, for heads in groups that share k and v.
 version: 1
 op: attention
-sources: [attention.tn]
+sources: [attention_op.tn, attention.tn]
 batch: [q, k, v, mask, y]
 admits:
   - where: >-

@@ -1,7 +1,7 @@
 # y[t, u, n] = sum over k of w[ids[t, u], n, k] * x[t, k]. docs/experts.md has its operands and its kernels.
 version: 1
 op: mul_mat_id
-sources: [id_general.tn, id_decode.tn, id_sort.tn, id_held.tn, id_grouped.tn]
+sources: [mul_mat_id.tn, id_general.tn, id_decode.tn, id_sort.tn, id_held.tn, id_grouped.tn]
 admits:
   - types: {W: [formats, packed]}
     where: multiple_of(K, W.BLOCK), slot_rows(U_OR_1, U)

@@ -1,7 +1,7 @@
 # A layer of experts: the router, the chosen experts and the shared one, added to y. docs/experts.md has its operands.
 version: 1
 op: sparse_moe
-sources: [moe_shared.tn, moe_routed.tn, moe_steps.tn, finish.tn]
+sources: [sparse_moe.tn, moe_shared.tn, moe_routed.tn, moe_steps.tn, finish.tn]
 operands: [router, gate, up, down, shared_router, shared_gate, shared_up, shared_down, x, ids, y]
 admits:
   # The upper bounds keep the workspace's size within 63 bits, and each grid within its limits.

@@ -1,7 +1,7 @@
 # y += w · x. docs/ops.md has its types and its accuracy.
 version: 1
 op: mul_mat_add
-sources: [fused_decode.tn, finish.tn]
+sources: [fused_ops.tn, fused_decode.tn, finish.tn]
 operands: [w, x, y]
 batch: [x, y]
 broadcast: [w]

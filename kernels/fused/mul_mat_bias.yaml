@@ -1,7 +1,7 @@
 # y = w · x + bias. docs/ops.md has its types and its accuracy.
 version: 1
 op: mul_mat_bias
-sources: [fused_decode.tn, finish.tn]
+sources: [fused_ops.tn, fused_decode.tn, finish.tn]
 operands: [w, x, bias, y]
 batch: [x, y]
 broadcast: [w]

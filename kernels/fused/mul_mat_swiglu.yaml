@@ -1,7 +1,7 @@
 # y = silu(gate · x) × (up · x). docs/ops.md has its types and its accuracy.
 version: 1
 op: mul_mat_swiglu
-sources: [fused_decode.tn, finish.tn]
+sources: [fused_ops.tn, fused_decode.tn, finish.tn]
 operands: [gate, up, x, y]
 batch: [x, y]
 broadcast: [gate, up]

@@ -1,7 +1,8 @@
 # y[t, n] = sum over k of w[n, k] * x[t, k]. docs/ops.md has its formats and its accuracy.
 version: 1
 op: mul_mat
-sources: [mma.tn, mat_vec.tn, general.tn, decode.tn, sixteen.tn, split.tn, tiled.tn, packed_general.tn, choices.tn]
+sources:
+  [mul_mat.tn, mma.tn, mat_vec.tn, general.tn, decode.tn, sixteen.tn, split.tn, tiled.tn, packed_general.tn, choices.tn]
 batch: [x, y]
 broadcast: [w]
 admits:

@@ -1,7 +1,7 @@
 # Two products over one x, each split by rows into two outputs. docs/projections.md has its types and its accuracy.
 version: 1
 op: attn_input_proj
-sources: [attn_fused.tn, attn_split.tn]
+sources: [attn_input_proj.tn, attn_fused.tn, attn_split.tn]
 operands: [query_key, gate_value, x, q, k, gate, v]
 admits:
   # Beyond this, the workspace's size might not fit 63 bits.

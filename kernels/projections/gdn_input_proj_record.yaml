@@ -1,7 +1,7 @@
 # The input of a gated delta-net layer, with its columns recorded. docs/projections.md has its operands.
 version: 1
 op: gdn_input_proj_record
-sources: [gdn_fused.tn, gdn_convolve.tn]
+sources: [gdn_input_proj.tn, gdn_fused.tn, gdn_convolve.tn]
 operands: [qk, value_z, x, conv, state, initial_slot, valid, record, q, k, v, z]
 merge: {T: [B, W]}
 admits:

@@ -1,7 +1,7 @@
 # The input of a gated delta-net layer, with a snapshot after each token. docs/projections.md has its operands.
 version: 1
 op: gdn_input_proj_snapshot
-sources: [gdn_fused.tn, gdn_convolve.tn]
+sources: [gdn_input_proj.tn, gdn_fused.tn, gdn_convolve.tn]
 operands: [qk, value_z, x, conv, state, initial_slot, valid, snapshot_slot, q, k, v, z]
 merge: {T: [B, W]}
 admits:

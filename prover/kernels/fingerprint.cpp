@@ -22,7 +22,7 @@ size_t lengthBefore(const Tokens& tokens, const Location& next) {
 // Types always count, since a value can have one whose name is not written.
 bool countsOnlyByName(const ast::Declaration& declaration) {
   return std::holds_alternative<ast::Function>(declaration) || std::holds_alternative<ast::Constant>(declaration) ||
-         std::holds_alternative<NamedContract>(declaration);
+         std::holds_alternative<NamedContract>(declaration) || std::holds_alternative<ast::Op>(declaration);
 }
 
 // It takes each struct apart, so that a new field does not compile until it is hashed.
@@ -75,7 +75,9 @@ class TableHasher {
     for (const Step& step : route.listSteps()) kernels.insert(step.kernel.text);
   }
   void add(const RouteTable& table) {
-    const auto& [op, sources, admits, routes, operands, model, batch, broadcast, invariantRoutes, merge] = table;
+    // The declaration counts through the op's name.
+    const auto& [op, sources, admits, routes, operands, model, batch, broadcast, invariantRoutes, merge, declaration,
+                 isBound] = table;
     addAll(op, admits, routes, operands, model, batch, broadcast, invariantRoutes, merge);
   }
   template <class Item>
@@ -99,6 +101,7 @@ Fingerprints::Fingerprints(Sources& sources, const Program& program) : usersName
   std::map<std::string, std::vector<size_t>> files;
   for (size_t i = 0; i < declarations.size(); ++i) {
     files[ast::locationOf(declarations[i]).file].push_back(i);
+    if (std::holds_alternative<ast::Op>(declarations[i])) declaredOps_.insert(ast::nameOf(declarations[i]));
     if (countsOnlyByName(declarations[i])) named_.emplace(ast::nameOf(declarations[i]), i);
   }
   parts_.resize(declarations.size());
@@ -142,6 +145,7 @@ Digest Fingerprints::ofRoutes(const RouteTable& table) const {
   TableHasher parts(usersNames_);
   parts.addAll(table);
   for (const std::string& kernel : parts.kernels) parts.words.erase(kernel);
+  if (declaredOps_.contains(table.op.text)) parts.words.insert(table.op.text);
   return ofReach(parts.hasher, parts.words, /*withPlaces=*/false);
 }
 

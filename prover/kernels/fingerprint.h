@@ -34,6 +34,7 @@ class Fingerprints {
   // The parts that count only where they are named. A name that the user and the library both declare reaches both.
   std::multimap<std::string, size_t, std::less<>> named_;
   std::set<std::string> usersNames_;
+  std::set<std::string> declaredOps_;
 };
 
 }  // namespace tenon

@@ -90,7 +90,7 @@ class Worker {
 
 // Whether a launch can pass all of a motif's parameters and its result.
 bool canRunAlone(const Program& program, const std::string& entry, const ast::Function& motif) {
-  if (motif.isOpen()) return false;
+  if (motif.isOpen() || motif.isForReferences) return false;
   try {
     const Signature signature = signatureOf(program, motif);
     const ast::Codec* codec = program.findCodec(entry.substr(0, entry.find('.')));

@@ -21,7 +21,9 @@ std::vector<std::string> entriesOf(const Program& program, const std::string& pa
   std::vector<std::string> entries;
   for (const ast::Declaration& declaration : program.declarations()) {
     if (ast::locationOf(declaration).file != path) continue;
-    if (const auto* function = std::get_if<ast::Function>(&declaration)) entries.push_back(function->name);
+    if (const auto* function = std::get_if<ast::Function>(&declaration);
+        function != nullptr && !function->isForReferences)
+      entries.push_back(function->name);
     const auto* codec = std::get_if<ast::Codec>(&declaration);
     if (codec == nullptr) continue;
     for (const std::string& type : program.typesOf(*codec)) {

@@ -23,6 +23,8 @@ struct Mentions {
   void add(const std::vector<ast::Stmt>& body) {
     for (const ast::Stmt& stmt : body) {
       for (const Expr& expr : stmt.exprs) add(expr);
+      if (stmt.type) add(*stmt.type);
+      if (stmt.motif) add(stmt.motif->body);
       add(stmt.body);
       add(stmt.orElse);
     }

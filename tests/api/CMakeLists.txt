@@ -13,7 +13,7 @@ tenon_api_objects(mock mock.cpp)
 target_compile_definitions(tenon_api_mock PRIVATE TENON_MOCK_DRIVER="$<TARGET_FILE:tenon_mock_driver>")
 add_dependencies(tenon_api_mock tenon_mock_driver)
 
-tenon_test(api SOURCES calls_test.cpp simulator.cpp USES tenon_api_results tenon_shared)
+tenon_test(api SOURCES calls_test.cpp signatures_test.cpp simulator.cpp USES tenon_api_results tenon_shared)
 tenon_test(api-driver SOURCES driver_test.cpp heap.cpp USES tenon_api_mock tenon_shared)
 add_test(NAME api-no-nvrtc COMMAND test-api-driver [no-nvrtc] WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 set_tests_properties(api-no-nvrtc PROPERTIES ENVIRONMENT TENON_NVRTC=${CMAKE_CURRENT_BINARY_DIR}/none)

@@ -192,7 +192,7 @@ TEST_CASE("a file that cannot be loaded gives the reason") {
   CHECK_THAT(invalidBecause([&] { context.load("model.gguf"); }), Contains("does not end in"));
 
   // A body is first read for the types of a request.
-  context.load("fill.tn", fillWith("1").c_str());
+  context.load("fill.tn", fillWith("N").c_str());
   CHECK_THAT(failureOf(TENON_BAD_SOURCE, [&] { context.refusal("fill", {unplaced("f32", {1})}); }).what(),
              Contains("[type]"));
 }

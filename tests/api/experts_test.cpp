@@ -4,10 +4,22 @@
 #include <set>
 
 #include "tests/api/support.h"
-#include "tools/reference/experts.h"
+#include "tests/reference/products.h"
 
 namespace tenon {
 namespace {
+
+struct Experts {
+  HostTensor router;
+  HostTensor gate;
+  HostTensor up;
+  HostTensor down;
+
+  void name(const std::string& prefix, NamedTensors& operands) const {
+    operands.insert(
+        {{prefix + "router", router}, {prefix + "gate", gate}, {prefix + "up", up}, {prefix + "down", down}});
+  }
+};
 
 void requirePassed(const Comparison& comparison) {
   INFO(comparison.message);
@@ -100,7 +112,10 @@ TEST_CASE("a frozen plan of sparse_moe replays with other tokens, which choose o
       ids.poison();
       workspace.poison();
       replay.run();
-      requirePassed(checkSparseMoe(routed, shared, input, ids.fetch(), residual, y.fetch()));
+      NamedTensors operands{{"x", input}, {"ids", ids.fetch()}, {nameBefore("y"), residual}, {"y", y.fetch()}};
+      routed.name("", operands);
+      shared.name("shared_", operands);
+      requirePassed(builtinReference("sparse_moe").check(operands));
       choices.insert(decodeTensor(ids.fetch()));
     }
     CHECK(choices.size() > 1);

@@ -5,7 +5,7 @@
 
 #include "runtime/cuda/library.h"
 #include "tests/api/support.h"
-#include "tools/reference/mul_mat.h"
+#include "tests/reference/products.h"
 
 namespace tenon {
 

@@ -36,7 +36,7 @@ class Layer {
 
   void check(const std::string& op, NamedTensors all = {}) const {
     for (const auto& [name, operand] : operands_) all[name] = known_.contains(name) ? known_.at(name) : operand.fetch();
-    const Comparison comparison = findReference(op)(all);
+    const Comparison comparison = builtinReference(op).check(all);
     INFO(comparison.message);
     CHECK(comparison.passed);
   }

@@ -3,7 +3,7 @@
 
 #include "tests/api/support.h"
 #include "tests/random.h"
-#include "tools/reference/mul_mat.h"
+#include "tests/reference/products.h"
 
 namespace tenon {
 namespace {

@@ -27,7 +27,7 @@ std::string spellRanges(std::span<const Measurement> rows) {
 TEST_CASE("a measurement survives its CSV") {
   const std::string text = csvHeader() +
                            "H100,tenon-packed,q4_K,5120,6144,8,17694720,9.50,7.00,a + b,ROWS=32 WARPS=4,64,8,210.25,"
-                           "0.0021,0,wrong,1,mul_mat_id,E=8 U=2\n";
+                           "0.0021,0,wrong,1,mul_mat_id,E=8 U=2,T\n";
   const std::vector<Measurement> rows = parseCsv(text, "times.csv");
   REQUIRE(rows.size() == 1);
   CHECK(rows[0].candidate() == "a + b<ROWS=32, WARPS=4>");

@@ -2,7 +2,7 @@
 #include <future>
 
 #include "tests/ggml/builder.h"
-#include "tools/reference/mul_mat.h"
+#include "tests/reference/products.h"
 
 namespace tenon::ggml {
 namespace {

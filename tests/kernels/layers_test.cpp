@@ -15,7 +15,7 @@ HostTensor tensorOf(const std::string& type, const Shape& shape, const std::vect
 class Layer {
  public:
   explicit Layer(const std::string& op, std::map<std::string, double> floats = {})
-      : reference_(findReference(op)), rig_(builtinOp(op)), floats_(std::move(floats)) {}
+      : reference_(builtinReference(op)), rig_(builtinOp(op)), floats_(std::move(floats)) {}
 
   // Gives y, once the reference has passed it, and has failed it with one value changed.
   std::vector<double> run(Call call) {
@@ -29,7 +29,7 @@ class Layer {
     REQUIRE_THAT(outcome.problem(), isEmpty());
     for (const auto& [name, tensor] : outcome.inputs) tensors[name] = tensors[nameBefore(name)] = tensor;
     for (const auto& [name, tensor] : outcome.outputs) tensors[name] = tensor;
-    const Comparison comparison = reference_(tensors);
+    const Comparison comparison = reference_.check(tensors);
     INFO(outcome.instance.spelling() << ": " << comparison.message);
     CHECK(comparison.passed);
 
@@ -38,12 +38,12 @@ class Layer {
     std::vector<double> wrong = values;
     wrong.back() = std::isfinite(wrong.back()) ? 2 * std::abs(wrong.back()) + 1 : 0;
     tensors["y"] = encodeTensor(*y.format, y.shape, wrong);
-    CHECK_FALSE(reference_(tensors).passed);
+    CHECK_FALSE(reference_.check(tensors).passed);
     return values;
   }
 
  private:
-  Reference reference_;
+  const Reference& reference_;
   Rig rig_;
   std::map<std::string, double> floats_;
 };

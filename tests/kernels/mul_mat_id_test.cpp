@@ -4,8 +4,8 @@
 
 #include "dispatcher/invariance.h"
 #include "tests/kernels/support.h"
+#include "tests/reference/products.h"
 #include "tools/data/experts.h"
-#include "tools/reference/experts.h"
 
 namespace tenon {
 namespace {

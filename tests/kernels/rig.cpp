@@ -192,7 +192,7 @@ std::string firstDifference(const HostTensor& actual, const HostTensor& expected
 Comparison compareWithReference(const std::string& op, const Outcome& outcome) {
   NamedTensors operands = outcome.outputs;
   for (const auto& [name, input] : outcome.inputs) operands[operands.contains(name) ? nameBefore(name) : name] = input;
-  return findReference(op)(operands);
+  return builtinReference(op).check(operands);
 }
 
 std::string problemOf(const std::string& op, const Outcome& outcome) {

@@ -4,7 +4,6 @@
 
 #include "dispatcher/invariance.h"
 #include "tests/kernels/support.h"
-#include "tools/reference/experts.h"
 
 namespace tenon {
 namespace {

@@ -121,7 +121,7 @@ TEST_CASE("the fused ops are right on each kind of route", "[steps]") {
     REQUIRE_THAT(outcome.problem(), isEmpty());
     if (outcome.inputs.contains("y")) outcome.outputs[nameBefore("y")] = outcome.inputs.at("y");
     outcome.outputs.merge(outcome.inputs);
-    const Comparison comparison = findReference(op)(outcome.outputs);
+    const Comparison comparison = builtinReference(op).check(outcome.outputs);
     INFO(comparison.message);
     CHECK(comparison.passed);
   }

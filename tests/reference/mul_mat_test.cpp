@@ -1,10 +1,8 @@
 // The check of mul_mat accepts right results and, above all, rejects wrong ones.
-#include "tools/reference/mul_mat.h"
-
 #include <cmath>
 
 #include "tests/data/support.h"
-#include "tools/reference/reference.h"
+#include "tests/reference/products.h"
 
 namespace tenon {
 namespace {
@@ -97,7 +95,7 @@ TEST_CASE("a narrow output adds its rounding and no more") {
 }
 
 TEST_CASE("NaN passes only for NaN") {
-  Tally lost(Element::F32, {});
+  Tally lost(Element::F32, 1e-5, 0);
   lost.add(0, NAN, 1, 1);
   CHECK(std::isinf(lost.finish("y", {1}).relativeError));
   CHECK_FALSE(passes("f32", 1, 1, NAN));
@@ -128,22 +126,21 @@ TEST_CASE("empty products pass, and K = 0 needs zeros") {
 
 TEST_CASE("operands that are no product are refused") {
   const Product product("f32", "f32", 2, 3, 4);
-  CHECK_THROWS_WITH(checkMulMat(product.w, product.x, product.x), Contains("not w[3, 4], x[2, 4] and y[2, 4]"));
-  CHECK_THROWS_WITH(product.check("i32"), Contains("not i32"));
+  const Comparison misshapen = checkMulMat(product.w, product.x, product.x);
+  CHECK((misshapen.isOutside && !misshapen.passed));
   const HostTensor opaque =
       makeTensor(format("i64"), {3, 4}, [](auto bytes) { std::ranges::fill(bytes, std::byte{}); });
   CHECK_THROWS_WITH(checkMulMat(opaque, product.x, randomTensor(format("f32"), {2, 3}, 1)), Contains("no decoder"));
 }
 
 TEST_CASE("references are found by op, and take operands by name") {
-  CHECK(findReference("mat_vec") == nullptr);
-  const Reference reference = findReference("mul_mat");
-  REQUIRE(reference != nullptr);
+  CHECK_THROWS_WITH(builtinReference("pack"), "pack has no reference");
+  const Reference& reference = builtinReference("mul_mat");
   const Product product("q4_0", "f16", 2, 3, 32);
   NamedTensors operands = {{"w", product.w}, {"x", product.x}};
-  CHECK_THROWS_WITH(reference(operands), Contains("'y'"));
+  CHECK_THROWS_WITH(reference.check(operands), Contains("'y'"));
   operands["y"] = encodeTensor(format("f32"), {2, 3}, product.y);
-  CHECK(reference(operands).passed);
+  CHECK(reference.check(operands).passed);
 }
 
 HostTensor f32s(const Shape& shape, const Values& values) { return encodeTensor(format("f32"), shape, values); }
@@ -153,7 +150,7 @@ TEST_CASE("neighbouring slices of x share a slice of w") {
   const HostTensor x = f32s({4, 1, 1}, {1, 2, 3, 4});
   CHECK(checkMulMat(w, x, f32s({4, 1, 1}, {1, 2, 30, 40})).passed);
   CHECK_FALSE(checkMulMat(w, x, f32s({4, 1, 1}, {1, 20, 3, 40})).passed);
-  CHECK_THROWS_WITH(checkMulMat(f32s({3, 1, 1}, {1, 2, 3}), x, x), Contains("mul_mat takes"));
+  CHECK_THROWS_WITH(checkMulMat(f32s({3, 1, 1}, {1, 2, 3}), x, x), Contains("'w' has 3 slices"));
 }
 
 TEST_CASE("a large addend does not hide a wrong product") {

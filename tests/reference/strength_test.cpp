@@ -14,9 +14,9 @@ using Numbers = std::vector<double>;
 HostTensor floats(const Shape& shape, const Numbers& values) { return encodeTensor(format("f32"), shape, values); }
 HostTensor scalar(double value) { return floats({}, {value}); }
 
-bool passes(std::string_view op, NamedTensors operands, const Shape& shape, const Numbers& y) {
+bool passes(const std::string& op, NamedTensors operands, const Shape& shape, const Numbers& y) {
   operands["y"] = floats(shape, y);
-  return findReference(op)(operands).passed;
+  return builtinReference(op).check(operands).passed;
 }
 
 Numbers times(Numbers values, double factor) {

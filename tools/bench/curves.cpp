@@ -50,7 +50,7 @@ Curve curveOf(const std::string& label, const Times& times, const Times& floors,
 
 Panel panelOf(const Measurement& first, std::span<const Measurement> rows, const std::set<std::string>& outsiders) {
   const auto isUsable = [&](const Measurement& row) {
-    return row.isGood() && row.t > 0 && isSameGpu(row.gpu, first.gpu);
+    return row.isGood() && row.t > 0 && row.varied == first.varied && isSameGpu(row.gpu, first.gpu);
   };
   const bool isSearch = llvm::any_of(rows, [](const Measurement& row) { return !row.isTaken; });
   Times floors;
@@ -73,7 +73,7 @@ Panel panelOf(const Measurement& first, std::span<const Measurement> rows, const
       times[row.peer][row.t][{row.n, row.k}] = row.us;
     }
   }
-  Panel panel{first.format};
+  Panel panel{first.format, {}, first.varied};
   for (const auto& [label, points] : times) {
     if (Curve curve = curveOf(label, points, floors, shapes); !curve.ratios.empty())
       panel.curves.push_back(std::move(curve));
@@ -106,7 +106,8 @@ std::vector<Panel> summarize(std::span<const Measurement> rows) {
 
 std::string tabulate(std::span<const Panel> panels) {
   std::set<int64_t> tokens;
-  size_t width = std::string_view("time / floor at T =").size();
+  const std::string corner = concat("time / floor at ", panels.empty() ? "T" : panels.front().varied, " =");
+  size_t width = corner.size();
   for (const Panel& panel : panels) {
     for (const Curve& curve : panel.curves) {
       for (const auto& [t, ratio] : curve.ratios) tokens.insert(t);
@@ -119,7 +120,7 @@ std::string tabulate(std::span<const Panel> panels) {
     for (const int64_t t : tokens) text << std::setw(7) << cellAt(t) << " |";
     text << "\n";
   };
-  line("time / floor at T =", std::identity());
+  line(corner, std::identity());
   line("---", [](int64_t) { return "---"; });
   for (const Panel& panel : panels) {
     for (const Curve& curve : panel.curves) {

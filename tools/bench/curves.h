@@ -16,6 +16,7 @@ struct Curve {
 struct Panel {
   std::string format;
   std::vector<Curve> curves = {};
+  std::string varied = "T";
 };
 
 // Whether the words of one name stand in the other: `H100` names `NVIDIA H100 80GB HBM3`, and `H10` does not.

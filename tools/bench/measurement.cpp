@@ -45,6 +45,7 @@ void forEachColumn(Row& row, Visit visit) {
   visit("version", row.version);
   visit("op", row.op);
   visit("dimensions", row.dimensions);
+  visit("varied", row.varied);
 }
 
 std::string spell(std::string text) {
@@ -145,6 +146,7 @@ std::vector<Measurement> parseCsv(std::string_view text, const std::string& name
       if (index < header.size() && !parse(fields[index], value))
         failUsage(name, ":", line + 1, ": ", quote(fields[index]), " is no value of the column '", column, "'");
     });
+    if (row.varied.empty()) row.varied = Measurement().varied;
     if (const Format* format = findFormat(row.format)) row.format = format->name;
   }
   return rows;

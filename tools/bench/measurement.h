@@ -48,7 +48,8 @@ struct Measurement {
   Status status = Status::Ok;
   int64_t version = kCsvVersion;
   std::string op = {};
-  Values dimensions = {};  // those that the sweep does not vary
+  Values dimensions = {};    // those that the sweep does not vary
+  std::string varied = "T";  // the one whose value `t` is
 
   bool isOwn() const { return peer == kOwnPeer || peer == kOwnPackedPeer; }
   bool isGood() const { return status == Status::Ok && us > 0; }

@@ -66,6 +66,8 @@ HostTensor takeSample(const PlacedTensor& tensor, std::span<const Indices* const
 }
 
 bool hasUnwritten(const PlacedTensor& tensor) {
+  const Format& format = tensor.format();
+  if (!format.element || !isFloat(*format.element) || format.blockBytes == 1) return false;
   const Shape& shape = tensor.shape();
   const int64_t length = rowLength(shape);
   const int64_t stride = shape.size() < 2 ? 0 : tensor.layout().strides[shape.size() - 2];

@@ -22,7 +22,7 @@ Indices sampleTokens(int64_t t);
 // The values at these indices of each axis; null stands for a whole axis. The format must be an element type.
 HostTensor takeSample(const PlacedTensor& tensor, std::span<const Indices* const> axes);
 
-// Whether a value is still poison. The format must be a float type.
+// Whether a value is still poison. That shows only in floats of 16 or 32 bits.
 bool hasUnwritten(const PlacedTensor& tensor);
 
 }  // namespace tenon

@@ -65,12 +65,13 @@ void emitRoute(YAML::Emitter& yaml, const TunedRoute& tuned, const std::string& 
   const auto& [route, types, range, extents] = tuned;
   const Measurement& winner = range.winner;
   yaml << YAML::BeginMap;
-  emitSteps(yaml, route, general, concat(std::fixed, std::setprecision(2), winner.us, " us at T = ", winner.t));
+  emitSteps(yaml, route, general,
+            concat(std::fixed, std::setprecision(2), winner.us, " us at ", winner.varied, " = ", winner.t));
   if (route.hasCalls()) emitList(yaml, "calls", callees);
   yaml << YAML::Key << "types" << YAML::Value << YAML::Flow << types;
   yaml << YAML::Key << "when" << YAML::Value
-       << concat(join(extents, ", ", [](const auto& each) { return concat(each.first, " == ", each.second); }),
-                 ", range(T, ", range.first, ", ", range.last, "), arch == ", arch);
+       << concat(join(extents, "", [](const auto& each) { return concat(each.first, " == ", each.second, ", "); }),
+                 "range(", winner.varied, ", ", range.first, ", ", range.last, "), arch == ", arch);
   if (!winner.tuning.empty()) yaml << YAML::Key << "tune" << YAML::Value << YAML::Flow << winner.tuning;
   yaml << YAML::EndMap;
 }

@@ -24,7 +24,7 @@ Exit lintOrSuggest(const Options& options, Report& report) {
 Exit benchOneOrMany(const Options& options, Report& report) {
   const bool isSweep = !options.formats.empty() || !options.shapes.empty() || !options.tokens.empty() ||
                        !options.fromFiles.empty() || !options.peerFiles.empty() || !options.csvFile.empty() ||
-                       !options.svgFile.empty();
+                       !options.svgFile.empty() || !options.vary.empty();
   return isSweep ? benchSweep(options, report) : bench(options, report);
 }
 
@@ -37,7 +37,7 @@ class CommandLine {
 
     CLI::App* command = addRequest("run", "Compile and run a kernel, a motif or an op", run);
     addDevice(command);
-    command->add_flag("--check", options_.check, "Compare a built-in op with its FP64 reference");
+    command->add_flag("--check", options_.check, "Compare the outputs with the op's reference");
     addList(command, "--out", options_.outputs, "y=FILE.npy", "Save an output")->delimiter('\0');
 
     addDevice(addRequest("explain", "Show the route that a request takes, or its refusal", explain));
@@ -65,7 +65,8 @@ class CommandLine {
     addList(command, "--type", options_.types, "x=f16", "Types, by operand or by type parameter");
     command->add_flag("--packed", options_.packed, "Tune for packed weights");
     addOne(command, "--entry", options_.entry, "NAME", "Try only this kernel");
-    addList(command, "--set", options_.set, "WARPS=4", "Try only these tuning values; or N, K and T");
+    addList(command, "--set", options_.set, "WARPS=4",
+            "Dimensions and scalars; of tuning values, the only ones to try");
     addList(command, "--fill", options_.fills, "valid=512", "An input whose values are all the same");
     addOne(command, "--arch", options_.arch, "sm_90", "With --from, that of the GPU (default: sm_90)");
 
@@ -218,11 +219,13 @@ class CommandLine {
   void addSurvey(CLI::App* command, const char* fromHelp) {
     addList(command, "--formats", options_.formats, "q4_0,q6_K", "Formats of the weights");
     addList(command, "--shapes", options_.shapes, "NxK", "Shapes of the weights; 'baseline' is five (the default)");
-    addList(command, "--tokens", options_.tokens, "1-4,16", "Values of T, and ranges of them");
+    addList(command, "--tokens", options_.tokens, "1-4,16", "Numbers of tokens, and ranges of them");
+    addOne(command, "--vary", options_.vary, "S=512..32768", "Another dimension in place of the tokens; '..' doubles")
+        ->excludes("--tokens");
     command->add_flag("--no-overlap", options_.noOverlap, "Let no launch start before the previous one has ended");
     addOne(command, "--csv", options_.csvFile, "FILE", "Write a row for each candidate that is timed");
     addList(command, "--from", options_.fromFiles, "CSV", fromHelp)
-        ->excludes("--formats", "--shapes", "--tokens", "--csv");
+        ->excludes("--formats", "--shapes", "--tokens", "--vary", "--csv");
   }
 
   void addDevice(CLI::App* command) {

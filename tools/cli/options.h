@@ -28,6 +28,7 @@ struct Options {
   std::vector<std::string> formats;
   std::vector<std::string> shapes;
   std::vector<std::string> tokens;
+  std::string vary;
   std::vector<std::string> fromFiles;
   std::vector<std::string> peerFiles;
   std::string csvFile;

@@ -1,2 +1,3 @@
-tenon_library(tenon_reference SOURCES comparison.cpp experts.cpp layers.cpp mul_mat.cpp projections.cpp reference.cpp
-                                      USES tenon_data)
+tenon_mlir_library(tenon_reference SOURCES array.cpp comparison.cpp independence.cpp machine.cpp reference.cpp
+                   slice.cpp translate.cpp USES tenon_data tenon_runtime)
+set_source_files_properties(array.cpp comparison.cpp machine.cpp reference.cpp slice.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)

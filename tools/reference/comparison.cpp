@@ -2,6 +2,7 @@
 #include "tools/reference/comparison.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <iomanip>
 #include <limits>
@@ -27,100 +28,110 @@ FloatRange rangeOf(Element element) {
 
 double ratio(double error, double limit) { return error == 0 ? 0 : error / limit; }
 
-// `counted` is what there would be too few of for the limit on the norm.
-std::string messageOf(const Comparison& result, std::string_view name, std::string_view counted) {
-  if (result.outputs == 0) return "there are no outputs";
-  const OutputError& worst = result.worst;
-  std::string norm = result.normApplies ? concat(std::setprecision(3), "limit ", result.relativeLimit)
-                                        : concat("no limit below ", result.tolerance.leastOutputs, " ", counted);
-  if (std::isinf(result.relativeLimit)) norm = "only each output has a limit";
-  const std::string failures =
-      result.failedOutputs == 0 ? "" : concat(result.failedOutputs, " of ", result.outputs, " outputs are wrong; ");
-  return concat(failures, std::setprecision(3), "relative error ", result.relativeError, " (", norm, "); the worst is ",
-                name, "[", join(worst.index), "] = ", std::setprecision(8), worst.value, " against ", worst.reference,
-                ", at ", std::setprecision(3), worst.share, " times its limit");
+std::vector<int64_t> placeOf(int64_t index, const Shape& shape) {
+  std::vector<int64_t> place(shape.size());
+  for (size_t axis = shape.size(); axis-- > 0; index /= shape[axis]) place[axis] = index % shape[axis];
+  return place;
+}
+
+std::string describe(const OutputError& worst, std::string_view name) {
+  const std::string share = worst.limit ? concat(", at ", std::setprecision(3), worst.share, " times its limit") : "";
+  return concat("the worst is ", name, "[", join(worst.index), "] = ", std::setprecision(8), worst.value, " against ",
+                worst.reference, share);
 }
 
 }  // namespace
 
-Tally::Tally(Element output, Tolerance tolerance) : output_(output), tolerance_(tolerance) {}
+bool Tally::Norm::holds() const { return std::sqrt(errors) <= std::sqrt(allowed) + std::sqrt(roundings); }
+double Tally::Norm::error() const { return ratio(std::sqrt(errors), std::sqrt(references)); }
+double Tally::Norm::limit() const { return (std::sqrt(allowed) + std::sqrt(roundings)) / std::sqrt(references); }
 
-// Half the distance between neighbouring values of the output type. The tolerances are stated for f32 outputs, so those
-// get only what no f32 can avoid: the rounding of a subnormal.
-double Tally::roundingAt(double magnitude) const {
+// Half the distance between neighbouring values of the output type. Limits are stated for f32 outputs, so those get
+// only what no f32 can avoid: the rounding of a subnormal, or of a value that has no other error.
+double Tally::roundingAt(double magnitude, bool isExact) const {
+  if (!isFloat(output_)) return 0;
   const FloatRange range = rangeOf(output_);
-  const int exponent = output_ == Element::F32 ? range.leastExponent : std::ilogb(std::min(magnitude, range.overflow));
+  const int exponent =
+      output_ == Element::F32 && !isExact ? range.leastExponent : std::ilogb(std::min(magnitude, range.overflow));
   return std::ldexp(0.5, std::max(exponent, range.leastExponent) - range.fractionBits);
 }
 
-void Tally::remember(double reference) {
-  if (std::ssize(distinct_) < tolerance_.leastOutputs) distinct_.insert(reference);
+void Tally::rank(int64_t index, const OutputError& error) {
+  const auto badness = [](const OutputError& each) {
+    return std::pair(each.share, each.limit ? 0 : std::fmax(std::abs(each.value - each.reference), 0));
+  };
+  if (worstIndex_ >= 0 && badness(error) <= badness(worst_)) return;
+  worstIndex_ = index;
+  worst_ = error;
 }
 
-void Tally::add(int64_t index, double value, double reference, double scale) {
-  double limit = tolerance_.output * scale;
+void Tally::add(int64_t index, double value, double reference, std::optional<double> limit) {
+  if (!limit && (accuracy_ == 0 || !isFloat(output_))) limit = 0;
+  const double reach = limit.value_or(std::isinf(accuracy_) ? 0 : accuracy_ * std::abs(reference));
   double share = 0;
   if (!std::isfinite(reference) || std::isnan(value)) {
     share = value == reference || (std::isnan(value) && std::isnan(reference)) ? 0 : kInfinity;
   } else if (std::isinf(value)) {
-    share = ratio(std::max(0.0, rangeOf(output_).overflow - (value > 0 ? reference : -reference)), limit);
+    share = ratio(std::max(0.0, rangeOf(output_).overflow - (value > 0 ? reference : -reference)), reach);
   } else {
     const double error = std::abs(value - reference);
     // What was rounded may lie in the binade above the reference's.
-    const double rounding = roundingAt(std::min(std::abs(value), std::abs(reference) + limit));
-    limit += rounding;
-    share = ratio(error, limit);
-    errorSquares_ += error * error;
-    referenceSquares_ += reference * reference;
-    roundingSquares_ += rounding * rounding;
-    remember(reference);
+    const double rounding = roundingAt(std::min(std::abs(value), std::abs(reference) + reach), limit == 0);
+    if (limit != 0) {
+      norm_.errors += error * error;
+      norm_.references += reference * reference;
+      norm_.allowed += std::isinf(accuracy_) ? kInfinity : accuracy_ * reference * accuracy_ * reference;
+      norm_.roundings += rounding * rounding;
+      if (!normApplies()) distinct_.insert(std::bit_cast<uint64_t>(reference + 0.0));
+    }
+    if (limit) share = ratio(error, *limit += rounding);
   }
   ++outputs_;
   if (share > 1) ++failedOutputs_;
-  if (worstIndex_ < 0 || share > worst_.share) {
-    worstIndex_ = index;
-    worst_ = {.value = value, .reference = reference, .limit = limit, .share = share};
-  }
+  rank(index, {.value = value, .reference = reference, .limit = limit, .share = share});
 }
 
 void Tally::merge(const Tally& other) {
   outputs_ += other.outputs_;
   failedOutputs_ += other.failedOutputs_;
-  errorSquares_ += other.errorSquares_;
-  referenceSquares_ += other.referenceSquares_;
-  roundingSquares_ += other.roundingSquares_;
-  for (const double reference : other.distinct_) remember(reference);
-  if (worstIndex_ < 0 || other.worst_.share > worst_.share) {
-    worstIndex_ = other.worstIndex_;
-    worst_ = other.worst_;
-  }
+  norm_ = {norm_.errors + other.norm_.errors, norm_.references + other.norm_.references,
+           norm_.allowed + other.norm_.allowed, norm_.roundings + other.norm_.roundings};
+  for (auto each = other.distinct_.begin(); each != other.distinct_.end() && !normApplies(); ++each)
+    distinct_.insert(*each);
+  if (!failedRow_) failedRow_ = other.failedRow_;
+  if (other.worstIndex_ >= 0) rank(other.worstIndex_, other.worst_);
 }
 
-Comparison Tally::finish(std::string_view name, const Shape& shape, int64_t independent) const {
-  const double norm = std::sqrt(referenceSquares_);
-  const int64_t least = tolerance_.leastOutputs;
-  const int64_t distinct = std::ssize(distinct_);
-  Comparison result = {.tolerance = tolerance_,
-                       .outputs = outputs_,
-                       .failedOutputs = failedOutputs_,
-                       .relativeError = ratio(std::sqrt(errorSquares_), norm),
-                       .relativeLimit = tolerance_.norm + (norm == 0 ? 0 : std::sqrt(roundingSquares_) / norm),
-                       .normApplies = std::min(distinct, independent) >= least,
-                       .worst = worst_};
-  if (std::isinf(worst_.share) && !std::isfinite(worst_.value)) result.relativeError = kInfinity;
-  result.passed = failedOutputs_ == 0 && (!result.normApplies || result.relativeError <= result.relativeLimit);
-  if (outputs_ > 0) {
-    result.worst.index.resize(shape.size());
-    int64_t rest = worstIndex_;
-    for (size_t axis = shape.size(); axis-- > 0;) {
-      result.worst.index[axis] = rest % shape[axis];
-      rest /= shape[axis];
-    }
+void Tally::mergeRow(const Tally& row, int64_t firstIndex) {
+  if (!failedRow_ && row.normApplies() && !row.norm_.holds()) failedRow_ = {firstIndex, row.norm_};
+  merge(row);
+}
+
+Comparison Tally::finish(std::string_view name, const Shape& shape) const {
+  Comparison result = {
+      .outputs = outputs_,
+      .failedOutputs = failedOutputs_,
+      .relativeError = std::isinf(worst_.share) && !std::isfinite(worst_.value) ? kInfinity : norm_.error(),
+      .relativeLimit = norm_.references == 0 ? accuracy_ : norm_.limit(),
+      .normApplies = normApplies(),
+      .worst = worst_,
+      .message = "there are no outputs"};
+  const bool isWholeRight = !normApplies() || norm_.holds();
+  result.passed = failedOutputs_ == 0 && isWholeRight && !failedRow_;
+  if (outputs_ == 0) return result;
+  result.worst.index = placeOf(worstIndex_, shape);
+  std::string norm = normApplies()
+                         ? concat(std::setprecision(3), "limit ", result.relativeLimit)
+                         : concat("no limit below ", least_, outputs_ < least_ ? " outputs" : " distinct outputs");
+  if (std::isinf(result.relativeLimit) || accuracy_ == 0) norm = "only each output has a limit";
+  result.message = concat(failedOutputs_ == 0 ? "" : concat(failedOutputs_, " of ", outputs_, " outputs are wrong; "),
+                          std::setprecision(3), "relative error ", result.relativeError, " (", norm, ")");
+  if (failedRow_ && isWholeRight) {
+    const std::vector<int64_t> place = placeOf(failedRow_->first, shape);
+    result.message += concat(std::setprecision(3), ", but ", failedRow_->second.error(), " in the row ", name, "[",
+                             join(std::span(place).first(place.size() - 1)), "]");
   }
-  result.message = messageOf(result, name,
-                             outputs_ < least   ? "outputs"
-                             : distinct < least ? "distinct outputs"
-                                                : "inner values");
+  result.message += "; " + describe(result.worst, name);
   return result;
 }
 

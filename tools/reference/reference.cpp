@@ -1,68 +1,107 @@
-// The ops that have a reference.
+// Finds a reference, compiles it for the operands' types, and runs it on each slice of a batch.
 #include "tools/reference/reference.h"
 
-#include "contracts/diagnostic.h"
-#include "tools/reference/experts.h"
-#include "tools/reference/layers.h"
-#include "tools/reference/mul_mat.h"
-#include "tools/reference/projections.h"
+#include "compiler/frontend/op.h"
+#include "runtime/library.h"
+#include "tools/reference/machine.h"
+#include "tools/reference/slice.h"
 
 namespace tenon {
-namespace {
 
-Comparison mulMat(const NamedTensors& operands) {
-  return checkMulMat(operand(operands, "w"), operand(operands, "x"), operand(operands, "y"));
+using reference::Slice;
+
+Reference::Reference(const Program& program, const ast::Op& op, std::unique_ptr<LoadedOp> own)
+    : own_(std::move(own)), program_(program), op_(op), declaration_(declarationOf(program, op)) {}
+
+std::unique_ptr<Reference> Reference::find(Sources& sources, const LoadedOp& loaded) {
+  const RouteTable& table = loaded.op().table();
+  if (const ast::Op* op = findDeclaration(loaded.program(), table)) {
+    const bool fits = table.declaration || table.op.location.line > 0;
+    return op->hasBody && fits ? std::make_unique<Reference>(loaded.program(), *op) : nullptr;
+  }
+  const std::string routes = table.op.location.line > 0 ? sources.findBuiltin(table.op.text + ".yaml") : "";
+  if (routes.empty()) return nullptr;
+  auto own = std::make_unique<LoadedOp>(sources, readRoutes(sources, routes));
+  const Program& program = own->program();
+  const ast::Op* op = findDeclaration(program, own->table());
+  return op != nullptr && op->hasBody ? std::make_unique<Reference>(program, *op, std::move(own)) : nullptr;
 }
 
-Comparison mulMatAdd(const NamedTensors& operands) {
-  return checkMulMatAdd(operand(operands, "w"), operand(operands, "x"), operand(operands, nameBefore("y")),
-                        operand(operands, "y"));
+const Reference& builtinReference(const std::string& op) {
+  static std::mutex mutex;
+  static Sources sources(builtinLibrary());
+  static std::map<std::string, std::pair<std::unique_ptr<LoadedOp>, std::unique_ptr<Reference>>> known;
+  const std::scoped_lock lock(mutex);
+  auto& [loaded, reference] = known[op];
+  if (!loaded) {
+    loaded = std::make_unique<LoadedOp>(sources, readRoutes(sources, findBuiltinOp(sources, op)));
+    reference = Reference::find(sources, *loaded);
+  }
+  if (!reference) failUsage(op, " has no reference");
+  return *reference;
 }
 
-Comparison mulMatBias(const NamedTensors& operands) {
-  return checkMulMatBias(operand(operands, "w"), operand(operands, "x"), operand(operands, "bias"),
-                         operand(operands, "y"));
+// A format that the program does not know is read as its decoded values.
+const reference::Routine& Reference::routineFor(const NamedTensors& operands, ReferencePart part) const {
+  TypeNames types;
+  for (const Parameter& parameter : signature_.parameters) {
+    const std::string type(reference::operandNamed(operands, parameter.name).format->name);
+    if (signature_.findTypeParameter(parameter.type) != nullptr)
+      types.try_emplace(parameter.type, program_.storageOf(type) ? type : "f32");
+  }
+  const std::scoped_lock lock(mutex_);
+  if (!routines_.contains({types, part})) {
+    Compiler compiler(program_);
+    routines_.emplace(std::pair(types, part), reference::translate(compiler.reference(op_, types, part).module()));
+  }
+  return routines_.at({types, part});
 }
 
-Comparison mulMatSwiglu(const NamedTensors& operands) {
-  return checkMulMatSwiglu(operand(operands, "gate"), operand(operands, "up"), operand(operands, "x"),
-                           operand(operands, "y"));
+Comparison Reference::check(const NamedTensors& operands) const {
+  const reference::Routine& routine = routineFor(operands, ReferencePart::Check);
+  std::map<std::string, Tally> tallies;
+  for (int64_t index = 0, count = Slice::countIn(signature_, operands); index < count; ++index) {
+    Slice slice(program_, signature_, operands, index);
+    if (const std::optional<Diagnostic> fault = reference::run(routine, slice.inputs())) {
+      const bool isOutside = fault->rule == Rule::ContractMismatch && fault->notes.empty();
+      if (!isOutside && fault->rule != Rule::Assertion) throw Error(*fault);
+      return {.passed = false,
+              .message = concat(fault->message, ", at ", describe(fault->location)),
+              .isOutside = isOutside};
+    }
+    for (const reference::Array* output : slice.outputs()) {
+      const auto unwritten = std::ranges::find(output->limits, reference::kUnwritten);
+      if (unwritten != output->limits.end() && !output->isJudged) {
+        fail(Rule::UnwrittenOutput, signature_.findParameter(output->name)->location, "the reference leaves value ",
+             unwritten - output->limits.begin(), " of '", output->name, "' unwritten");
+      }
+      const Tally tally = reference::tally(*output, index * std::ssize(output->cells));
+      if (const auto [all, isFirst] = tallies.try_emplace(output->name, tally); !isFirst) all->second.merge(tally);
+    }
+  }
+  Comparison worst{.message = "there are no outputs"};
+  for (const auto& [name, tally] : tallies) {
+    const auto badness = [](const Comparison& each) {
+      return std::tuple(!each.passed, each.outputs > 0, each.worst.share, each.relativeError);
+    };
+    if (Comparison each = tally.finish(name, operands.at(name).shape); badness(each) > badness(worst))
+      worst = std::move(each);
+  }
+  return worst;
 }
 
-Comparison mulMatId(const NamedTensors& operands) {
-  return checkMulMatId(operand(operands, "w"), operand(operands, "x"), operand(operands, "ids"),
-                       operand(operands, "y"));
-}
-
-Comparison sparseMoe(const NamedTensors& operands) {
-  const auto experts = [&](const std::string& prefix) {
-    return Experts{operand(operands, prefix + "router"), operand(operands, prefix + "gate"),
-                   operand(operands, prefix + "up"), operand(operands, prefix + "down")};
-  };
-  return checkSparseMoe(experts(""), experts("shared_"), operand(operands, "x"), operand(operands, "ids"),
-                        operand(operands, nameBefore("y")), operand(operands, "y"));
-}
-
-}  // namespace
-
-const HostTensor& operand(const NamedTensors& operands, const std::string& name) {
-  const auto found = operands.find(name);
-  if (found == operands.end()) failUsage("the reference needs an operand named '", name, "'");
-  return found->second;
-}
-
-Reference findReference(std::string_view op) {
-  static const std::map<std::string_view, Reference> kReferences = {{"attn_input_proj", checkAttnInputProj},
-                                                                    {"gdn_input_proj_record", checkGdnRecord},
-                                                                    {"gdn_input_proj_snapshot", checkGdnSnapshot},
-                                                                    {"mul_mat", mulMat},
-                                                                    {"mul_mat_add", mulMatAdd},
-                                                                    {"mul_mat_bias", mulMatBias},
-                                                                    {"mul_mat_id", mulMatId},
-                                                                    {"mul_mat_swiglu", mulMatSwiglu},
-                                                                    {"sparse_moe", sparseMoe}};
-  const auto found = kReferences.find(op);
-  return found == kReferences.end() ? findLayerReference(op) : found->second;
+HostTensor Reference::choose(const NamedTensors& operands, const std::string& output) const {
+  Slice slice(program_, signature_, operands, 0);
+  if (const std::optional<Diagnostic> fault =
+          reference::run(routineFor(operands, ReferencePart::Choice), slice.inputs()))
+    throw Error(*fault);
+  const std::vector<const reference::Array*> outputs = slice.outputs();
+  const auto chosen = std::ranges::find(outputs, output, &reference::Array::name);
+  if (chosen == outputs.end() || (*chosen)->holdsFloats)
+    fail(Rule::Type, op_.location, "the op's 'choose' writes no ids to '", output, "'");
+  std::vector<double> ids;
+  for (const double cell : (*chosen)->cells) ids.push_back(static_cast<double>(std::bit_cast<int64_t>(cell)));
+  return encodeTensor(formatOf(Element::I32), (*chosen)->shape, ids);
 }
 
 }  // namespace tenon

@@ -150,7 +150,51 @@ tenon_status tenon_read_counters(tenon_context* context, tenon_counters* counter
 tenon_status tenon_tensor_bytes(tenon_context* context, const tenon_tensor* tensor, uint64_t* bytes,
                                 tenon_error** error);
 
+/* ---- Signatures. The library allocates them, and they live as long as the context ---- */
+
+enum {
+  TENON_READ = 1,
+  TENON_WRITTEN = 2,
+  TENON_OPTIONAL = 4,   /* a request may end before it */
+  TENON_STABLE = 8,     /* see TENON_LAUNCH_DEPENDENT */
+  TENON_BATCHED = 16,   /* it has the request's batch axes */
+  TENON_BROADCAST = 32, /* it may have batch axes whose extents divide the request's */
+  TENON_DISTINCT = 64,  /* the caller promises that no entry of 0 or more stands twice */
+  TENON_SORTED = 128    /* the caller promises that no entry is less than the one before */
+};
+
+typedef struct tenon_parameter {
+  const char* name;
+  const char* type;           /* as it is written: "f32", or a type parameter such as "W", which others may share */
+  const char* const* types;   /* those that some route takes; a null pointer ends the list */
+  const char* const* extents; /* "T", "NQ + NK"; `ndim` of them */
+  int32_t ndim;               /* without batch axes; 0 for a scalar */
+  uint32_t flags;
+  double default_value; /* of an optional scalar */
+} tenon_parameter;
+
+typedef struct tenon_signature {
+  const char* name;
+  const tenon_parameter* const* parameters; /* in the order of a request */
+  size_t count;
+  const char* tokens; /* the dimension that counts tokens, or null */
+} tenon_signature;
+
+/* The built-in ops and those that were loaded, in the order of their names. A null pointer ends the list. */
+tenon_status tenon_list_ops(tenon_context* context, const char* const** names, tenon_error** error);
+
+tenon_status tenon_describe_op(tenon_context* context, const char* op, const tenon_signature** signature,
+                               tenon_error** error);
+
 /* ---- Requests: an op's name, and an array with a tensor for each of its parameters, in their order ---- */
+
+enum { TENON_MAX_SHAPE = 8 };
+
+/* Works out the shape of `tensors[index]`, batch axes too, from the others; `shape` has room for TENON_MAX_SHAPE. A
+ * view with `ndim` 0 has no shape yet, and a negative extent is not known. It reads no data but that of `int` scalars,
+ * and does not say whether the request is supported. */
+tenon_status tenon_infer_shape(tenon_context* context, const char* op, const tenon_tensor* tensors, size_t count,
+                               size_t index, int64_t* shape, int32_t* ndim, tenon_error** error);
 
 typedef struct tenon_route {
   size_t size;

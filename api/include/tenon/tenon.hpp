@@ -8,8 +8,10 @@
 #include <memory>
 #include <optional>
 #include <stdexcept>
+#include <string_view>
 #include <tenon/tenon.h>
 #include <utility>
+#include <vector>
 
 namespace tenon {
 inline namespace v1 {
@@ -122,6 +124,28 @@ class Context {
     uint64_t bytes = 0;
     detail::call(tenon_tensor_bytes, get(), &dense, &bytes);
     return bytes;
+  }
+
+  // These two live as long as the context.
+  std::vector<std::string_view> ops() const {
+    const char* const* names = nullptr;
+    detail::call(tenon_list_ops, get(), &names);
+    std::vector<std::string_view> result;
+    for (; *names != nullptr; ++names) result.emplace_back(*names);
+    return result;
+  }
+
+  const tenon_signature& signature(const char* op) const {
+    const tenon_signature* result = nullptr;
+    detail::call(tenon_describe_op, get(), op, &result);
+    return *result;
+  }
+
+  std::vector<int64_t> inferShape(const char* op, Tensors tensors, size_t index) const {
+    int64_t shape[TENON_MAX_SHAPE];
+    int32_t ndim = 0;
+    detail::call(tenon_infer_shape, get(), op, tensors.data, tensors.count, index, shape, &ndim);
+    return {shape, shape + ndim};
   }
 
   // None if the request is supported.

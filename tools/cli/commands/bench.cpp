@@ -8,41 +8,21 @@
 #include "tools/cli/request/execution.h"
 #include "tools/cli/timing/timed_op.h"
 #include "tools/cli/timing/timing.h"
+#include "tools/cli/timing/weights.h"
 
 namespace tenon::cli {
-namespace {
-
-// The inputs that are stable or of shape [N, K] or [E, N, K], or else `w`, or else the largest input.
-std::vector<size_t> findWeights(const std::vector<Operand>& operands) {
-  const auto rank = [](const Operand& each) {
-    if (each.format == nullptr || each.isWritten()) return int64_t{-1};
-    if (each.parameter->isStable || each.writtenShape() == "[N, K]" || each.writtenShape() == "[E, N, K]")
-      return INT64_MAX;
-    return each.name() == "w" ? INT64_MAX - 1 : byteSize(*each.format, each.shape);
-  };
-  const auto found = std::ranges::max_element(operands, {}, rank);
-  if (found == operands.end() || rank(*found) < 0 || valueCount(found->shape) == 0)
-    failUsage("there is no input to read, so nothing to time");
-  std::vector<size_t> indices;
-  for (const auto& [index, operand] : llvm::enumerate(operands)) {
-    if (&operand == &*found || rank(operand) == INT64_MAX) indices.push_back(index);
-  }
-  return indices;
-}
-
-}  // namespace
 
 Exit bench(const Options& options, Report& report) {
   const Target target = Target::forTiming(options);
   Job job(options, report.sources(), target.arch);
   const std::vector<Argument> sketch = job.sketch();
-  const Reference reference = options.check ? referenceFor(job) : nullptr;
+  const Reference* reference = options.check ? &referenceFor(job) : nullptr;
   report.line(job.describe(report), " on ", target.describe());
   report.json["device"] = target.kind();
   report.json["device_name"] = target.describe();
   if (!job.dispatcher().route(sketch)) return reportRefusal(job, job.dispatcher().explain(sketch), report);
 
-  const std::vector<size_t> weights = findWeights(job.operands());
+  const std::vector<size_t> weights = findRotated(job);
   Execution execution(job, options, target);
   Buffers& buffers = execution.buffers();
   const Choice& chosen = execution.choice();
@@ -51,7 +31,7 @@ Exit bench(const Options& options, Report& report) {
   std::vector<const PlacedTensor*> parts;
   parts.reserve(weights.size());
   for (const size_t index : weights) parts.push_back(&buffers.onHost(index));
-  const int64_t bytes = buffers.bytesRead(job.operands(), weights);
+  const int64_t bytes = bytesRead(job, buffers, weights);
   if (bytes == 0) failUsage("the ids name no expert, so there is nothing to time");
   const Rotation rotation(parts, bytes);
   const double floor = Floor(report.sources(), target).microseconds(rotation);
@@ -91,7 +71,7 @@ Exit bench(const Options& options, Report& report) {
   if (reference != nullptr) {
     buffers.restore();
     if (const std::optional<Diagnostic> fault = execution.run()) return report.fault(*fault);
-    if (!reportCheck(reference, execution.tensors(), report)) return report.finish("failed", Exit::Finding);
+    if (!reportCheck(*reference, execution.tensors(), report)) return report.finish("failed", Exit::Finding);
   }
   if (options.everyTuning) {
     llvm::json::Array others;

@@ -1,4 +1,4 @@
-// `tenon bench` over formats, shapes and token counts.
+// `tenon bench` over formats, shapes and the values of one dimension.
 #include <filesystem>
 #include <iomanip>
 
@@ -23,7 +23,7 @@ void listRequests(std::span<const Measurement> rows, Report& report) {
     const Measurement* best = nullptr;
     for (; end < rows.size() && rows[end].weights() == rows[first].weights() && rows[end].t == rows[first].t; ++end) {
       const Measurement& row = rows[end];
-      if (row.isTaken && row.us > 0) show(concat(describeWeights(row), " T=", row.t), row);
+      if (row.isTaken && row.us > 0) show(describeRequest(row), row);
       if (row.isGood() && (best == nullptr || row.us < best->us)) best = &row;
     }
     if (best != nullptr && !best->isTaken) show("  the best", *best);
@@ -61,9 +61,9 @@ void expectOneSweep(std::span<const Measurement> rows, const std::string& files)
     auto& byTokens = seen[row.weights()];
     const Measurement& sibling = byTokens.empty() ? row : *byTokens.begin()->second;
     const Measurement& twin = *byTokens.try_emplace(row.t, &row).first->second;
-    if (sibling.op != row.op || sibling.dimensions != row.dimensions || twin.us != row.us ||
-        twin.weightBytes != row.weightBytes)
-      failUsage(files, ": ", describeWeights(row), " T=", row.t, " does not fit the other rows; are they of one run?");
+    if (sibling.op != row.op || first->varied != row.varied || sibling.dimensions != row.dimensions ||
+        twin.us != row.us || twin.weightBytes != row.weightBytes)
+      failUsage(files, ": ", describeRequest(row), " does not fit the other rows; are they of one run?");
   }
 }
 
@@ -82,7 +82,9 @@ void reportPanels(std::span<const Panel> panels, const std::string& gpu, std::sp
   if (!peers.empty() && llvm::none_of(peers, [&](const Measurement& row) { return isSameGpu(row.gpu, gpu); }))
     report.line("no row of ", join(options.peerFiles), " was timed on ", gpu, ", so there are no peers");
   if (options.svgFile.empty()) return;
-  const std::string svg = drawSvg(panels, "Time ÷ floor against the number of tokens, on " + gpu);
+  const std::string svg = drawSvg(
+      panels, concat("Time ÷ floor against ",
+                     panels.front().varied == "T" ? "the number of tokens" : panels.front().varied, ", on ", gpu));
   writeText(options.svgFile, svg);
 }
 
@@ -97,9 +99,12 @@ Exit benchSweep(const Options& given, Report& report) {
   bool isClean = true;
   if (options.fromFiles.empty()) {
     const std::vector<Matrices> matrices = parseMatrices(options, report.sources());
-    const std::vector<int64_t> tokens = parseTokens(options, {"1", "2", "4", "8", "16", "32", "64", "512"});
+    Options plain = options;
+    plain.packed = false;
+    Job job(plain, report.sources(), kArchitectures.front());
+    const std::vector<int64_t> values = parseValues(options, SweepForm(job, options).varied, {"1..64", "512"});
     TimingRun timingRun(options, report);
-    timingRun.run(matrices, tokens);
+    timingRun.run(matrices, values);
     rows = timingRun.rows();
     isClean = timingRun.isClean();
     listRequests(rows, report);

@@ -86,8 +86,10 @@ class Linter {
       tasks_.push_back({entry, fingerprints.ofEntry(entry), &program});
   }
 
-  void addRoutes(const std::string& path, const RouteTable& table) {
-    const Program& program = ops_.emplace_back(std::make_unique<LoadedOp>(sources_, table))->program();
+  void addRoutes(const std::string& path, const RouteTable& written) {
+    const LoadedOp& loaded = *ops_.emplace_back(std::make_unique<LoadedOp>(sources_, written));
+    const Program& program = loaded.program();
+    const RouteTable& table = loaded.table();
     const Fingerprints fingerprints(sources_, program);
     const Digest key = fingerprints.ofOp(table);
     tasks_.push_back(

@@ -130,11 +130,11 @@ Exit precompileRequest(const Options& options, int capability, Report& report) {
   const auto refuse = [&] { return reportRefusal(job, job.dispatcher().explain(job.sketch()), report); };
   if (options.tokens.empty()) {
     if (!batch.add(job)) return refuse();
-  } else if (!job.op().knowsDimension("T")) {
-    failUsage("--tokens varies the dimension T, and ", job.op().name(), " has none");
+  } else if (!job.op().knowsDimension(job.op().table().tokens())) {
+    failUsage("--tokens varies the dimension ", job.op().table().tokens(), ", and ", job.op().name(), " has none");
   } else {
-    for (const int64_t tokens : parseTokens(options, {})) {
-      job.resize({{"T", tokens}});
+    for (const int64_t tokens : parseValues(options, job.op().table().tokens(), {})) {
+      job.resize({{job.op().table().tokens(), tokens}});
       if (!batch.add(job)) return refuse();
     }
   }
@@ -144,7 +144,7 @@ Exit precompileRequest(const Options& options, int capability, Report& report) {
 
 Exit precompileModel(Options options, int capability, Report& report) {
   options.modelFile = std::exchange(options.file, {});
-  const std::vector<int64_t> sizes = parseTokens(options, {"1-4096", "8192", "16384", "32768", "65536"});
+  const std::vector<int64_t> sizes = parseValues(options, "T", {"1-4096", "8192..65536"});
   const Products products(options, report.sources(), contractArch(capability));
   Batch batch(report.sources(), capability);
   llvm::json::Array refused;

@@ -71,7 +71,7 @@ Exit run(const Options& options, Report& report) {
   const std::vector<std::string> written = outputNames(job.operands());
   const Assignments files = parseAssignments("--out", options.outputs);
   expectNames("--out", files, written, "outputs of " + job.op().name());
-  const Reference reference = options.check ? referenceFor(job) : nullptr;
+  const Reference* reference = options.check ? &referenceFor(job) : nullptr;
   const std::string request = job.describe(report);
   report.json["device"] = target.kind();
   report.json["compilations"] = 0;
@@ -101,7 +101,7 @@ Exit run(const Options& options, Report& report) {
     if (tensors.contains(name)) writeNpy(path, tensors.at(name));
   }
   if (fault) return report.fault(*fault);
-  if (reference != nullptr && !reportCheck(reference, tensors, report)) return report.finish("failed", Exit::Finding);
+  if (reference != nullptr && !reportCheck(*reference, tensors, report)) return report.finish("failed", Exit::Finding);
   return report.finish("ok");
 }
 

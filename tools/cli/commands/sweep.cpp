@@ -10,7 +10,6 @@
 #include "tools/cli/request/trial.h"
 #include "tools/cli/request/witnesses.h"
 #include "tools/data/file.h"
-#include "tools/reference/reference.h"
 
 namespace tenon::cli {
 namespace {
@@ -42,7 +41,7 @@ class Sweep {
         record_(record),
         job_(options, report.sources(), target.arch),
         sampler_(job_.op(), givenTypes(), target.arch, options.seed),
-        hasReference_(!job_.isDirect() && findReference(job_.op().name()) != nullptr),
+        hasReference_(job_.reference() != nullptr),
         taken_(routes().size()) {}
 
   // Whether it passed.
@@ -222,11 +221,7 @@ std::vector<std::string> listOps(const Witnesses& earlier, const Sources& source
   for (const WitnessedCase& each : earlier.cases) {
     if (std::ranges::count(ops, each.op) == 0) ops.push_back(each.op);
   }
-  if (!ops.empty()) return ops;
-  for (const EmbeddedFile& file : sources.library()) {
-    if (file.path.ends_with(".yaml")) ops.push_back(std::filesystem::path(file.path).stem());
-  }
-  return ops;
+  return ops.empty() ? listBuiltinOps(sources) : ops;
 }
 
 }  // namespace

@@ -14,8 +14,7 @@
 namespace tenon::cli {
 namespace {
 
-bool takesWeights(const Op& op, const std::string& type) {
-  const std::string& name = op.interface().parameters[findWeightOperands(op).front()].name;
+bool takesWeights(const Op& op, const std::string& name, const std::string& type) {
   return llvm::any_of(op.chains(), [&](const Chain& chain) {
     const std::string& written = chain.signature.findParameter(name)->type;
     const TypeParameter* generic = chain.signature.findTypeParameter(written);
@@ -24,12 +23,13 @@ bool takesWeights(const Op& op, const std::string& type) {
 }
 
 // The distinct matrices of a model that the op has a type for.
-std::vector<Matrices> listMatrices(const std::string& path, const Op& op, bool isPacked, Report& report) {
+std::vector<Matrices> listMatrices(const std::string& path, const Op& op, const SweepForm& form, bool isPacked,
+                                   Report& report) {
   std::vector<Matrices> matrices;
   for (const Model::Weights& weights : readModel(path).weights) {
     const GgufTensor& tensor = weights.tensor;
     const std::string format = tensor.format == nullptr ? "" : std::string(tensor.format->name);
-    if (!takesWeights(op, isPacked ? format + "_packed" : format)) {
+    if (!takesWeights(op, form.typed.front(), isPacked ? format + "_packed" : format)) {
       report.line("left out: ", quote(tensor.name), ", whose type the op does not take", isPacked ? " packed" : "");
       continue;
     }
@@ -42,29 +42,31 @@ std::vector<Matrices> listMatrices(const std::string& path, const Op& op, bool i
   return matrices;
 }
 
-std::vector<std::pair<std::string, int64_t>> extentsOf(Job& job) {
-  std::vector<size_t> weights = findWeightOperands(job.op());
-  if (!hasSplitWeights(job.op())) weights.resize(1);
+std::vector<std::pair<std::string, int64_t>> extentsOf(Job& job, const SweepForm& form) {
   std::vector<std::pair<std::string, int64_t>> extents;
   const auto add = [&](size_t index, int axis) {
     const Operand& operand = job.operands()[index];
     extents.emplace_back(print(operand.parameter->shape.end()[axis]), operand.shape.end()[axis]);
   };
-  for (const size_t index : weights) add(index, -2);
-  add(weights.front(), -1);
-  if (hasSplitWeights(job.op())) return extents;
-  // Such as the numbers of experts and of slots, which decide as much as T does.
-  for (const Dimension& dimension : job.op().interface().dimensions) {
-    if (dimension.name != "T" && !llvm::is_contained(llvm::make_first_range(extents), dimension.name))
-      extents.emplace_back(dimension.name, job.values().at(dimension.name));
+  if (form.isSplit || form.matrix) {
+    for (const size_t index : std::span(form.held).first(form.isSplit ? form.held.size() : 1)) add(index, -2);
+    add(form.held.front(), -1);
+  }
+  if (form.isSplit) return extents;
+  // Such as the numbers of experts and of slots, which decide as much as the tokens do.
+  const Signature& interface = job.op().interface();
+  for (const auto& [name, parameter, axis] : interface.dimensions) {
+    if (!job.follows(interface.parameters[parameter].shape[axis], form.varied) &&
+        !llvm::is_contained(llvm::make_first_range(extents), name))
+      extents.emplace_back(name, job.values().at(name));
   }
   return extents;
 }
 
 // Gives a candidate's name its route, and fails unless the op's contracts accept it for the request that it won.
-TunedRoute resolve(const TokenRange& range, Job& job) {
+TunedRoute resolve(const TokenRange& range, Job& job, const SweepForm& form) {
   const Measurement& winner = range.winner;
-  job.resize(dimensionsOf(job.op(), {winner.n, winner.k}, winner.t));
+  job.resize(form.dimensionsAt({winner.n, winner.k}, winner.t));
   TypeNames types;
   for (const Operand& operand : job.operands()) {
     if (operand.format != nullptr) types[operand.name()] = job.types().at(operand.name());
@@ -72,35 +74,37 @@ TunedRoute resolve(const TokenRange& range, Job& job) {
   const auto ignore = [](const Candidate&, const Error&) {};
   for (const Choice& choice : listContenders(job.dispatcher(), job.sketch(), /*isSearch=*/true, ignore)) {
     if (nameOf(*choice.candidate).spelling() == winner.candidate())
-      return {*choice.candidate->route, types, range, extentsOf(job)};
+      return {*choice.candidate->route, types, range, extentsOf(job, form)};
   }
-  failUsage(winner.candidate(), " is no candidate of ", job.op().name(), " for ", describeWeights(winner),
-            " T=", winner.t, "; were the times taken with another --op, --type or --arch, or by another Tenon?");
+  failUsage(winner.candidate(), " is no candidate of ", job.op().name(), " for ", describeRequest(winner),
+            "; were the times taken with another --op, --type or --arch, or by another Tenon?");
 }
 
 // The options, with the dimensions that the rows were timed at.
 Options withDimensions(Options options, std::span<const Measurement> rows) {
   const Measurement& first = rows.front();
   for (const Measurement& row : rows) {
-    if (row.dimensions != first.dimensions)
-      failUsage("the times of ", describeWeights(row), " are of runs with different dimensions; tune for each apart");
+    if (row.dimensions != first.dimensions || row.varied != first.varied)
+      failUsage("the times of ", describeRequest(row), " are of runs with different dimensions; tune for each apart");
   }
   const Assignments set = parseAssignments("--set", options.set);
   for (const auto& [name, value] : first.dimensions) {
     if (!set.contains(name)) {
       options.set.push_back(concat(name, "=", value));
     } else if (toInteger(set.at(name)) != value) {
-      failUsage("--set gives ", name, " = ", set.at(name), ", but the times of ", describeWeights(first), " are for ",
+      failUsage("--set gives ", name, " = ", set.at(name), ", but the times of ", describeRequest(first), " are for ",
                 value);
     }
   }
   return options;
 }
 
-std::vector<TunedRoute> chooseRoutes(std::span<const Measurement> rows, const Options& options, const Op& op, int arch,
-                                     Report& report) {
+std::vector<TunedRoute> chooseRoutes(std::span<const Measurement> rows, const Options& options, const SweepForm& form,
+                                     int arch, Report& report) {
   std::map<decltype(Measurement().weights()), std::vector<Measurement>> byWeights;
   for (const Measurement& row : rows) {
+    if (row.isOwn() && row.varied != form.varied)
+      failUsage("the times vary both ", form.varied, " and ", row.varied, "; tune for each apart");
     if (row.isOwn()) byWeights[row.weights()].push_back(row);
   }
   std::map<std::tuple<std::string, std::string, Values>, Job> jobs;
@@ -108,11 +112,11 @@ std::vector<TunedRoute> chooseRoutes(std::span<const Measurement> rows, const Op
   for (const auto& [weights, own] : byWeights) {
     const Measurement& first = own.front();
     for (const TokenRange& range : findRanges(own)) {
-      Options typed = withFormat(withDimensions(options, own), op, first.format);
-      if (!hasSplitWeights(op)) typed.packed = first.peer == kOwnPackedPeer;
+      Options typed = form.withFormat(withDimensions(options, own), first.format);
+      if (!form.isSplit) typed.packed = first.peer == kOwnPackedPeer;
       Job& job =
           jobs.try_emplace({first.peer, first.format, first.dimensions}, typed, report.sources(), arch).first->second;
-      routes.push_back(resolve(range, job));
+      routes.push_back(resolve(range, job, form));
     }
   }
   return routes;
@@ -122,11 +126,14 @@ void reportRoutes(std::span<const TunedRoute> routes, Report& report) {
   llvm::json::Array listed;
   for (const auto& [route, types, range, extents] : routes) {
     const Measurement& winner = range.winner;
-    report.line(std::left, std::setw(36), concat(describeWeights(winner), " T=", range.first, "-", range.last),
-                std::right, std::fixed, std::setprecision(2), std::setw(9), winner.us, " us  ", winner.candidate());
+    Measurement first = winner;
+    first.t = range.first;
+    report.line(std::left, std::setw(36), concat(describeRequest(first), "-", range.last), std::right, std::fixed,
+                std::setprecision(2), std::setw(9), winner.us, " us  ", winner.candidate());
     listed.push_back(llvm::json::Object{{"types", objectOf(types)},
                                         {"n", winner.n},
                                         {"k", winner.k},
+                                        {"varied", winner.varied},
                                         {"first_t", range.first},
                                         {"last_t", range.last},
                                         {"kernel", winner.kernel},
@@ -153,8 +160,8 @@ struct Ending {
 };
 
 // For each call of the op's route with calls, the options that tune its callee for that call's weights alone.
-std::vector<Options> listSides(const Options& options, const Op& op, Sources& sources, int arch) {
-  if (!hasSplitWeights(op)) return {};
+std::vector<Options> listSides(const Options& options, const SweepForm& form, Sources& sources, int arch) {
+  if (!form.isSplit || form.varied != "T") return {};
   Job job(options, sources, arch);
   const auto route = llvm::find_if(job.op().table().routes, std::mem_fn(&Route::hasCalls));
   if (route == job.op().table().routes.end()) return {};
@@ -163,13 +170,15 @@ std::vector<Options> listSides(const Options& options, const Op& op, Sources& so
       failUsage("tune tries every count of tokens, so --set can give ", axis, " only as 1");
   }
   const MatrixShape whole = parseMatrices(options, sources).front().shapes.front();
-  job.resize(dimensionsOf(job.op(), whole, 1));
+  job.resize(form.dimensionsAt(whole, 1));
   const Chain& chain = job.op().chainOf(*route);
   std::vector<Options> sides;
   for (const Chain::Link& link : chain.links) {
     if (link.callee == nullptr) continue;
-    const auto weights =
-        std::ranges::find(job.operands(), link.arguments[findWeightOperands(*link.callee).front()], &Operand::name);
+    const auto weights = llvm::find_if(job.operands(), [&](const Operand& each) {
+      return llvm::is_contained(form.held, &each - job.operands().data()) &&
+             llvm::is_contained(link.arguments, each.name());
+    });
     if (weights == job.operands().end()) return {};
     Options& side = sides.emplace_back();
     side.file = link.callee->table().op.location.file;
@@ -178,6 +187,7 @@ std::vector<Options> listSides(const Options& options, const Op& op, Sources& so
           concat(parameter.name, "=", (chain.scratch.contains(name) ? chain.scratch : job.types()).at(name)));
     side.shapes = {join(weights->shape, "x")};
     side.tokens = options.tokens;
+    side.vary = options.vary;
     side.arch = options.arch;
     side.seed = options.seed;
     side.noOverlap = options.noOverlap;
@@ -193,20 +203,23 @@ Ending tuneOp(Options options, Report& report) {
   expectOutput(options.outputFile, general);
   const RouteTable table = readRoutes(report.sources(), general);
   options.everyTuning = true;
-  options.check = findReference(table.op.text) != nullptr;
   const Target target(options, /*mayUseGpu=*/options.fromFiles.empty());
   Options plain = options;
   plain.packed = false;
   Job job(plain, report.sources(), target.arch);
+  options.check = job.reference() != nullptr;
 
   std::vector<Measurement> rows;
   for (const std::string& path : options.fromFiles) llvm::append_range(rows, readCsv(path));
+  if (const auto own = llvm::find_if(rows, std::mem_fn(&Measurement::isOwn)); own != rows.end())
+    options.vary = own->varied;
+  const SweepForm form(job, options);
   bool isClean = true;
   std::vector<std::string> callees;
   if (options.fromFiles.empty()) {
-    if (!options.modelFile.empty() && hasSplitWeights(job.op()))
+    if (!options.modelFile.empty() && !form.matrix)
       failUsage("tune takes the formats of ", table.op.text, " from --type and its shapes from --set, and no --model");
-    for (const Options& side : listSides(options, job.op(), report.sources(), target.arch)) {
+    for (const Options& side : listSides(options, form, report.sources(), target.arch)) {
       if (const Ending ending = tuneOp(side, report); ending.exit != Exit::Done) return ending;
       callees.push_back(side.outputFile);
     }
@@ -217,14 +230,13 @@ Ending tuneOp(Options options, Report& report) {
       options.op.clear();
       report.json["sides"] = llvm::json::Array(llvm::map_range(callees, jsonText));
     }
-    const std::vector<Matrices> matrices = options.modelFile.empty()
-                                               ? parseMatrices(options, report.sources())
-                                               : listMatrices(options.modelFile, job.op(), options.packed, report);
-    const std::vector<int64_t> tokens =
-        parseTokens(options, {"1", "2", "4", "8", "16", "32", "64", "128", "256", "512"});
+    const std::vector<Matrices> matrices =
+        options.modelFile.empty() ? parseMatrices(options, report.sources())
+                                  : listMatrices(options.modelFile, job.op(), form, options.packed, report);
+    const std::vector<int64_t> values = parseValues(options, form.varied, {"1..512"});
     TimingRun timingRun(options, report);
     if (!options.check) report.line(table.op.text, " has no reference, so results are not checked");
-    timingRun.run(matrices, tokens,
+    timingRun.run(matrices, values,
                   [](TimedCase& timedCase, const Record& record, const std::vector<Measurement>& own) {
                     while (const std::optional<Duel> duel = nextDuel(own)) {
                       const size_t before = own.size();
@@ -236,7 +248,7 @@ Ending tuneOp(Options options, Report& report) {
     rows = timingRun.rows();
     isClean = timingRun.isClean();
   }
-  const std::vector<TunedRoute> routes = chooseRoutes(rows, options, job.op(), target.arch, report);
+  const std::vector<TunedRoute> routes = chooseRoutes(rows, options, form, target.arch, report);
   if (routes.empty()) {
     report.line("no candidate has a time and a right result, so ",
                 callees.empty() ? "nothing was written" : "only the sides are tuned");

@@ -9,6 +9,7 @@
 #include "prover/routes/routes.h"
 #include "runtime/jit.h"
 #include "tools/cli/request/buffers.h"
+#include "tools/cli/request/draws.h"
 #include "tools/cli/request/job.h"
 
 namespace tenon::cli {
@@ -26,12 +27,14 @@ struct Alone {
     table.admits.clear();
     table.routes = {{route.kernel, {route.when.location}, {}, route.steps}};
     loaded.emplace(sources, std::move(table));
+    reference = Reference::find(sources, *loaded);
   }
 
   const Op& op() const { return loaded->op(); }
 
   Sources sources;
   std::optional<LoadedOp> loaded;
+  std::unique_ptr<Reference> reference;
 };
 
 struct Sample {
@@ -53,33 +56,47 @@ std::string assignmentsOf(const auto& map) {
   return join(map, ",", [](const auto& each) { return concat(each.first, "=", each.second); });
 }
 
-// None unless the operands are all views whose extents are dimensions, as those of every op with a reference are.
+// None if the host cannot make the values of some operand.
 std::optional<std::vector<Operand>> blankOperands(const LoadedOp& loaded, const TypeNames& types) {
   std::vector<Operand> operands;
-  const Signature& interface = loaded.op().interface();
-  for (const Parameter& parameter : interface.parameters) {
-    const Format* format = findFormat(types.at(parameter.name));
-    const auto isDimension = [&](const Expr& extent) { return extent.isName() && interface.hasDimension(extent.text); };
-    if (format == nullptr || parameter.shape.empty() || !llvm::all_of(parameter.shape, isDimension))
-      return std::nullopt;
-    operands.push_back({&parameter, format, loaded.program().storageOf(types.at(parameter.name)).value_or(Storage{})});
-    operands.back().isDistinct = parameter.isDistinct;
-    operands.back().isSorted = parameter.isSorted;
+  for (const Parameter& parameter : loaded.op().interface().parameters) {
+    Operand& operand = operands.emplace_back(Operand{&parameter});
+    operand.type = types.at(parameter.name);
+    operand.isDistinct = parameter.isDistinct;
+    operand.isSorted = parameter.isSorted;
+    if (!isView(parameter)) continue;
+    operand.format = findFormat(operand.type);
+    if (operand.format == nullptr) return std::nullopt;
+    operand.storage = loaded.program().storageOf(operand.type).value_or(Storage{});
   }
   return operands;
 }
 
-Sample draw(const Signature& interface, const std::vector<Operand>& blank, std::mt19937_64& random) {
+// None if an extent has no value that the dimensions give.
+std::optional<Sample> draw(const LoadedOp& loaded, const PredicateScope& scope, const std::vector<Operand>& blank,
+                           std::mt19937_64& random) {
   const auto below = [&](int64_t count) { return static_cast<int64_t>(random() % count); };
-  Sample sample{{}, blank};
-  for (const Dimension& dimension : interface.dimensions) {
+  const auto size = [&] {
     const int64_t small = 1 + below(9);
-    const int64_t value = std::array{small, small << below(11), 1 + below(300)}.at(below(3));
-    sample.dimensions[dimension.name] = value;
-    sample.work = std::min(sample.work * value, kMostWork + 1);
-  }
+    return std::array{small, small << below(11), 1 + below(300)}.at(below(3));
+  };
+  Sample sample{{}, blank};
+  for (const Dimension& dimension : loaded.op().interface().dimensions)
+    sample.work = std::min(sample.work * (sample.dimensions[dimension.name] = size()), kMostWork + 1);
   for (Operand& operand : sample.operands) {
-    for (const Expr& extent : operand.parameter->shape) operand.shape.push_back(sample.dimensions.at(extent.text));
+    if (!isView(*operand.parameter)) {
+      const double value = operand.type == "int"    ? static_cast<double>(below(2) == 0 ? below(4) : size())
+                           : operand.type == "bool" ? static_cast<double>(below(2))
+                                                    : 1;
+      operand.scalar = wordOf(value, operand.type);
+      continue;
+    }
+    for (const Expr& written : operand.parameter->shape) {
+      const std::optional<int64_t> extent = evaluateExtent(written, scope, sample.dimensions);
+      if (!extent || *extent < 0 || *extent > kMostWork) return std::nullopt;
+      operand.shape.push_back(*extent);
+    }
+    operand.draw = findDraw(loaded, *operand.parameter, sample.dimensions);
     const int64_t block = operand.storage.blockValues;
     const int64_t padding = 64 * block;
     if (operand.shape.size() > 1 && below(2) == 0)
@@ -90,12 +107,15 @@ Sample draw(const Signature& interface, const std::vector<Operand>& blank, std::
 }
 
 // Ordered by size, one for each shape.
-std::vector<Sample> drawGained(Dispatcher& before, Dispatcher& after, const std::vector<Operand>& blank) {
+std::vector<Sample> drawGained(const LoadedOp& loaded, Dispatcher& before, Dispatcher& after,
+                               const std::vector<Operand>& blank) {
   std::mt19937_64 random(0);  // NOLINT(bugprone-random-generator-seed): a suggestion must not vary between runs
   std::map<std::pair<int64_t, Values>, Sample> gained;
+  const PredicateScope scope = loaded.op().catalog().scopeOf({loaded.op().interface().name});
   for (int i = 0; i < kDraws; ++i) {
-    Sample sample = draw(after.op().interface(), blank, random);
-    if (sample.work > kMostWork) continue;
+    std::optional<Sample> drawn = draw(loaded, scope, blank, random);
+    if (!drawn || drawn->work > kMostWork) continue;
+    Sample& sample = *drawn;
     const std::vector<Argument> request = sample.sketch();
     const std::vector<Choice> old = before.listAccepting(request);
     for (const Choice& choice : after.listAccepting(request)) {
@@ -118,14 +138,15 @@ std::vector<size_t> spread(size_t count, size_t most) {
   return picks;
 }
 
-bool givesRightValues(Jit& jit, Dispatcher& dispatcher, const Sample& sample, const Candidate* candidate) {
+bool givesRightValues(const Reference& reference, Jit& jit, Dispatcher& dispatcher, const Sample& sample,
+                      const Candidate* candidate) {
   Buffers buffers(sample.operands, /*seed=*/0, /*onGpu=*/false);
   NamedTensors tensors = buffers.inputs();
   for (const Choice& choice : dispatcher.listAccepting(buffers.request())) {
     if (choice.candidate != candidate || choice.launchesNothing()) continue;
     if (jit.routeFor(dispatcher, choice, buffers.request()).launch(buffers.request())) return false;
   }
-  return !buffers.collect(tensors) && findReference(dispatcher.op().name())(tensors).passed;
+  return !buffers.collect(tensors) && reference.check(tensors).passed;
 }
 
 // Only code that names `arch` can depend on it.
@@ -144,11 +165,11 @@ int checkTypes(const Alone& before, Alone& after, const TypeNames& types, const 
   Dispatcher strict(before.op(), types, arch);
   Dispatcher loose(after.op(), types, arch);
   Jit jit(*after.loaded, nullptr);
-  const std::vector<Sample> samples = drawGained(strict, loose, blank);
+  const std::vector<Sample> samples = drawGained(*after.loaded, strict, loose, blank);
   const std::vector<size_t> picks = spread(samples.size(), kRunsPerTypes);
   for (const size_t pick : picks) {
     for (const Candidate* candidate : samples[pick].gained) {
-      if (givesRightValues(jit, loose, samples[pick], candidate)) continue;
+      if (givesRightValues(*after.reference, jit, loose, samples[pick], candidate)) continue;
       objection = concat(candidate->instance.spelling(), " gives wrong values for ",
                          assignmentsOf(samples[pick].dimensions), " on sm_", arch);
       return 0;
@@ -200,11 +221,11 @@ Review reviewLoosening(const RouteTable& table, const Draft& before, const Draft
   try {
     if (admitsByName(table) && countGaps(table, after) > countGaps(table, before))
       return {.objection = table.op.text + " would admit requests that no route takes"};
-    std::set<std::string> pending = findReference(table.op.text) != nullptr ? kernels : std::set<std::string>();
+    std::set<std::string> pending = kernels;
     for (const Route& route : table.routes) {
       if (!review.objection.empty() || pending.erase(route.kernel.text) == 0) continue;
       Alone loose(after, table, route);
-      checkValues(Alone(before, table, route), loose, review);
+      if (loose.reference) checkValues(Alone(before, table, route), loose, review);
     }
   } catch (const Error&) {
     // The lint reports an op that does not load. Its values count as not checked.

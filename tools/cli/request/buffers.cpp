@@ -2,30 +2,17 @@
 #include "tools/cli/request/buffers.h"
 
 #include <algorithm>
-#include <random>
+#include <cstring>
 #include <set>
 
-#include <llvm/Support/xxhash.h>
-
 #include "tools/cli/request/inputs.h"
-#include "tools/data/experts.h"
 #include "tools/data/planar.h"
 #include "tools/pack/packer.h"
-#include "tools/reference/experts.h"
 
 namespace tenon::cli {
 namespace {
 
 constexpr std::byte kPoison{0xff};
-
-HostTensor randomIndices(const Operand& operand, const Format& format, int64_t most, uint64_t seed) {
-  std::mt19937_64 random(seed);
-  std::vector<double> values(valueCount(operand.shape));
-  for (double& value : values) value = static_cast<double>(random() % (most + 2)) - 1;
-  if (operand.isCount && !values.empty() && std::ranges::max(values) < 1)
-    values.front() = static_cast<double>(random() % most) + 1;
-  return encodeTensor(format, operand.shape, values);
-}
 
 // A signed row has -1 for a value that would repeat, and an unsigned one the next that is free.
 HostTensor keepPromises(const Operand& operand, const HostTensor& drawn) {
@@ -45,17 +32,19 @@ HostTensor keepPromises(const Operand& operand, const HostTensor& drawn) {
 }
 
 HostTensor valuesOf(const Operand& operand, const Format& format, uint64_t seed) {
-  if (operand.experts && !operand.file && !operand.fill) return chooseExperts(operand.shape, *operand.experts, seed);
   if (operand.planes) return fromPlanes(format, operand.shape, operand.planes->bytes);
   if (operand.fill) {
     const auto produce = [&](int64_t, std::span<double> values) { std::ranges::fill(values, *operand.fill); };
     return generateTensor(format, operand.shape, produce);
   }
-  // By name, so that an operand's values do not depend on the order of a kernel's parameters.
-  const uint64_t own = seed ^ llvm::xxh3_64bits(operand.name());
-  if (operand.most && !operand.file) return randomIndices(operand, format, *operand.most, own);
   return operand.file ? convertInput(operand.name(), *operand.file, format)
-                      : keepPromises(operand, randomTensor(format, operand.shape, own, operand.deviation));
+                      : keepPromises(operand, drawTensor(operand.draw, format, operand.shape, seed, operand.name()));
+}
+
+HostTensor scalarOf(const Operand& operand) {
+  const Format& format = *findFormat(findElement(operand.type) ? operand.type : operand.type == "bool" ? "u8" : "i64");
+  return makeTensor(format, {},
+                    [&](std::span<std::byte> bytes) { std::memcpy(bytes.data(), &operand.scalar, bytes.size()); });
 }
 
 PlacedTensor place(const Operand& operand, uint64_t seed, bool onGpu, std::optional<HostTensor>& stored) {
@@ -84,34 +73,6 @@ Buffers::Buffers(const std::vector<Operand>& operands, uint64_t seed, bool onGpu
   }
 }
 
-std::optional<HostTensor> Buffers::chosenExperts(const NamedTensors& elsewhere) const {
-  const auto ids = std::ranges::find_if(operands_, [](const Operand& each) { return each.experts.has_value(); });
-  if (ids == operands_.end()) return std::nullopt;
-  if (!ids->isWritten()) return onHost(ids - operands_.begin()).gather();
-  const auto matrix = [&](const std::string& name) -> std::optional<HostTensor> {
-    const auto found = std::ranges::find(operands_, name, &Operand::name);
-    if (found == operands_.end() || found->isWritten() || found->shape.size() != 2) return std::nullopt;
-    return found->format != nullptr ? onHost(found - operands_.begin()).gather() : elsewhere.at(name);
-  };
-  const std::optional<HostTensor> router = matrix("router");
-  const std::optional<HostTensor> x = matrix("x");
-  if (!router || !x || router->shape[1] != x->shape[1]) return std::nullopt;
-  return routeTokens(*router, *x, std::min(ids->shape.back(), router->shape[0]));
-}
-
-int64_t Buffers::bytesRead(const std::vector<Operand>& all, std::span<const size_t> weights,
-                           const NamedTensors& elsewhere) const {
-  const std::optional<HostTensor> ids = chosenExperts(elsewhere);
-  int64_t bytes = 0;
-  for (const size_t index : weights) {
-    const Shape& shape = all[index].shape;
-    const Format& format = *all[index].format;
-    bytes += ids && shape.size() == 3 ? countChosen(*ids, shape[0]) * storedBytes(format, {shape[1], shape[2]})
-                                      : storedBytes(format, shape);
-  }
-  return bytes;
-}
-
 uint64_t Buffers::workspace(const Choice& choice) {
   if (!isOnGpu_ || choice.workspaceBytes == 0) return 0;
   workspace_.emplace(choice.workspaceBytes).upload(std::vector(choice.workspaceBytes, kPoison));
@@ -124,14 +85,11 @@ void Buffers::restore() {
   }
 }
 
-NamedTensors Buffers::inputs() const {
+NamedTensors Buffers::inputs(bool withViews) const {
   NamedTensors tensors;
   for (size_t i = 0; i < views_.size(); ++i) {
-    if (const std::string& type = operands_[i].parameter->type; !views_[i].host && (type == "f32" || type == "int")) {
-      const int64_t bits = operands_[i].scalar;
-      const double value = type == "int" ? static_cast<double>(bits) : decodeElement(Element::F32, bits);
-      tensors[operands_[i].name()] = encodeTensor(formatOf(Element::F32), {}, {&value, 1});
-    }
+    if (!isView(*operands_[i].parameter)) tensors[operands_[i].name()] = scalarOf(operands_[i]);
+    if (!withViews) continue;
     if (views_[i].host && operands_[i].parameter->access != Access::Out)
       tensors[operands_[i].name()] = views_[i].stored ? *views_[i].stored : views_[i].host->gather();
     if (operands_[i].parameter->access == Access::InOut && views_[i].host)

@@ -17,10 +17,6 @@ class Buffers {
 
   Request request() const { return request_; }
   const PlacedTensor& onHost(size_t operand) const { return *views_[operand].host; }
-  // How much of these weights a call reads, as a model stores them: of a stack, the experts that the ids name or the
-  // router chooses. `elsewhere` has the values of the operands that have no buffer here.
-  int64_t bytesRead(const std::vector<Operand>& all, std::span<const size_t> weights,
-                    const NamedTensors& elsewhere = {}) const;
 
   // The address of a poisoned workspace for the choice, which lasts until the next call; 0 if it needs none here.
   uint64_t workspace(const Choice& choice);
@@ -33,11 +29,9 @@ class Buffers {
   std::optional<Diagnostic> collect(NamedTensors& outputs);
   // The inputs as the kernel saw them, or as they were before packing; only before `collect`, for one that is written
   // too.
-  NamedTensors inputs() const;
+  NamedTensors inputs(bool withViews = true) const;
 
  private:
-  std::optional<HostTensor> chosenExperts(const NamedTensors& elsewhere) const;
-
   struct View {
     std::optional<PlacedTensor> host;
     std::optional<GpuBuffer> device;

@@ -46,14 +46,15 @@ std::optional<Diagnostic> Execution::launch(const Simulation::Printer& print) {
   return std::nullopt;
 }
 
-Reference referenceFor(const Job& job) {
-  const Reference reference = job.isDirect() ? nullptr : findReference(job.op().name());
-  if (reference == nullptr) failUsage("--check needs a built-in op, and ", job.op().name(), " has no reference");
-  return reference;
+const Reference& referenceFor(Job& job) {
+  if (job.reference() == nullptr)
+    failUsage("--check needs an 'op' with a body, and ", job.op().name(), " has no reference");
+  return *job.reference();
 }
 
-bool reportCheck(Reference reference, const NamedTensors& operands, Report& report) {
-  const Comparison comparison = reference(operands);
+bool reportCheck(const Reference& reference, const NamedTensors& operands, Report& report) {
+  const Comparison comparison = reference.check(operands);
+  if (comparison.isOutside) failUsage("--check: the kernel takes this request, but ", comparison.message);
   // JSON has no infinity.
   const auto number = [](double value) { return std::isfinite(value) ? llvm::json::Value(value) : nullptr; };
   report.json["check"] = llvm::json::Object{{"passed", comparison.passed},

@@ -35,8 +35,8 @@ class Execution {
 };
 
 // The op's reference, for `--check`.
-Reference referenceFor(const Job& job);
+const Reference& referenceFor(Job& job);
 // Compares, and puts the result in the report.
-bool reportCheck(Reference reference, const NamedTensors& operands, Report& report);
+bool reportCheck(const Reference& reference, const NamedTensors& operands, Report& report);
 
 }  // namespace tenon::cli

@@ -89,7 +89,8 @@ void expectNoStruct(const Program& program, const Signature& entry) {
 
 }  // namespace
 
-Job::Job(const Options& options, Sources& sources, int arch) : set_(parseAssignments("--set", options.set)) {
+Job::Job(const Options& options, Sources& sources, int arch)
+    : set_(parseAssignments("--set", options.set)), sources_(&sources) {
   packer_ = std::make_shared<Packer>(sources, arch, &kernelCache());
   loadOp(options, sources);
   expectNoStruct(loaded_->program(), op().interface());
@@ -115,10 +116,9 @@ void Job::loadOp(const Options& options, Sources& sources) {
   isDirect_ = !file.empty() && !file.ends_with_insensitive(".yaml") && !file.ends_with_insensitive(".yml");
   RouteTable table = isDirect_ ? routeTo(sources, options.file, options.entry)
                                : readRoutes(sources, file.empty() ? findBuiltinOp(sources, options.op) : options.file);
-  inputRule_ = findInputRule(sources, table);
   if (options.batchInvariant) {
     if (!options.entry.empty()) failUsage("--entry ignores the routes, so it cannot go with --batch-invariant");
-    table = batchInvariant(std::move(table));
+    table = batchInvariant(LoadedOp(sources, std::move(table)).table());
   }
   if (!isDirect_ && !options.entry.empty()) keepRoutesTo(table, options.entry);
   if (!isDirect_ && options.everyTuning) addEveryTuning(table);
@@ -127,8 +127,22 @@ void Job::loadOp(const Options& options, Sources& sources) {
     if (const std::optional<int64_t> value = toInteger(text)) integers[name] = *value;
   }
   loaded_ = std::make_unique<LoadedOp>(sources, std::move(table), std::move(integers));
-  if (options.batchInvariant && !op().knowsDimension("T"))
-    failUsage("--batch-invariant needs an op with a dimension T, and ", op().name(), " has none");
+  if (options.batchInvariant && !op().knowsDimension(op().table().tokens()))
+    failUsage("--batch-invariant needs an op with a dimension ", op().table().tokens(), ", and ", op().name(),
+              " has none");
+}
+
+const Reference* Job::reference() {
+  if (!reference_) reference_ = Reference::find(*sources_, *loaded_);
+  return reference_->get();
+}
+
+const OpDeclaration* Job::declaration() {
+  if (op().table().declaration) return op().table().declaration.get();
+  const auto isOperand = [&](const Weights& each) { return op().interface().findParameter(each.operand) != nullptr; };
+  return reference() != nullptr && llvm::all_of(reference()->declaration().weights, isOperand)
+             ? &reference()->declaration()
+             : nullptr;
 }
 
 void Job::readInputs(const Options& options) {
@@ -200,8 +214,13 @@ void Job::readValues(const Options& options) {
   expectNames("--set", set_, known, "dimensions, scalar parameters and tuning values of " + op().name());
 
   for (const auto& [name, text] : set_) {
-    if (interface.findParameter(name) == nullptr)
+    if (interface.hasDimension(name) && interface.hasDimension(text)) {
+      if (set_.contains(text) && interface.hasDimension(set_.at(text)))
+        failUsage("--set ", name, "=", text, ": ", text, " is itself set to a dimension");
+      ties_[name] = text;
+    } else if (interface.findParameter(name) == nullptr) {
       (op().hasTuning(name) ? tuning_ : values_)[name] = parseInteger(name, text);
+    }
   }
   expectRoute(op(), tuning_);
 
@@ -215,8 +234,10 @@ void Job::readValues(const Options& options) {
     if (strides.contains(name)) operand.placement.stride = parseInteger("the stride of " + name, strides.at(name));
     if (offsets.contains(name)) operand.placement.offset = parseInteger("the offset of " + name, offsets.at(name));
     if (operand.placement.offset < 0) failUsage("the offset of ", name, " is negative");
-    if (!isView(*operand.parameter) && set_.contains(name)) {
-      operand.scalar = parseScalar(name, set_.at(name), types_.at(name));
+    if (const std::optional<double> fallback = operand.parameter->fallback;
+        !isView(*operand.parameter) && (fallback || set_.contains(name))) {
+      operand.scalar =
+          set_.contains(name) ? parseScalar(name, set_.at(name), types_.at(name)) : wordOf(*fallback, types_.at(name));
       if (types_.at(name) == "int") values_[name] = operand.scalar;
     }
     if (!operand.file) continue;
@@ -229,8 +250,10 @@ void Job::readValues(const Options& options) {
         failUsage("--set says ", axis, " = ", set_.at(axis), ", but the file of ", name, " has ", actual);
     }
   }
+  followTies();
   for (const Dimension& dimension : interface.dimensions) {
     if (isOptionalDimension(dimension.name)) values_.try_emplace(dimension.name, 1);
+    if (interface.parameters[dimension.parameter].fallback) values_.try_emplace(dimension.name, 0);
   }
 }
 

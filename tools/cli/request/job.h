@@ -8,8 +8,8 @@
 #include "runtime/loaded_op.h"
 #include "tools/cli/report.h"
 #include "tools/cli/request/assignments.h"
-#include "tools/cli/request/builtin_inputs.h"
 #include "tools/cli/request/operand.h"
+#include "tools/reference/reference.h"
 
 namespace tenon::cli {
 
@@ -24,6 +24,10 @@ class Job {
   LoadedOp& loaded() { return *loaded_; }
   const Op& op() const { return loaded_->op(); }
   Dispatcher& dispatcher() { return *dispatcher_; }
+  // Null if the op has none.
+  const Reference* reference();
+  // The op's own, or that of the built-in op which a user's routes serve. Null if it has none.
+  const OpDeclaration* declaration();
   // Whether it names one kernel or motif, and no routes.
   bool isDirect() const { return isDirect_; }
   const TypeNames& types() const { return types_; }
@@ -35,6 +39,9 @@ class Job {
   // Makes it another request, with the same types and the same dispatcher. A merged dimension sets the inner of its
   // two axes, or the outer one if `--set` gives only the inner.
   void resize(const Values& dimensions);
+
+  // Whether an extent changes with a dimension: also through a merge, or through a tie such as `--set C=K`.
+  bool follows(const Expr& extent, const std::string& dimension) const;
 
   // These fail if anything is missing.
   const std::vector<Operand>& operands();
@@ -52,6 +59,7 @@ class Job {
   void readFills(const Options& options);
   std::vector<std::string> batchNamesOf(const Operand& operand) const;
   void spread(const Merge& merge, int64_t value);
+  void followTies();
   void shapeOperands();
   void checkStorage(Operand& operand);
 
@@ -61,11 +69,13 @@ class Job {
   std::optional<Dispatcher> dispatcher_;
   std::vector<Operand> operands_;
   std::shared_ptr<Packer> packer_;
-  InputRule inputRule_ = nullptr;
+  Sources* sources_;
+  std::optional<std::unique_ptr<Reference>> reference_;  // once it has been looked for
   bool isShaped_ = false;
   TypeNames types_;
   Values values_;
   Values tuning_;
+  Assignments ties_;  // for a dimension, the one that it equals
 };
 
 // Puts the kernel that was chosen in the report.

@@ -3,6 +3,8 @@
 
 #include <llvm/ADT/STLExtras.h>
 
+#include "dispatcher/extents.h"
+#include "tools/cli/request/draws.h"
 #include "tools/cli/request/job.h"
 #include "tools/pack/packer.h"
 
@@ -18,6 +20,21 @@ void Job::spread(const Merge& merge, int64_t value) {
   values_[other] = value / factor;
 }
 
+void Job::followTies() {
+  for (const auto& [name, leader] : ties_) {
+    if (values_.contains(leader)) values_[name] = values_.at(leader);
+  }
+}
+
+bool Job::follows(const Expr& extent, const std::string& dimension) const {
+  const Merge& merge = op().table().merge;
+  if (dimension == merge.name.text &&
+      llvm::any_of(merge.axes, [&](const std::string& axis) { return mentions(extent, axis); }))
+    return true;
+  return mentions(extent, dimension) ||
+         llvm::any_of(ties_, [&](const auto& tie) { return tie.second == dimension && mentions(extent, tie.first); });
+}
+
 void Job::resize(const Values& dimensions) {
   const Merge& merge = op().table().merge;
   for (const auto& [name, value] : dimensions) {
@@ -27,13 +44,15 @@ void Job::resize(const Values& dimensions) {
       values_[name] = value;
     }
   }
+  followTies();
   for (Operand& operand : operands_) operand.shape.clear();
   isShaped_ = false;
 }
 
 std::vector<std::string> Job::missing() const {
-  std::vector<std::string> names =
-      namesOf(op().interface(), [&](const Parameter& each) { return !isView(each) && !set_.contains(each.name); });
+  std::vector<std::string> names = namesOf(op().interface(), [&](const Parameter& each) {
+    return !isView(each) && !each.fallback && !set_.contains(each.name);
+  });
   for (const Dimension& dimension : op().interface().dimensions) {
     if (!values_.contains(dimension.name)) names.push_back(dimension.name);
   }
@@ -65,30 +84,16 @@ void Job::shapeOperands() {
   if (const std::vector<std::string> names = missing(); !names.empty()) {
     failUsage(op().name(), " needs a value for ", join(names), "; add --set ", join(names, "=...,"), "=...");
   }
-  const Signature& interface = op().interface();
-  Instance instance{interface.name};
-  // An extent may read a type's size, or a tuning value. A type that the kernel does not list is refused anyway.
-  for (const TypeParameter& parameter : interface.typeParameters) {
-    const std::string& type = types_.at(parameter.name);
-    instance.types[parameter.name] = llvm::is_contained(parameter.choices, type) ? type : parameter.choices.front();
-  }
-  const auto isLead = [&](const Route& route) { return &op().signatureOf(route) == &interface; };
-  const std::vector<Values> tunings = op().tuningsOf(*llvm::find_if(op().table().routes, isLead));
-  instance.tuning = (tunings.empty() ? interface.listTunings() : tunings).front();
-  const PredicateScope scope = op().catalog().scopeOf(instance);
-  Values known = values_;
-  known.insert(instance.tuning.begin(), instance.tuning.end());
-  known["arch"] = dispatcher_->arch();
-
+  const Extents extents(op(), types_, values_, dispatcher_->arch());
   for (Operand& operand : operands_) {
+    const std::string& type = operand.type = types_.at(operand.name());
     if (!isView(*operand.parameter)) continue;
-    const std::string& type = types_.at(operand.name());
     const std::optional<Storage> storage = loaded_->program().storageOf(type);
     operand.storage = storage.value_or(Storage{});
     operand.format = storage && type != "int" ? findFormat(type, *storage) : findFormat(type == "int" ? "i64" : type);
     if (operand.format == nullptr) {
       // If the source has no such type, this is where its error shows.
-      op().catalog().headerOf(instance);
+      op().catalog().headerOf(extents.instance());
       failUsage(operand.name(), " has the type ", type,
                 ", and the command line can make, read and save values only of the built-in types and formats; "
                 "'tenon compile' needs none");
@@ -98,18 +103,10 @@ void Job::shapeOperands() {
       if (values_.contains(axis) || !operand.shape.empty())
         operand.shape.push_back(values_.contains(axis) ? values_.at(axis) : 1);
     }
-    for (const Expr& written : operand.parameter->shape) {
-      const Predicate extent = resolveInteger(written, scope);
-      std::vector<std::optional<int64_t>> inputs;
-      inputs.reserve(extent.variables.size());
-      for (const Variable& each : extent.variables) {
-        inputs.push_back(known.contains(each.spelling()) ? std::optional(known.at(each.spelling())) : std::nullopt);
-      }
-      // The dispatcher refuses an extent that has no value, and names it.
-      operand.shape.push_back(evaluateAll(extent.formula, inputs).back().value_or(0));
-    }
+    // The dispatcher refuses an extent that has no value, and names it.
+    for (const Expr& written : operand.parameter->shape) operand.shape.push_back(extents.evaluate(written).value_or(0));
     if (operand.file) operand.shape = operand.file->shape;
-    if (inputRule_ != nullptr) inputRule_(operand, interface, values_);
+    operand.draw = findDraw(*loaded_, *operand.parameter, values_);
   }
 }
 

@@ -7,6 +7,7 @@
 #include <llvm/Support/Regex.h>
 
 #include "tools/cli/timing/timing_run.h"
+#include "tools/cli/timing/weights.h"
 
 namespace tenon::cli {
 namespace {
@@ -57,7 +58,7 @@ std::vector<Argument> Product::request(int64_t tokens) const {
   if (weights.role == Model::Role::Heads) {
     const std::string axis(kBatchNames.back());
     dimensions[axis] = weights.slices;
-    for (const size_t index : findWeightOperands(job->op()))
+    for (const size_t index : findWeights(*job))
       dimensions[job->op().interface().parameters[index].name + "." + axis] = weights.slices;
   }
   if (weights.role == Model::Role::Experts) {
@@ -82,10 +83,13 @@ Products::Products(const Options& given, Sources& sources, int arch) : model_(re
   options = withDefaultOp(options);
   options.packed = false;
   Job plain(options, sources, arch);
-  if (hasSplitWeights(plain.op()))
-    failUsage(plain.op().name(), " has several weights, so it takes no lone matrix of a model");
+  const SweepForm form(plain, options);
+  if (form.isSplit) failUsage(plain.op().name(), " has several weights, so it takes no lone matrix of a model");
+  if (form.matrix != std::array<std::string, 2>{"N", "K"} || form.varied != "T")
+    failUsage("a model's matrices need an op with weights of shape [N, K] and a dimension T, which ", plain.op().name(),
+              " is not");
   const Assignments types = parseAssignments("--type", options.types);
-  for (const size_t index : findWeightOperands(plain.op())) {
+  for (const size_t index : form.held) {
     const Parameter& operand = plain.op().interface().parameters[index];
     if (types.contains(operand.name) || types.contains(operand.type))
       failUsage("--type: the model gives the type of ", operand.name);
@@ -111,7 +115,7 @@ Products::Products(const Options& given, Sources& sources, int arch) : model_(re
     if (!program.storageOf(product.type)) continue;
     if (given.packed && program.storageOf(product.type + "_packed")) product.type += "_packed";
     const std::pair key{product.type, product.weights.slices > 1 ? product.weights.role : Model::Role::Matrix};
-    const Options typed = withFormat(isStack ? forExperts(options) : options, lead.op(), product.type);
+    const Options typed = SweepForm(lead, options).withFormat(isStack ? forExperts(options) : options, product.type);
     product.job = &jobs_.try_emplace(key, typed, sources, arch).first->second;
   }
 }

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "dispatcher/request.h"
+#include "tools/data/draws.h"
 #include "tools/data/placed.h"
 
 namespace tenon {
@@ -24,11 +25,9 @@ struct Operand {
   int64_t scalar = 0;
   std::optional<HostTensor> planes = {};  // a file with the bytes of a tiled format, which says nothing of its shape
   Packer* packer = nullptr;               // if its values are made in the base of its format, and then packed
-  double deviation = 1;                   // of its random values
-  std::optional<int64_t> experts = {};    // if its values are ids of experts: how many there are
-  std::optional<int64_t> most = {};       // if its values are slots or counts: random ones run from -1 to this
-  bool isCount = false;                   // then one at least is positive, or a check would compare only zeros
-  bool isDistinct = false;                // by the contract of some route
+  Draw draw = {};
+  std::string type = {};
+  bool isDistinct = false;  // by the contract of some route
   bool isSorted = false;
 
   const std::string& name() const { return parameter->name; }

@@ -48,8 +48,8 @@ std::optional<Diagnostic> findFailure(Job& job, const Options& request, const Ta
   }
   witness = witnessOf(outputs);
   if (!request.check) return std::nullopt;
-  const Comparison comparison = referenceFor(job)(execution.tensors());
-  if (comparison.passed) return std::nullopt;
+  const Comparison comparison = referenceFor(job).check(execution.tensors());
+  if (comparison.passed || comparison.isOutside) return std::nullopt;
   return Diagnostic{Rule::Usage, job.op().signatureOf(*choice.candidate->route).location,
                     concat(choice.candidate->instance.spelling(), " differs from the reference: ", comparison.message)};
 }

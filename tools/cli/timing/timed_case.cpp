@@ -7,6 +7,7 @@
 
 #include "tools/bench/sample.h"
 #include "tools/cli/request/execution.h"
+#include "tools/cli/timing/weights.h"
 
 namespace tenon::cli {
 
@@ -14,36 +15,37 @@ using Status = Measurement::Status;
 
 namespace {
 
-Values fixedDimensions(const Job& job, const MatrixShape& shape) {
+Values fixedDimensions(const Job& job, const SweepForm& form) {
   Values fixed = job.values();
-  for (const auto& [name, value] : dimensionsOf(job.op(), shape, 0)) fixed.erase(name);
-  for (const std::string& axis : job.op().table().merge.axes) fixed.erase(axis);
+  for (const auto& [name, value] : form.dimensionsAt({}, 0)) fixed.erase(name);
+  std::erase_if(fixed, [&](const auto& each) {
+    return job.follows({.kind = Expr::Kind::Name, .location = {}, .text = each.first}, form.varied);
+  });
   return fixed;
 }
 
 }  // namespace
 
-// The operands of one request, other than the weights.
+// The operands of one request, other than the weights that are held.
 class TimedCase::Trial {
  public:
-  Trial(const TimedCase& timedCase, int64_t t)
-      : stand_(timedCase),
+  explicit Trial(const TimedCase& timedCase)
+      : case_(timedCase),
         job_(timedCase.timedOp_.job()),
-        operands_(withoutWeights(timedCase.timedOp_)),
+        held_(timedCase.timedOp_.form().held),
+        rotated_(held_.empty() ? findRotated(job_) : held_),
+        operands_(withoutHeld()),
         buffers_(operands_, timedCase.options_.seed, /*onGpu=*/true),
-        request_(buffers_.request().begin(), buffers_.request().end()),
-        rows_(sampleRows(timedCase.common_.n)),
-        tokens_(sampleTokens(t)),
-        sample_(timedCase.weights_.distinctRows) {
-    for (const size_t index : timedCase.timedOp_.weightOperands()) request_[index] = job_.operands()[index].argument(0);
-    for (size_t i = 0; i < operands_.size() && timedCase.options_.check; ++i) {
-      const Operand& operand = operands_[i];
-      if (operand.format == nullptr) continue;
-      if (operand.isWritten()) results_.try_emplace(i, *operand.format, operand.shape, operand.placement);
-      if (operand.parameter->access == Access::Out) continue;
-      const std::string name = operand.isWritten() ? nameBefore(operand.name()) : operand.name();
-      sample_[name] = sampleOf(operand, buffers_.onHost(i));
-    }
+        request_(buffers_.request().begin(), buffers_.request().end()) {
+    for (const size_t index : held_) request_[index] = job_.operands()[index].argument(0);
+    if (timedCase.options_.check) sampleInputs();
+  }
+
+  std::vector<const PlacedTensor*> rotatedParts() const {
+    std::vector<const PlacedTensor*> parts;
+    for (const auto& [part, index] : llvm::enumerate(rotated_))
+      parts.push_back(held_.empty() ? &buffers_.onHost(index) : &case_.weights_.placed[part]);
+    return parts;
   }
 
   Request request() {
@@ -51,13 +53,11 @@ class TimedCase::Trial {
     return request_;
   }
 
-  int64_t bytesRead() const {
-    return buffers_.bytesRead(job_.operands(), stand_.timedOp_.weightOperands(), stand_.weights_.distinctRows);
-  }
+  int64_t bytesRead() const { return cli::bytesRead(job_, buffers_, rotated_, case_.weights_.distinctRows); }
 
   // Fills in the row, and gives what is wrong with the result.
   std::string run(const Choice& choice, std::optional<double> bestUs, Measurement& row) {
-    const LoadedRoute route = stand_.timedOp_.jit().routeFor(job_.dispatcher(), choice, request_);
+    const LoadedRoute route = case_.timedOp_.jit().routeFor(job_.dispatcher(), choice, request_);
     row.registers = route.main().onGpu()->registers();
     for (const LoadedKernel* kernel : route.kernels()) {
       row.spillBytes = std::max<int64_t>(row.spillBytes, kernel->onGpu()->localBytes());
@@ -70,42 +70,68 @@ class TimedCase::Trial {
     const auto enqueue = [&](int64_t call, void* stream) {
       aim(call);
       route.launch(request_,
-                   {.workspace = workspace_->address(), .stream = stream, .isDependent = !stand_.options_.noOverlap});
+                   {.workspace = workspace_->address(), .stream = stream, .isDependent = !case_.options_.noOverlap});
     };
-    const Timing timing = timeCalls(stand_.rotation_->calls(), enqueue, bestUs);
+    const Timing timing = timeCalls(case_.rotation_->calls(), enqueue, bestUs);
     row.us = timing.us;
     row.status = timing.care == Timing::Care::Full ? Status::Ok : Status::Rough;
-    if (!stand_.options_.check || timing.care == Timing::Care::OneCall) return {};
+    if (!case_.options_.check || timing.care == Timing::Care::OneCall) return {};
 
     buffers_.restore();
-    stand_.target_.gpu()->synchronize();
+    case_.target_.gpu()->synchronize();
     enqueue(1, nullptr);
-    stand_.target_.gpu()->synchronize();
+    case_.target_.gpu()->synchronize();
     std::string problem = check(row);
     if (!problem.empty()) row.status = Status::Wrong;
     return problem;
   }
 
  private:
-  static std::vector<Operand> withoutWeights(TimedOp& timedOp) {
-    std::vector<Operand> operands = timedOp.job().operands();
-    for (const size_t index : timedOp.weightOperands()) operands[index].format = nullptr;
+  std::vector<Operand> withoutHeld() const {
+    std::vector<Operand> operands = job_.operands();
+    for (const size_t index : held_) operands[index].format = nullptr;
     return operands;
   }
 
   void aim(int64_t call) {
-    for (const auto& [part, index] : llvm::enumerate(stand_.timedOp_.weightOperands()))
-      request_[index].value = stand_.rotation_->address(call, part);
+    for (const auto& [part, index] : llvm::enumerate(rotated_))
+      request_[index].value = case_.rotation_->address(call, part);
+  }
+
+  // Only a view of elements can be cut, or the rows of weights that repeat theirs.
+  void chooseSamples() {
+    if (job_.declaration() == nullptr) return;
+    for (const std::string& name : job_.declaration()->separable) {
+      if (!job_.values().contains(name)) continue;
+      const bool isRows = case_.timedOp_.repeatsRows() && name == case_.timedOp_.form().matrix->front();
+      const auto resists = [&](const Operand& each) {
+        return llvm::any_of(each.parameter->shape, [&](const Expr& extent) { return mentions(extent, name); }) &&
+               (each.format == nullptr ? !isRows : !each.format->element);
+      };
+      if (llvm::none_of(operands_, resists))
+        sampled_[name] = (isRows ? sampleRows : sampleTokens)(job_.values().at(name));
+    }
+  }
+
+  void sampleInputs() {
+    chooseSamples();
+    sample_ = buffers_.inputs();
+    sample_.insert(case_.weights_.distinctRows.begin(), case_.weights_.distinctRows.end());
+    for (const auto& [index, operand] : llvm::enumerate(operands_)) {
+      if (operand.format == nullptr) continue;
+      if (operand.isWritten()) results_.try_emplace(index, *operand.format, operand.shape, operand.placement);
+      if (operand.parameter->access == Access::Out || !operand.format->element) continue;
+      sample_[operand.isWritten() ? nameBefore(operand.name()) : operand.name()] =
+          sampleOf(operand, buffers_.onHost(index));
+    }
   }
 
   HostTensor sampleOf(const Operand& operand, const PlacedTensor& tensor) const {
-    const std::map<std::string, const Indices*> sampled{{"N", &rows_}, {"T", &tokens_}};
-    std::vector<const Indices*> axes(operand.shape.size());
-    for (size_t axis = 0; axis < axes.size(); ++axis) {
-      const auto found = sampled.find(print(operand.parameter->shape[axis]));
-      if (found != sampled.end()) axes[axis] = found->second;
-    }
-    return takeSample(tensor, axes);
+    std::vector<const Indices*> axes;
+    for (const Expr& extent : operand.parameter->shape)
+      axes.push_back(sampled_.contains(print(extent)) ? &sampled_.at(print(extent)) : nullptr);
+    return llvm::all_of(axes, [](const Indices* each) { return each == nullptr; }) ? tensor.gather()
+                                                                                   : takeSample(tensor, axes);
   }
 
   std::string check(Measurement& row) {
@@ -116,18 +142,19 @@ class TimedCase::Trial {
       if (hasUnwritten(result)) return "it left some of " + name + " unwritten";
       sample_[name] = sampleOf(operands_[index], result);
     }
-    const Comparison comparison = referenceFor(job_)(sample_);
+    const Comparison comparison = referenceFor(job_).check(sample_);
     row.error = comparison.relativeError;
     return comparison.passed ? "" : "in a sample of the outputs, " + comparison.message;
   }
 
-  const TimedCase& stand_;
+  const TimedCase& case_;
   Job& job_;
+  std::vector<size_t> held_;
+  std::vector<size_t> rotated_;
   std::vector<Operand> operands_;
   Buffers buffers_;
   std::vector<Argument> request_;
-  Indices rows_;
-  Indices tokens_;
+  std::map<std::string, Indices> sampled_;  // by dimension
   NamedTensors sample_;
   std::map<size_t, PlacedTensor> results_;
   std::optional<GpuBuffer> workspace_;
@@ -137,7 +164,7 @@ class TimedCase::Trial {
 TimedCase::TimedCase(const Options& options, const Target& target, TimedOp& timedOp, const MatrixShape& shape,
                      Floor& floor)
     : options_(options), target_(target), timedOp_(timedOp), floor_(floor), weights_(timedOp.takeWeights(shape)) {
-  const Format* base = timedOp.format().base();
+  const Format* base = timedOp.format() != nullptr ? timedOp.format()->base() : nullptr;
   common_ = {.gpu = target.gpu()->name(),
              .peer = std::string(base != nullptr ? kOwnPackedPeer : kOwnPeer),
              .format = timedOp.spellFormats(),
@@ -145,22 +172,21 @@ TimedCase::TimedCase(const Options& options, const Target& target, TimedOp& time
              .k = shape.second,
              .weightBytes = weights_.storedBytes,
              .op = timedOp.job().op().name(),
-             .dimensions = fixedDimensions(timedOp.job(), shape)};
+             .dimensions = fixedDimensions(timedOp.job(), timedOp.form()),
+             .varied = timedOp.form().varied};
 }
 
-void TimedCase::rotate(int64_t bytes) {
-  if (rotation_ && rotation_->bytes() == bytes) return;
+void TimedCase::rotate(const Trial& trial) {
+  const int64_t bytes = trial.bytesRead();
+  if (rotation_ && rotation_->bytes() == bytes && !timedOp_.form().held.empty()) return;
   if (bytes == 0) failUsage("the ids name no expert, so there is nothing to time");
   common_.weightBytes = bytes;
-  std::vector<const PlacedTensor*> parts;
-  parts.reserve(weights_.placed.size());
-  for (const PlacedTensor& part : weights_.placed) parts.push_back(&part);
-  common_.floorUs = floor_.microseconds(rotation_.emplace(parts, bytes));
+  common_.floorUs = floor_.microseconds(rotation_.emplace(trial.rotatedParts(), bytes));
 }
 
 void TimedCase::measure(int64_t t, const Record& record, const std::vector<std::string>& only) {
   Job& job = timedOp_.job();
-  job.resize(dimensionsOf(job.op(), {common_.n, common_.k}, t));
+  job.resize(timedOp_.form().dimensionsAt({common_.n, common_.k}, t));
   const auto rowOf = [&](const Candidate* candidate, Status status) {
     Measurement row = common_;
     row.t = t;
@@ -178,8 +204,8 @@ void TimedCase::measure(int64_t t, const Record& record, const std::vector<std::
     return;
   }
 
-  Trial trial(*this, t);
-  rotate(trial.bytesRead());
+  Trial trial(*this);
+  rotate(trial);
   const auto onError = [&](const Candidate& candidate, const Error& error) {
     record(rowOf(&candidate, Status::Failed), concat(describe(error.diagnostic().location), ": ", error.what()));
   };

@@ -1,4 +1,5 @@
-// One matrix on the GPU, with its copies and its floor: times and checks candidates on it, at any token count.
+// One matrix on the GPU, with its copies and its floor: times and checks candidates on it, at any value of the varied
+// dimension.
 #pragma once
 
 #include "tools/bench/measurement.h"
@@ -22,8 +23,8 @@ class TimedCase {
  private:
   class Trial;
 
-  // Makes the copies and times the floor, for calls that read that much. Of experts, more tokens read more.
-  void rotate(int64_t bytes);
+  // Makes the copies and times the floor, unless they are there already. Of experts, more tokens read more.
+  void rotate(const Trial& trial);
 
   const Options& options_;
   const Target& target_;

@@ -11,46 +11,6 @@
 #include "tools/pack/packer.h"
 
 namespace tenon::cli {
-namespace {
-
-bool isSplit(const Parameter& each) {
-  return each.access == Access::In && each.shape.size() == 2 && each.shape[0].text == "+" && each.shape[1].text == "K";
-}
-
-}  // namespace
-
-std::string spellShape(const Parameter& parameter) {
-  return join(parameter.shape, ", ", [](const Expr& each) { return print(each); });
-}
-
-bool hasSplitWeights(const Op& op) { return llvm::any_of(op.interface().parameters, isSplit); }
-
-std::vector<size_t> findWeightOperands(const Op& op) {
-  const std::vector<Parameter>& parameters = op.interface().parameters;
-  const auto isOfLayer = [](const Parameter& each) { return each.isStable && spellShape(each) == "E, I, H"; };
-  const bool isLayer = llvm::any_of(parameters, isOfLayer);
-  std::vector<size_t> indices;
-  for (const auto& [index, parameter] : llvm::enumerate(parameters)) {
-    const std::string shape = spellShape(parameter);
-    const bool isMatrix = parameter.access == Access::In && (shape == "N, K" || shape == "E, N, K");
-    if (isLayer ? parameter.isStable : isMatrix || isSplit(parameter)) indices.push_back(index);
-  }
-  std::ranges::sort(indices, {}, [&](size_t index) { return std::pair(!isOfLayer(parameters[index]), index); });
-  if (indices.empty() || !op.knowsDimension("T"))
-    failUsage("this needs an op with weights of shape [N, K] and a dimension T, which ", op.name(), " is not");
-  return indices;
-}
-
-std::array<std::string, 2> matrixDimensions(const Op& op) {
-  const std::vector<Expr>& shape = op.interface().parameters[findWeightOperands(op).front()].shape;
-  return {print(shape.end()[-2]), print(shape.back())};
-}
-
-Values dimensionsOf(const Op& op, const MatrixShape& shape, int64_t tokens) {
-  if (hasSplitWeights(op)) return {{"T", tokens}};
-  const auto [n, k] = matrixDimensions(op);
-  return {{n, shape.first}, {k, shape.second}, {"T", tokens}};
-}
 
 std::vector<Choice> listContenders(Dispatcher& dispatcher, Request request, bool isSearch,
                                    const Dispatcher::OnError& onError) {
@@ -74,19 +34,14 @@ Instance nameOf(const Candidate& candidate) {
 }
 
 TimedOp::TimedOp(const Options& options, const Target& target, const Matrices& matrices,
-                 std::span<const int64_t> tokens)
-    : job_(options, sources_, target.arch),
-      jit_(job_.loaded(), target.gpu()),
-      weightOperands_(findWeightOperands(job_.op())) {
-  const auto [rows, length] = matrixDimensions(job_.op());
-  if (rows != "N" && !hasSplitWeights(job_.op()) && (job_.values().contains(rows) || job_.values().contains(length)))
-    failUsage("a sweep of ", job_.op().name(), " takes --shapes ", rows, "x", length, ", and not those two in --set");
+                 std::span<const int64_t> values)
+    : job_(options, sources_, target.arch), jit_(job_.loaded(), target.gpu()), form_(job_, options) {
   std::vector<Variant> variants;
   std::set<MatrixShape> served;
   for (const auto& [n, k] : matrices.shapes) {
     weights_[{n, k}] = {};
-    for (const int64_t t : tokens) {
-      job_.resize(dimensionsOf(job_.op(), {n, k}, t));
+    for (const int64_t t : values) {
+      job_.resize(form_.dimensionsAt({n, k}, t));
       const std::vector<Argument> request = job_.sketch();
       // Errors are reported when their turn to be timed comes.
       const auto ignore = [](const Candidate&, const Error&) {};
@@ -96,26 +51,36 @@ TimedOp::TimedOp(const Options& options, const Target& target, const Matrices& m
       }
     }
   }
-  format_ = job_.operands()[weightOperands_.front()].format;
+  if (!form_.typed.empty()) format_ = std::ranges::find(job_.operands(), form_.typed.front(), &Operand::name)->format;
   std::future<void> compiling = std::async(std::launch::async, [&] { jit_.prepare(variants); });
-  for (const MatrixShape& shape : served) weights_[shape] = makeWeights(shape, options.seed);
+  for (const MatrixShape& shape : served) weights_[shape] = makeWeights(shape, values.front(), options.seed);
   compiling.get();
 }
 
 std::string TimedOp::spellFormats() {
-  const std::span all(weightOperands_);
-  return join(hasSplitWeights(job_.op()) ? all : all.first(1), "+", [&](size_t index) {
-    const Format& format = *job_.operands()[index].format;
+  const auto spell = [](const Format& format) {
     return std::string((format.base() != nullptr ? *format.base() : format).name);
-  });
+  };
+  if (!form_.isSplit) return format_ != nullptr ? spell(*format_) : "";
+  return join(form_.held, "+", [&](size_t index) { return spell(*job_.operands()[index].format); });
 }
 
-TimedOp::Weights TimedOp::makeWeights(const MatrixShape& shape, uint64_t seed) {
-  job_.resize(dimensionsOf(job_.op(), shape, 0));
-  // A sample of the outputs needs only a few rows. Where they pass through further products, whole experts repeat.
-  const bool repeatsRows = matrixDimensions(job_.op())[0] == "N";
+bool TimedOp::repeatsRows() {
+  if (!form_.matrix) return false;
+  const auto hasRows = [&](size_t index) {
+    const std::vector<Expr>& shape = job_.op().interface().parameters[index].shape;
+    return shape.size() >= 2 && print(shape.end()[-2]) == form_.matrix->front();
+  };
+  return llvm::all_of(form_.held, hasRows) &&
+         (job_.declaration() == nullptr || llvm::is_contained(job_.declaration()->separable, form_.matrix->front()));
+}
+
+// Where rows cannot repeat, whole experts do.
+TimedOp::Weights TimedOp::makeWeights(const MatrixShape& shape, int64_t value, uint64_t seed) {
+  job_.resize(form_.dimensionsAt(shape, value));
+  const bool repeatsRows = this->repeatsRows();
   Weights weights;
-  for (const size_t index : weightOperands_) {
+  for (const size_t index : form_.held) {
     const Operand& operand = job_.operands()[index];
     const Format& format = operand.packer != nullptr ? *operand.format->base() : *operand.format;
     const bool repeatsExperts = !repeatsRows && operand.shape.size() == 3 && operand.shape[0] > kDistinctExperts;
@@ -125,7 +90,7 @@ TimedOp::Weights TimedOp::makeWeights(const MatrixShape& shape, uint64_t seed) {
     const auto whole = [&](const HostTensor& few) {
       return repeatsExperts ? repeatExperts(few, operand.shape[0]) : few;
     };
-    const HostTensor rows = randomTensor(format, distinct, ~seed - index, operand.deviation);
+    const HostTensor rows = drawTensor(operand.draw, format, distinct, ~seed, operand.name());
     weights.distinctRows[operand.name()] = whole(rows);
     const HostTensor stored = repeatsRows ? takeRows(rows, repeatRows(shape.first)) : rows;
     weights.placed.emplace_back(

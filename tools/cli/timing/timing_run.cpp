@@ -6,6 +6,7 @@
 #include <iostream>
 
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/Process.h>
 
 #include "tools/cli/request/execution.h"
@@ -17,7 +18,7 @@ using Status = Measurement::Status;
 
 constexpr std::array<MatrixShape, 5> kBaselineShapes{
     {{12288, 5120}, {7168, 5120}, {5120, 6144}, {5120, 17408}, {4096, 4096}}};
-constexpr int64_t kMostTokenCounts = 4096;
+constexpr int64_t kMostValues = 4096;
 
 int64_t parseSize(llvm::StringRef text, const char* option, const char* form, const std::string& item) {
   const std::optional<int64_t> size = toInteger(text.trim().str());
@@ -61,36 +62,33 @@ Options withDefaultOp(Options options) {
   return options;
 }
 
-Options withFormat(Options options, const Op& op, const std::string& format) {
-  const std::vector<Parameter>& parameters = op.interface().parameters;
-  const std::vector<size_t> weights = findWeightOperands(op);
-  for (const size_t index : weights) {
-    if (!format.empty() && !hasSplitWeights(op) &&
-        spellShape(parameters[index]) == spellShape(parameters[weights.front()]))
-      options.types.push_back(parameters[index].name + "=" + format);
-  }
-  return options;
-}
-
 std::vector<Matrices> parseMatrices(const Options& options, Sources& sources) {
   Options plain = options;
   plain.packed = false;
-  if (Job job(plain, sources, kArchitectures.front()); hasSplitWeights(job.op())) {
+  Job job(plain, sources, kArchitectures.front());
+  const SweepForm form(job, options);
+  if (form.isSplit) {
     if (!options.formats.empty() || !options.shapes.empty())
       failUsage("a sweep of ", job.op().name(), " takes its formats from --type and its shapes from --set");
-    job.resize({{"T", 0}});
+    job.resize({{form.varied, 0}});
     MatrixShape all;
-    for (const size_t index : findWeightOperands(job.op()))
+    for (const size_t index : form.held)
       all = {all.first + job.operands()[index].shape[0], job.operands()[index].shape[1]};
     if (all.first < 1 || all.second < 1) failUsage("the weights are empty, so there is nothing to time");
     return {{"", {all}}};
   }
   std::vector<std::string> items = options.shapes;
-  const Assignments set = parseAssignments("--set", options.set);
-  if (set.contains("N") != set.contains("K") || (set.contains("N") && !items.empty()))
-    failUsage("give either --shapes, or both N and K in --set");
-  if (items.empty()) items = {set.contains("N") ? set.at("N") + "x" + set.at("K") : "baseline"};
-  std::vector<MatrixShape> shapes;
+  if (form.matrix) {
+    const auto& [n, k] = *form.matrix;
+    const Assignments set = parseAssignments("--set", options.set);
+    if (set.contains(n) != set.contains(k) || (set.contains(n) && !items.empty()))
+      failUsage("give either --shapes, or both ", n, " and ", k, " in --set");
+    if (items.empty()) items = {set.contains(n) ? set.at(n) + "x" + set.at(k) : "baseline"};
+  } else if (!items.empty()) {
+    failUsage(job.op().name(), " has no matrix of weights that stays the same while ", form.varied,
+              " varies, so its sizes come from --set, not from --shapes");
+  }
+  std::vector<MatrixShape> shapes(form.matrix ? 0 : 1);
   const auto add = [&](const MatrixShape& shape) {
     if (!llvm::is_contained(shapes, shape)) shapes.push_back(shape);
   };
@@ -110,25 +108,34 @@ std::vector<Matrices> parseMatrices(const Options& options, Sources& sources) {
   return matrices;
 }
 
-std::vector<int64_t> parseTokens(const Options& options, const std::vector<std::string>& fallback) {
+std::vector<int64_t> parseValues(const Options& options, const std::string& dimension,
+                                 const std::vector<std::string>& fallback) {
+  const char* option = options.vary.empty() ? "--tokens" : "--vary";
   std::vector<std::string> items = options.tokens;
-  const Assignments set = parseAssignments("--set", options.set);
-  if (set.contains("T") && !items.empty()) failUsage("give either --tokens, or T in --set");
-  if (items.empty()) items = set.contains("T") ? std::vector{set.at("T")} : fallback;
-  std::set<int64_t> counts;
-  for (const std::string& item : items) {
-    const auto [from, to] = llvm::StringRef(item).split('-');
-    const int64_t first = parseSize(from, "--tokens", "T or FIRST-LAST", item);
-    const int64_t last = llvm::is_contained(item, '-') ? parseSize(to, "--tokens", "T or FIRST-LAST", item) : first;
-    if (last < first || last - first >= kMostTokenCounts)
-      failUsage("--tokens: a range rises, and has at most ", kMostTokenCounts, " counts, unlike '", item, "'");
-    for (int64_t t = first; t <= last; ++t) counts.insert(t);
+  for (const llvm::StringRef item : llvm::split(llvm::StringRef(options.vary).split('=').second, ',')) {
+    if (!options.vary.empty()) items.push_back(item.str());
   }
-  return {counts.begin(), counts.end()};
+  const Assignments set = parseAssignments("--set", options.set);
+  if (set.contains(dimension) && !items.empty()) failUsage("give either ", option, ", or ", dimension, " in --set");
+  if (items.empty()) items = set.contains(dimension) ? std::vector{set.at(dimension)} : fallback;
+  std::set<int64_t> values;
+  for (const llvm::StringRef item : items) {
+    constexpr const char* kForms = "a value, FIRST-LAST for each, or FIRST..LAST to double";
+    const bool doubles = item.contains("..");
+    const auto [from, to] = item.split(doubles ? ".." : "-");
+    const int64_t first = parseSize(from, option, kForms, item.str());
+    const int64_t last = from == item ? first : parseSize(to, option, kForms, item.str());
+    if (last < first || (!doubles && last - first >= kMostValues))
+      failUsage(option, ": a range rises, and has at most ", kMostValues, " counts, unlike '", item.str(), "'");
+    for (int64_t value = first; value < last; value += doubles ? value : 1) values.insert(value);
+    values.insert(last);
+  }
+  return {values.begin(), values.end()};
 }
 
-std::string describeWeights(const Measurement& row) {
-  return concat(row.format, row.peer == kOwnPackedPeer ? "_packed " : " ", row.n, "x", row.k);
+std::string describeRequest(const Measurement& row) {
+  return concat(row.format, row.peer == kOwnPackedPeer ? "_packed " : " ",
+                row.n == 0 ? "" : concat(row.n, "x", row.k, " "), row.varied, "=", row.t);
 }
 
 TimingRun::TimingRun(const Options& options, Report& report)
@@ -139,17 +146,18 @@ TimingRun::TimingRun(const Options& options, Report& report)
 }
 
 std::vector<std::unique_ptr<TimedOp>> TimingRun::prepare(const std::vector<Matrices>& matrices,
-                                                         std::span<const int64_t> tokens) {
+                                                         std::span<const int64_t> values) {
   Options plain = options_;
   plain.packed = false;
-  const Job job(plain, report_.sources(), target_.arch);
+  Job job(plain, report_.sources(), target_.arch);
+  const SweepForm form(job, options_);
   if (options_.check) referenceFor(job);
   std::vector<std::future<std::unique_ptr<TimedOp>>> pending;
   pending.reserve(matrices.size());
   for (const Matrices& each : matrices) {
-    pending.push_back(std::async(std::launch::async, [&, options = withFormat(options_, job.op(), each.format)] {
+    pending.push_back(std::async(std::launch::async, [&, options = form.withFormat(options_, each.format)] {
       const Gpu context;  // for packing, and for what a failure releases
-      return std::make_unique<TimedOp>(options, target_, each, tokens);
+      return std::make_unique<TimedOp>(options, target_, each, values);
     }));
   }
   // Nothing is timed until all is compiled, since a busy host delays launches.
@@ -159,9 +167,9 @@ std::vector<std::unique_ptr<TimedOp>> TimingRun::prepare(const std::vector<Matri
   return timedOps;
 }
 
-void TimingRun::run(const std::vector<Matrices>& matrices, std::span<const int64_t> tokens, const FollowUp& followUp) {
+void TimingRun::run(const std::vector<Matrices>& matrices, std::span<const int64_t> values, const FollowUp& followUp) {
   size_t steps = 0;
-  for (const Matrices& each : matrices) steps += each.shapes.size() * tokens.size();
+  for (const Matrices& each : matrices) steps += each.shapes.size() * values.size();
   const ProgressBar progress(steps);
   progress.show(0, "compiling");
   if (!options_.csvFile.empty()) {
@@ -169,7 +177,7 @@ void TimingRun::run(const std::vector<Matrices>& matrices, std::span<const int64
     if (!(csv_ << csvHeader() << std::flush)) failUsage("cannot write ", options_.csvFile);
   }
   const auto start = std::chrono::steady_clock::now();
-  const std::vector<std::unique_ptr<TimedOp>> timedOps = prepare(matrices, tokens);
+  const std::vector<std::unique_ptr<TimedOp>> timedOps = prepare(matrices, values);
   const auto prepared = std::chrono::steady_clock::now();
   Floor floor(report_.sources(), target_);
   size_t done = 0;
@@ -180,9 +188,9 @@ void TimingRun::run(const std::vector<Matrices>& matrices, std::span<const int64
         std::vector<Measurement> own;
         const Record record = [&](const Measurement& row, const std::string& problem) {
           add(own.emplace_back(row), problem);
-          progress.show(done, concat(describeWeights(row), " T=", row.t));
+          progress.show(done, describeRequest(row));
         };
-        for (const int64_t t : tokens) {
+        for (const int64_t t : values) {
           timedCase.measure(t, record);
           ++done;
         }
@@ -192,7 +200,7 @@ void TimingRun::run(const std::vector<Matrices>& matrices, std::span<const int64
   } catch (const Error& error) {
     if (rows_.empty()) throw;
     isComplete_ = false;
-    report_.line("stopped after ", describeWeights(rows_.back()), " T=", rows_.back().t, ": ", error.what());
+    report_.line("stopped after ", describeRequest(rows_.back()), ": ", error.what());
     problems_.push_back(llvm::json::Object{{"status", "stopped"}, {"message", jsonText(error.what())}});
   }
   const auto seconds = [](auto span) { return std::chrono::duration<double>(span).count(); };
@@ -206,7 +214,7 @@ void TimingRun::add(const Measurement& row, const std::string& problem) {
   if (csv_.is_open() && !(csv_ << toCsv(row) << std::flush)) failUsage("cannot write ", options_.csvFile);
   if (problem.empty()) return;
   const std::string who = row.status == Status::Refused ? "" : " " + row.candidate();
-  const std::string where = concat(describeWeights(row), " T=", row.t, who);
+  const std::string where = concat(describeRequest(row), who);
   problems_.push_back(llvm::json::Object{
       {"status", std::string(nameOf(row.status))}, {"request", where}, {"message", jsonText(problem)}});
   // The same candidate usually fails at every size.

@@ -10,17 +10,16 @@ namespace tenon::cli {
 
 // `options`, with `mul_mat` as the op if they name none.
 Options withDefaultOp(Options options);
-// `options`, with `format` for each of the op's weights.
-Options withFormat(Options options, const Op& op, const std::string& format);
 
 // Each of `--formats` at each of `--shapes`. Without the latter, the shape of `--set`, or else the baseline's five.
-// Split weights count as one matrix with the rows of all.
+// Split weights count as one matrix with the rows of all, and an op without a matrix has the shape 0 x 0.
 std::vector<Matrices> parseMatrices(const Options& options, Sources& sources);
-// In rising order, from `--tokens`, else from `--set`, else from `fallback`.
-std::vector<int64_t> parseTokens(const Options& options, const std::vector<std::string>& fallback);
+// The values of a dimension in rising order: from `--vary` or `--tokens`, else from `--set`, else from `fallback`.
+std::vector<int64_t> parseValues(const Options& options, const std::string& dimension,
+                                 const std::vector<std::string>& fallback);
 
-// `q4_0_packed 4096x4096`
-std::string describeWeights(const Measurement& row);
+// `q4_0_packed 4096x4096 T=8`
+std::string describeRequest(const Measurement& row);
 
 class TimingRun {
  public:
@@ -33,7 +32,7 @@ class TimingRun {
 
   // Times each matrix at each token count. Rows go to `--csv` as they come, and problems to the report. A fault of the
   // GPU ends it early.
-  void run(const std::vector<Matrices>& matrices, std::span<const int64_t> tokens, const FollowUp& followUp = {});
+  void run(const std::vector<Matrices>& matrices, std::span<const int64_t> values, const FollowUp& followUp = {});
 
   const std::vector<Measurement>& rows() const { return rows_; }
   bool isComplete() const { return isComplete_; }
@@ -41,7 +40,7 @@ class TimingRun {
   bool isClean() const;
 
  private:
-  std::vector<std::unique_ptr<TimedOp>> prepare(const std::vector<Matrices>& matrices, std::span<const int64_t> tokens);
+  std::vector<std::unique_ptr<TimedOp>> prepare(const std::vector<Matrices>& matrices, std::span<const int64_t> values);
   void add(const Measurement& row, const std::string& problem);
 
   const Options& options_;
