@@ -1,6 +1,9 @@
 // Reads built-in ops, route files and .tn files.
 #include "api/context.h"
 
+#include <utility>
+
+#include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringRef.h>
 
 #include "runtime/library.h"
@@ -13,6 +16,12 @@ constexpr std::string_view kOpOfAllFormats = "pack";
 
 bool isRouteFile(llvm::StringRef path) {
   return path.ends_with_insensitive(".yaml") || path.ends_with_insensitive(".yml");
+}
+
+bool addsTypes(Sources& sources, const std::string& path) {
+  return llvm::any_of(ast::parse(sources.read(path), path), [](const ast::Declaration& each) {
+    return std::holds_alternative<ast::TypeSet>(each) && std::get<ast::TypeSet>(each).isAddition;
+  });
 }
 
 std::vector<RouteTable> readTables(Sources& sources, const std::string& path) {
@@ -49,11 +58,13 @@ ServedOp& Context::add(std::unique_ptr<ServedOp> op) {
 ServedOp& Context::find(std::string_view name) {
   const std::scoped_lock lock(mutex_);
   if (const auto found = names_.find(name); found != names_.end()) return *found->second;
-  std::unique_ptr<Sources> sources = makeSources({});
+  std::unique_ptr<Sources> sources = makeSources(additionTexts_);
   const std::string path =
       blaming(TENON_INVALID_ARGUMENT, *sources, [&] { return findBuiltinOp(*sources, std::string(name)); });
   RouteTable table = blaming(TENON_BAD_SOURCE, *sources, [&] { return readRoutes(*sources, path); });
+  table = withSources(std::move(table), additions_);
   table.op.text = name;
+  builtins_.emplace(name);
   return add(std::make_unique<ServedOp>(environment_, std::move(sources), std::move(table), isBatchInvariant_));
 }
 
@@ -81,15 +92,32 @@ void Context::load(const std::string& path, const char* text) {
   }
   const std::unique_ptr<Sources> sources = makeSources(texts);
   std::vector<RouteTable> tables = blaming(TENON_BAD_SOURCE, *sources, [&] { return readTables(*sources, normal); });
-  if (tables.empty() && text == nullptr) throw Problem(TENON_BAD_SOURCE, path + " has no kernel");
+  Program program(*sources);
+  if (!isRouteFile(path))
+    blaming(TENON_BAD_SOURCE, *sources, [&] {
+      if (addsTypes(*sources, normal)) program.load(normal);
+    });
+  const bool addsFormats = !program.filesThatAdd().empty();
+  if (tables.empty() && text == nullptr && !addsFormats) throw Problem(TENON_BAD_SOURCE, path + " has no kernel");
   std::vector<std::unique_ptr<ServedOp>> ops;
   ops.reserve(tables.size());
   for (RouteTable& table : tables) {
     ops.push_back(std::make_unique<ServedOp>(environment_, std::make_unique<Sources>(*sources), std::move(table),
                                              isBatchInvariant_));
   }
-  for (std::unique_ptr<ServedOp>& op : ops) add(std::move(op));
+  if (addsFormats) addFormats(normal, *sources, program);
+  for (std::unique_ptr<ServedOp>& op : ops) builtins_.erase(add(std::move(op)).op().name());
   texts_ = std::move(texts);
+}
+
+// The built-in ops are loaded again at their next use, with the file as it is now.
+void Context::addFormats(const std::string& path, Sources& sources, const Program& program) {
+  if (!llvm::is_contained(additions_, path)) additions_.push_back(path);
+  for (const ast::Declaration& declaration : program.declarations()) {
+    const Location& place = ast::locationOf(declaration);
+    if (!place.file.starts_with(kBuiltinPrefix)) additionTexts_[place.file] = sources.read(place.file);
+  }
+  for (const std::string& name : std::exchange(builtins_, {})) names_.erase(name);
 }
 
 Storage Context::storageOf(const tenon_tensor& tensor) {

@@ -32,12 +32,17 @@ class Context {
   static std::unique_ptr<Sources> makeSources(const Texts& texts);
   ServedOp& add(std::unique_ptr<ServedOp> op);
 
+  void addFormats(const std::string& path, Sources& sources, const Program& program);
+
   Environment environment_;
   bool isBatchInvariant_;
   std::mutex mutex_;
   Texts texts_;  // that stand for files
   std::vector<std::unique_ptr<ServedOp>> ops_;
   std::map<std::string, ServedOp*, std::less<>> names_;
+  std::set<std::string> builtins_;      // those of `names_`
+  std::vector<std::string> additions_;  // the files that add formats to the library's
+  Texts additionTexts_;                 // of those, and of all that they use
   TextPool pool_;
   std::map<std::set<std::string>, const char* const*> lists_;  // that `listOps` has given
 };

@@ -21,10 +21,19 @@ struct NamedDtype {
   uint8_t code;
   uint8_t bits;
 };
-constexpr NamedDtype kDtypes[] = {{"f32", TENON_FLOAT, 32}, {"f16", TENON_FLOAT, 16}, {"bf16", TENON_BFLOAT, 16},
-                                  {"i8", TENON_INT, 8},     {"u8", TENON_UINT, 8},    {"i16", TENON_INT, 16},
-                                  {"u16", TENON_UINT, 16},  {"i32", TENON_INT, 32},   {"u32", TENON_UINT, 32},
-                                  {"i64", TENON_INT, 64},   {"bool", TENON_BOOL, 8}};
+constexpr NamedDtype kDtypes[] = {{"f32", TENON_FLOAT, 32},
+                                  {"f16", TENON_FLOAT, 16},
+                                  {"bf16", TENON_BFLOAT, 16},
+                                  {"i8", TENON_INT, 8},
+                                  {"u8", TENON_UINT, 8},
+                                  {"i16", TENON_INT, 16},
+                                  {"u16", TENON_UINT, 16},
+                                  {"i32", TENON_INT, 32},
+                                  {"u32", TENON_UINT, 32},
+                                  {"i64", TENON_INT, 64},
+                                  {"bool", TENON_BOOL, 8},
+                                  {"f8_e4m3", TENON_FLOAT8_E4M3FN, 8},
+                                  {"f8_e5m2", TENON_FLOAT8_E5M2, 8}};
 
 // From one tiled matrix of a tensor to the next; none past 63 bits.
 std::optional<int64_t> pitchOf(const Storage& storage, int64_t n, int64_t k) {
@@ -79,7 +88,7 @@ class Reader {
     int64_t bits = 0;
     std::memcpy(&bits, data, element ? sizeOf(*element) : (isBool ? 1 : sizeof bits));
     if (isBool) return bits != 0 ? 1 : 0;
-    return element && isSigned(*element) ? static_cast<int64_t>(decodeElement(*element, bits)) : bits;
+    return element && isSigned(*element) ? wrapTo(*element, bits) : bits;
   }
 
   void readAxes(bool isEmpty, Argument& argument) const {

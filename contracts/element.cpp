@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cmath>
 
 namespace tenon {
@@ -14,17 +13,18 @@ struct Traits {
   int size;
 };
 
-constexpr auto kTraits = std::to_array<Traits>(
-    {{"f32", 4}, {"f16", 2}, {"bf16", 2}, {"i8", 1}, {"u8", 1}, {"i16", 2}, {"u16", 2}, {"i32", 4}, {"u32", 4}});
-
-uint32_t encodeBf16(double value) {
-  if (std::isnan(value)) return 0x7fff;
-  const auto single = static_cast<float>(value);
-  const auto bits = std::bit_cast<uint32_t>(single);
-  // The step through f32 can create a tie that `value` does not have; the exact value then decides.
-  if ((bits & 0xffff) == 0x8000 && single != value) return (bits >> 16) + (std::abs(value) > std::abs(single) ? 1 : 0);
-  return (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
-}
+constexpr std::array<Traits, kElements> kTraits{{{"f32", 4},
+                                                 {"f16", 2},
+                                                 {"bf16", 2},
+                                                 {"f8_e4m3", 1},
+                                                 {"f8_e5m2", 1},
+                                                 {"i8", 1},
+                                                 {"u8", 1},
+                                                 {"i16", 2},
+                                                 {"u16", 2},
+                                                 {"i32", 4},
+                                                 {"u32", 4},
+                                                 {"i64", 8}}};
 
 }  // namespace
 
@@ -38,36 +38,32 @@ std::optional<Element> findElement(std::string_view name) {
   return static_cast<Element>(found - kTraits.begin());
 }
 
-double decodeElement(Element element, uint32_t bits) {
-  switch (element) {
-    case Element::F32:
-      return std::bit_cast<float>(bits);
-    case Element::F16:
-      return static_cast<float>(std::bit_cast<_Float16>(static_cast<uint16_t>(bits)));
-    case Element::BF16:
-      return std::bit_cast<float>(bits << 16);
-    default:
-      const int unused = 32 - 8 * sizeOf(element);
-      if (isSigned(element)) return static_cast<int32_t>(bits << unused) >> unused;
-      return bits << unused >> unused;
-  }
+bool holds(Element element, double value) {
+  const double stored = decodeElement(element, encodeElement(element, value));
+  if (!isFloat(element)) return stored == value;
+  return isByteFloat(element) ? std::isnan(value) || std::abs(value) <= largestOf(layoutOf(element))
+                              : std::isinf(stored) == std::isinf(value);
 }
 
-uint32_t encodeElement(Element element, double value) {
-  switch (element) {
-    case Element::F32:
-      return std::bit_cast<uint32_t>(static_cast<float>(value));
-    case Element::F16:
-      return std::bit_cast<uint16_t>(static_cast<_Float16>(value));
-    case Element::BF16:
-      return encodeBf16(value);
-    default:
-      if (std::isnan(value)) return 0;
-      const int64_t count = int64_t{1} << (8 * sizeOf(element));
-      const int64_t least = isSigned(element) ? -count / 2 : 0;
-      const double clamped = std::clamp(value, static_cast<double>(least), static_cast<double>(least + count - 1));
-      return static_cast<uint32_t>(static_cast<int64_t>(clamped) & (count - 1));
-  }
+int64_t wrapTo(Element element, uint64_t bits) {
+  const int unused = 64 - 8 * sizeOf(element);
+  return isSigned(element) ? static_cast<int64_t>(bits << unused) >> unused
+                           : static_cast<int64_t>(bits << unused >> unused);
+}
+
+double decodeElement(Element element, uint64_t bits) {
+  return isFloat(element) ? decodeFloat(layoutOf(element), bits) : static_cast<double>(wrapTo(element, bits));
+}
+
+uint64_t encodeElement(Element element, double value) {
+  if (isFloat(element)) return encodeFloat(layoutOf(element), value);
+  if (std::isnan(value)) return 0;
+  const uint64_t mask = UINT64_MAX >> (64 - 8 * sizeOf(element));
+  const auto most = static_cast<int64_t>(isSigned(element) ? mask / 2 : mask);
+  const int64_t least = isSigned(element) ? -most - 1 : 0;
+  return mask &
+         (value >= static_cast<double>(most) ? most
+                                             : static_cast<int64_t>(std::max(value, static_cast<double>(least))));
 }
 
 }  // namespace tenon

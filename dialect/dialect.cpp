@@ -45,7 +45,8 @@ mlir::LogicalResult ViewType::verify(llvm::function_ref<mlir::InFlightDiagnostic
                                      unsigned rank) {
   const bool isInteger =
       llvm::any_of(std::array{8, 16, 32, 64}, [&](int bits) { return element.isSignlessInteger(bits); });
-  if (!isInteger && !element.isF32() && !element.isF16() && !element.isBF16()) {
+  if (!isInteger && !mlir::isa<mlir::Float32Type, mlir::Float16Type, mlir::BFloat16Type, mlir::Float8E4M3FNType,
+                               mlir::Float8E5M2Type>(element)) {
     return emitError() << element << " is no element type";
   }
   if (rank == 0) return emitError() << "a view has at least one axis";

@@ -10,7 +10,7 @@ include "mlir/Interfaces/SideEffectInterfaces.td"
 class TenonOp<string mnemonic, list<Trait> traits = []> : Op<TenonDialect, mnemonic, traits>;
 
 def Int : AnyTypeOf<[Index, I32, I64], "int">;
-def Element : AnyTypeOf<[F32, F16, BF16, I8, I16, I32], "element">;
+def Element : AnyTypeOf<[F32, F16, BF16, F8E4M3FN, F8E5M2, I8, I16, I32, I64], "element">;
 def Packet : AnyTypeOf<[Element, FixedVectorOfRankAndType<[1], [Element]>], "element or vector">;
 
 // An op that can fault or that orders memory counts as a write, so that no pass drops, merges or moves it: the

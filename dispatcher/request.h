@@ -33,7 +33,8 @@ struct Argument {
 // A scalar of that type, as `Argument::value` has it.
 inline int64_t wordOf(double value, const std::string& type) {
   const std::optional<Element> element = findElement(type);
-  return element && isFloat(*element) ? encodeElement(*element, value) : static_cast<int64_t>(value);
+  return element && isFloat(*element) ? static_cast<int64_t>(encodeElement(*element, value))
+                                      : static_cast<int64_t>(value);
 }
 
 // In the order of the op's parameters.

@@ -27,7 +27,7 @@ KernelBinary compileKernel(Compiler& compiler, const Variant& variant, int arch,
   const auto emitted = std::chrono::steady_clock::now();
   CudaBinary binary;
   try {
-    binary = compileCuda(source.text, arch, CudaOutput::Cubin);
+    binary = compileCuda(source.located, arch, CudaOutput::Cubin);
   } catch (const Error& error) {
     failUsage("cannot compile ", variant.spelling(), ": ", error.diagnostic().message);
   }

@@ -38,6 +38,11 @@ RouteTable withDeclaration(const Program& program, RouteTable table) {
 
 }  // namespace
 
+RouteTable withSources(RouteTable table, const std::vector<std::string>& paths) {
+  for (const std::string& path : paths) table.sources.push_back({path, {}});
+  return table;
+}
+
 // A kernel that runs by itself may also borrow from the only op of its file.
 const ast::Op* findDeclaration(const Program& program, const RouteTable& table) {
   const ast::Op* found = program.findOp(table.op.text, table.op.location);

@@ -13,6 +13,9 @@ std::string findBuiltinOp(const Sources& sources, const std::string& name);
 // One route, to a kernel or a motif of a file. Without an `entry`, the file's only kernel, or else its only motif.
 RouteTable routeTo(Sources& sources, const std::string& path, std::string entry);
 
+// `table`, with these files among its sources.
+RouteTable withSources(RouteTable table, const std::vector<std::string>& paths);
+
 // The op's declaration among the table's sources; null if they have none.
 const ast::Op* findDeclaration(const Program& program, const RouteTable& table);
 

@@ -11,6 +11,8 @@ Scalar scalarOf(mlir::Value value) {
   if (type.isF32()) return {32, Element::F32};
   if (type.isF16()) return {48, Element::F16};
   if (type.isBF16()) return {48, Element::BF16};
+  if (mlir::isa<mlir::Float8E4M3FNType>(type)) return {56, Element::E4M3};
+  if (mlir::isa<mlir::Float8E5M2Type>(type)) return {56, Element::E5M2};
   for (const unsigned width : {1, 8, 16, 32, 64}) {
     if (type.isSignlessInteger(width)) return {.unusedBits = static_cast<uint8_t>(64 - width)};
   }

@@ -10,6 +10,8 @@
 namespace tenon::simulator {
 namespace {
 
+constexpr Scalar kSingle{32, Element::F32};
+
 // Whether a thread that took every branch would pass the place where `a` waits before the place where `b` does.
 bool isBehind(const Program& program, const Thread& a, const Thread& b) {
   const std::vector<Register>& aRounds = program.meetings[program.code[a.next].detail].rounds;
@@ -56,7 +58,7 @@ void countVotes(const Meeting& meeting, Threads warp, Elements /*read*/) {
 void scan(const Meeting& meeting, Threads warp, Elements /*read*/) {
   const auto sumOf = [&](int lane) -> int64_t& { return warp[lane].registers[meeting.result]; };
   const auto add = [&](int64_t a, int64_t b) {
-    return meeting.isFloat ? encodeFloat(Element::F32, decodeFloat(Element::F32, a) + decodeFloat(Element::F32, b))
+    return meeting.isFloat ? encodeFloat(kSingle, decodeFloat(kF32, a) + decodeFloat(kF32, b))
                            : signExtend(static_cast<uint64_t>(a) + b, meeting.types[0]);
   };
   for (int lane = 0; lane < kWarpSize; ++lane) sumOf(lane) = warp[lane].registers[meeting.operands[0]];
@@ -72,9 +74,7 @@ void multiplyMatrices(const Meeting& meeting, Threads warp, Elements /*read*/) {
   for (int lane = 0; lane < kWarpSize; ++lane) {
     const int group = lane / 4;
     const int pair = 2 * (lane % 4);
-    const auto input = [&](Register source) {
-      return decodeFloat(meeting.types[0].format, warp[lane].registers[source]);
-    };
+    const auto input = [&](Register source) { return decodeFloat(meeting.types[0], warp[lane].registers[source]); };
     for (int i = 0; i < 8; ++i) a[group + 8 * (i / 2 % 2)][pair + i % 2 + 8 * (i / 4)] = input(meeting.operands[0] + i);
     for (int i = 0; i < 4; ++i) b[pair + i % 2 + 8 * (i / 2)][group] = input(meeting.operands[1] + i);
   }
@@ -88,8 +88,8 @@ void multiplyMatrices(const Meeting& meeting, Threads warp, Elements /*read*/) {
     std::vector<int64_t>& registers = warp[lane].registers;
     for (int i = 0; i < 4; ++i) {
       const double sum = product[lane / 4 + 8 * (i / 2)][2 * (lane % 4) + i % 2] +
-                         decodeFloat(Element::F32, registers[meeting.operands[2] + i]);
-      registers[meeting.result + i] = encodeFloat(Element::F32, sum);
+                         decodeFloat(kF32, registers[meeting.operands[2] + i]);
+      registers[meeting.result + i] = encodeFloat(kSingle, sum);
     }
   }
 }
@@ -104,14 +104,14 @@ void multiplyByTile(const Meeting& meeting, Threads group, Elements tile) {
   for (int thread = 0; thread < kWarpGroupSize; ++thread) {
     for (int i = 0; i < 32; ++i) {
       a[firstRowOf(thread) + 8 * (i / 2 % 2)][2 * (thread % 4) + i % 2 + 8 * (i / 4)] =
-          decodeFloat(format, group[thread].registers[meeting.operands[2 + i / 8] + i % 8]);
+          decodeFloat(layoutOf(format), group[thread].registers[meeting.operands[2 + i / 8] + i % 8]);
     }
   }
   for (int first = 0; first < columns; first += 8) {
     Matrix<kSide, 8> b;
     for (int column = 0; column < 8; ++column) {
       for (int k = 0; k < kSide; ++k) {
-        b[k][column] = decodeFloat(format, tile[kSide * (first + column) + (k ^ 8 * column)]);
+        b[k][column] = decodeFloat(layoutOf(format), tile[kSide * (first + column) + (k ^ 8 * column)]);
       }
     }
     Matrix<kSide, 8> product = {};
@@ -124,8 +124,8 @@ void multiplyByTile(const Meeting& meeting, Threads group, Elements tile) {
       std::vector<int64_t>& registers = group[thread].registers;
       for (int i = 0; i < 4; ++i) {
         const double sum = product[firstRowOf(thread) + 8 * (i / 2)][2 * (thread % 4) + i % 2] +
-                           decodeFloat(Element::F32, registers[meeting.operands[0] + first / 2 + i]);
-        registers[meeting.result + first / 2 + i] = encodeFloat(Element::F32, sum);
+                           decodeFloat(kF32, registers[meeting.operands[0] + first / 2 + i]);
+        registers[meeting.result + first / 2 + i] = encodeFloat(kSingle, sum);
       }
     }
   }

@@ -133,6 +133,8 @@ bool Memory::read(int32_t accessIndex, const Thread& thread, int64_t* values) {
     unpack<int32_t>(address, access.count, values);
   } else if (buffer.elementBytes == 2) {
     unpack<int16_t>(address, access.count, values);
+  } else if (buffer.elementBytes == 8) {
+    unpack<int64_t>(address, access.count, values);
   } else {
     unpack<int8_t>(address, access.count, values);
   }

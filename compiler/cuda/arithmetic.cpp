@@ -126,7 +126,7 @@ std::optional<Code> computeInteger(mlir::Operation* op, const Operands& x) {
 // Floats. An f32 has over twice the digits of the narrow ones, so computing in it and then rounding changes no result
 // of +, -, *, / or sqrt.
 
-bool isNarrowFloat(CType type) { return type == CType::F16 || type == CType::BF16; }
+bool isNarrowFloat(CType type) { return llvm::is_contained({CType::F16, CType::BF16, CType::E4M3, CType::E5M2}, type); }
 
 Code toFloat(const Code& code) {
   if (code.type == CType::BF16 && !code.word.empty()) {
@@ -245,7 +245,10 @@ std::optional<Code> computeFloat(mlir::Operation* op, Operands x, CType type) {
 Registers roundAndPack(std::vector<Code> elements, mlir::Type type) {
   const CType element = elementTypeOf(type);
   if (!isNarrowFloat(element) || elements.front().type != CType::Float) return fromElements(elements, type);
-  if (!isPacked(type)) return {call(element, concat("to_", spellingOf(element)), elements)};
+  if (!isPacked(type) || bitsOf(element) == 8) {
+    for (Code& each : elements) each = call(element, concat("to_", spellingOf(element)), {each});
+    return fromElements(elements, type);
+  }
   if (elements.size() % 2 != 0) elements.push_back(literal(CType::Float, 0));
   Registers words;
   for (size_t i = 0; i < elements.size(); i += 2) {

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/Path.h>
 
 #include "dialect/queries.h"
@@ -13,6 +14,7 @@ namespace tenon::cuda {
 void Body::append(std::string_view text) {
   constexpr size_t kDeepestIndent = 32;
   text_.append(2 * std::min<size_t>(depth_, kDeepestIndent), ' ').append(text) += '\n';
+  if (!text.starts_with("//")) located_.append(directive_).append(text) += '\n';
 }
 
 void Body::line(std::string_view text) {
@@ -22,6 +24,9 @@ void Body::line(std::string_view text) {
     if (source.line != 0 && place != lastPlace_) {
       append(commentOf(place));
       lastPlace_ = place;
+      std::string name = llvm::sys::path::filename(source.file).str();
+      std::ranges::replace_if(name, [](char c) { return !llvm::isAlnum(c) && c != '.' && c != '-'; }, '_');
+      directive_ = concat("#line ", source.line, " \"", name, "\"\n");
     }
     location_ = {};
   }

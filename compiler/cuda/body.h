@@ -14,6 +14,8 @@ namespace tenon::cuda {
 class Body {
  public:
   const std::string& text() const { return text_; }
+  // The same code, with a `#line` before each statement in place of the comments.
+  const std::string& locatedText() const { return located_; }
   std::string claim(std::string_view wish) { return names_.claim(wish); }
 
   // Where the next lines come from.
@@ -37,6 +39,8 @@ class Body {
   std::string claimRegister(const std::string& stem, size_t index, size_t count);
 
   std::string text_;
+  std::string located_;
+  std::string directive_;
   Names names_;
   int depth_ = 1;
   mlir::LocationAttr location_;

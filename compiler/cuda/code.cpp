@@ -24,6 +24,8 @@ const TypeFacts& factsOf(CType type) {
   static constexpr auto kFacts = std::to_array<TypeFacts>({
       {"bool", 1},
       {"u8", 8},
+      {"f8_e4m3", 8},
+      {"f8_e5m2", 8},
       {"u16", 16},
       {"f16", 16},
       {"bf16", 16},
@@ -141,7 +143,7 @@ Code choice(const Code& condition, const Code& yes, const Code& no) {
 }
 
 Code convert(const Code& code, CType type) {
-  if (code.type == type || (bitsOf(code.type) == 16 && bitsOf(type) == 16)) {
+  if (code.type == type || (bitsOf(code.type) == bitsOf(type) && bitsOf(type) <= 16)) {
     Code same = code;
     same.type = type;
     return same;

@@ -10,7 +10,7 @@
 namespace tenon::cuda {
 
 // The 8- and 16-bit types are unsigned integers that hold the value's bits.
-enum class CType : uint8_t { Bool, U8, U16, F16, BF16, Int, Unsigned, Long, UnsignedLong, Float, Pointer };
+enum class CType : uint8_t { Bool, U8, E4M3, E5M2, U16, F16, BF16, Int, Unsigned, Long, UnsignedLong, Float, Pointer };
 
 std::string_view spellingOf(CType type);
 int bitsOf(CType type);

@@ -74,13 +74,15 @@ class Emitter {
     const int64_t threads = ir::threadsOf(kernel_);
     auto resident = kernel_->getAttrOfType<mlir::IntegerAttr>(ir::kResidentAttr);
     const std::string bounds = resident ? concat(threads, ", ", resident.getInt()) : concat(threads);
-    const std::string function = concat("extern \"C\" __global__ void __launch_bounds__(", bounds, ") ", entry, "(",
-                                        join(parameters, ","), ") {\n", body_.text(), "}\n");
+    const std::string head = concat("extern \"C\" __global__ void __launch_bounds__(", bounds, ") ", entry, "(",
+                                    join(parameters, ","), ") {\n");
+    const std::string prelude = preludeFor(head + body_.text(), arch_);
     auto instance = kernel_->getAttrOfType<mlir::StringAttr>("tenon.instance");
     const std::string title = commentOf(instance ? instance.getValue() : kernel_.getName());
     const std::string launch = concat("// Written by Tenon for sm_", arch_, ": ", threads, " threads and ",
                                       ir::sharedBytesOf(kernel_), " bytes of dynamic shared memory a block.");
-    return {concat(title, "\n", launch, "\n", preludeFor(function, arch_), "\n", function), entry, awaitsPrevious()};
+    return {concat(title, "\n", launch, "\n", prelude, "\n", head, body_.text(), "}\n"), entry, awaitsPrevious(),
+            concat(title, "\n", prelude, head, body_.locatedText(), "}\n")};
   }
 
  private:

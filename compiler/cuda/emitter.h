@@ -13,6 +13,7 @@ struct CudaSource {
   std::string text;
   std::string entry;            // the name of the extern "C" kernel
   bool awaitsPrevious = false;  // so it may be launched before the stream's earlier work has ended
+  std::string located = {};     // the same code, whose lines NVRTC takes for those of the .tn files
 };
 
 // The module has been through all passes. The kernel's parameters are those of `ir::parametersOf`, in that order, and

@@ -43,6 +43,7 @@ std::string pointerTypeOf(mlir::Value view) {
 std::string packetTypeOf(mlir::Type type) {
   const int64_t bytes = ir::bytesOf(type);
   const CType word = registerTypeOf(type);
+  if (word == CType::Long) return bytes == 8 ? "long long" : "longlong2";
   if (bytes > 4) return concat(word == CType::Float ? "float" : "uint", bytes / 4);
   return std::string(spellingOf(bytes == 1 ? CType::U8 : bytes == 2 ? CType::U16 : word));
 }

@@ -6,6 +6,7 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "compiler/cuda/names.h"
+#include "contracts/floats.h"
 #include "contracts/text.h"
 #include "dialect/queries.h"
 
@@ -27,6 +28,8 @@ class Prelude {
     addConversions();
     addNarrowFloat("f16", true);
     addNarrowFloat("bf16", arch >= 90);
+    addByteFloat("e4m3", kE4M3, arch >= 90);
+    addByteFloat("e5m2", kE5M2, arch >= 90);
     addFastMath();
     addScan();
     addBases();
@@ -64,6 +67,8 @@ class Prelude {
     definitions_ = {
         {"i8", "using i8 = signed char;\n"},
         {"u8", "using u8 = unsigned char;\n"},
+        {"f8_e4m3", "using f8_e4m3 = unsigned char;  // its bits\n"},
+        {"f8_e5m2", "using f8_e5m2 = unsigned char;  // its bits\n"},
         {"i16", "using i16 = short;\n"},
         {"u16", "using u16 = unsigned short;\n"},
         {"f16", "using f16 = unsigned short;  // its bits; an `unsigned` holds two\n"},
@@ -82,6 +87,9 @@ class Prelude {
     instruction("unsigned", "pack_halves", "u16", {"low", "high"}, "mov.b32 %0, {%1, %2}");
     instruction("u16", "high_half", "unsigned", {"pair"}, "mov.b32 {_, %0}, %1");
     function("unsigned", "pack_bytes", "u8 a, u8 b, u8 c, u8 d", {"return a | b << 8 | c << 16 | unsigned(d) << 24;"});
+    function("long long", "join_words", "unsigned low, unsigned high",
+             {"return (unsigned long long)high << 32 | low;"});
+    function("unsigned", "high_word", "unsigned long long pair", {"return pair >> 32;"});
     instruction("unsigned", "permute_bytes", "unsigned", {"low", "high", "selector"}, "prmt.b32 %0, %1, %2, %3");
     // The table is (0xf0 & 0xcc) | (~0xf0 & 0xaa).
     instruction("unsigned", "select_bits", "unsigned", {"mask", "ones", "zeros"}, "lop3.b32 %0, %1, %2, %3, 0xca");
@@ -142,6 +150,31 @@ class Prelude {
               R"(             : "=f"(d.x), "=f"(d.y), "=f"(d.z), "=f"(d.w))",
               R"(             : "r"(a0), "r"(a1), "r"(a2), "r"(a3), "r"(b0), "r"(b1),)",
               R"(               "f"(c0), "f"(c1), "f"(c2), "f"(c3));)", "return d;"});
+  }
+
+  // What is converted to one is NaN, or within its range. An e5m2 is the high byte of an f16.
+  void addByteFloat(const std::string& form, FloatLayout layout, bool hasInstructions) {
+    const std::string type = "f8_" + form;
+    if (hasInstructions) {
+      instruction("u16", "to_" + form + "x2", "float", {"low", "high"},
+                  "cvt.rn.satfinite." + form + "x2.f32 %0, %2, %1");
+      instruction("unsigned", "from_" + form + "x2", "u16", {"pair"}, "cvt.rn.f16x2." + form + "x2 %0, %1");
+      function(type, "to_" + type, "float a", {"return to_" + form + "x2(a, 0.0f);"});
+      function("float", "from_" + type, type + " a", {"return from_f16(from_" + form + "x2(a));"});
+      return;
+    }
+    const int dropped = 23 - layout.fractionBits;
+    function(type, "to_" + type, "float a",
+             {"const unsigned bits = __float_as_uint(fabsf(a)), sign = __float_as_uint(a) >> 31 << 7;",
+              "if (a != a) return 0x7f;",
+              concat("if (fabsf(a) < 0x1p", 1 - layout.bias(), "f) return sign | __float2int_rn(fabsf(a) * 0x1p",
+                     layout.bias() - 1 + layout.fractionBits, "f);"),
+              concat("return sign | (((bits + ", (1 << (dropped - 1)) - 1, " + (bits >> ", dropped, " & 1)) >> ",
+                     dropped, ") - ", (127 - layout.bias()) << layout.fractionBits, ");")});
+    function("float", "from_" + type, type + " a",
+             {layout.exponentBits == 5
+                  ? "return from_f16(a << 8);"
+                  : "return from_f16((a & 0x7f) == 0x7f ? 0x7fff : (a & 0x80) << 8 | (a & 0x7f) << 7) * 256.0f;"});
   }
 
   void addFastMath() {

@@ -1,6 +1,7 @@
 // Packs and unpacks elements, and sees where that comes to nothing.
 #include "compiler/cuda/registers.h"
 
+#include <mlir/IR/BuiltinTypes.h>
 #include <mlir/IR/TypeUtilities.h>
 #include <mlir/Support/DebugStringHelper.h>
 
@@ -40,6 +41,22 @@ Code bitcastRegister(const Code& code, CType type) {
   return type == CType::Int ? code : convert(code, type);
 }
 
+Registers joinWords(const Registers& words) {
+  Registers joined;
+  for (size_t i = 0; i < words.size(); i += 2)
+    joined.push_back(
+        call(CType::Long, "join_words",
+             {bitcastRegister(words[i], CType::Unsigned), bitcastRegister(words[i + 1], CType::Unsigned)}));
+  return joined;
+}
+
+Registers splitWords(const Registers& joined) {
+  Registers words;
+  for (const Code& each : joined)
+    words.insert(words.end(), {convert(each, CType::Unsigned), call(CType::Unsigned, "high_word", {each})});
+  return words;
+}
+
 }  // namespace
 
 CType elementTypeOf(mlir::Type type) {
@@ -48,6 +65,8 @@ CType elementTypeOf(mlir::Type type) {
   if (element.isF32()) return CType::Float;
   if (element.isF16()) return CType::F16;
   if (element.isBF16()) return CType::BF16;
+  if (mlir::isa<mlir::Float8E4M3FNType>(element)) return CType::E4M3;
+  if (mlir::isa<mlir::Float8E5M2Type>(element)) return CType::E5M2;
   for (const CType integer : {CType::Bool, CType::U8, CType::U16, CType::Int, CType::Long}) {
     if (element.isSignlessInteger(bitsOf(integer))) return integer;
   }
@@ -100,6 +119,8 @@ Registers fromElements(const std::vector<Code>& elements, mlir::Type type) {
 
 Registers bitcast(const Registers& registers, mlir::Type type) {
   const CType target = isPacked(type) ? CType::Unsigned : elementTypeOf(type);
+  if (bitsOf(target) == 64 && bitsOf(registers.front().type) == 32) return joinWords(registers);
+  if (bitsOf(target) == 32 && bitsOf(registers.front().type) == 64) return bitcast(splitWords(registers), type);
   const bool areWords = bitsOf(target) == bitsOf(registers.front().type);
   if (!areWords) failUsage("a bitcast to ", mlir::debugString(type), " has no CUDA form");
   Registers result;

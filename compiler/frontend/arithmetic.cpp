@@ -58,6 +58,7 @@ Value Builder::binary(std::string_view op, Value a, Value b) {
     failType(concat("'", op, "' needs operands of one type, not ", describe(a), " and ", describe(b),
                     "; nothing converts without a cast"));
   }
+  expectArithmetic(a);
   Value result;
   if ((isComparison(op) && a.is(Kind::Vector)) || (a.type->isMask() && (op == "&" || op == "|" || op == "^"))) {
     result = byElement(a.type->count, [&](int i) {
@@ -194,6 +195,7 @@ Value Builder::floatBinary(std::string_view op, const Value& a, const Value& b) 
 }
 
 Value Builder::unary(std::string_view op, const Value& a) {
+  expectArithmetic(a);
   const bool isNumber = a.is(Kind::Int) || a.isPacket();
   if (op == "!" && a.is(Kind::Bool)) return integerBinary("^", a, boolean(true));
   if (op == "!" && !a.isType && a.type->isMask())
@@ -236,6 +238,19 @@ Value Builder::cast(const Value& value, const Type* target) {
   return castScalars(value, target);
 }
 
+// The IR would give NaN or infinity where the hardware's 8-bit floats saturate.
+Value Builder::clampedFor(Element target, const Value& value) {
+  if (!isByteFloat(target)) return value;
+  const double largest = largestOf(layoutOf(target));
+  const Value clamped = binary("max", binary("min", value, number(value.type, largest)), number(value.type, -largest));
+  return select(binary("!=", value, value), value, clamped);
+}
+
+void Builder::expectArithmetic(const Value& value) const {
+  if (!value.isType && value.isPacket() && isByteFloat(value.type->element))
+    failType(concat(value.type->scalar(), " is only for storing; compute with cast<f32> of it"));
+}
+
 Value Builder::castScalars(const Value& value, const Type* target) {
   const Type* from = value.type;
   const mlir::Type to = typeOf(target);
@@ -246,7 +261,7 @@ Value Builder::castScalars(const Value& value, const Type* target) {
   if (rounds && from->isFloat() && from != single)
     return cast({single, create<arith::ExtFOp>(typeOf(single), value.ir)}, target);
   if (rounds && target->isFloat() && target != single)
-    return {target, create<arith::TruncFOp>(to, cast(value, single).ir)};
+    return {target, create<arith::TruncFOp>(to, clampedFor(target->element, cast(value, single)).ir)};
   if (from->isFloat() && from->is(Kind::Vector)) {
     std::vector<Value> results;
     results.reserve(from->count);
@@ -256,7 +271,10 @@ Value Builder::castScalars(const Value& value, const Type* target) {
   if (from->isFloat()) return {target, create<ir::SaturateOp>(to, value.ir, isUnsigned(target))};
   if (value.constant && target->isFloat())
     return number(target, rounds ? static_cast<float>(*value.constant) : static_cast<double>(*value.constant));
-  if (value.constant) return number(target, decodeElement(target->element, static_cast<uint32_t>(*value.constant)));
+  if (value.constant) {
+    const llvm::APInt bits = llvm::APInt(64, *value.constant).trunc(8 * sizeOf(target->element));
+    return {target, create<arith::ConstantOp>(ops_.getIntegerAttr(to, bits))};
+  }
   if (target->isFloat()) {
     if (isUnsigned(from)) return {target, create<arith::UIToFPOp>(to, value.ir)};
     const mlir::Value bits = from->is(Kind::Int) ? create<arith::IndexCastOp>(ops_.getI64Type(), value.ir) : value.ir;

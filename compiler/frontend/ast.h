@@ -65,6 +65,7 @@ struct TypeSet {
   std::string name;
   Location location;
   std::vector<Expr> members = {};
+  bool isAddition = false;  // `types name += {members};`
 
   bool isConstant() const { return members.empty(); }
 };

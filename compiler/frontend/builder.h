@@ -92,6 +92,8 @@ class Builder {
 
   // arithmetic.cpp. `op` is an operator, or `min`, `max`, `ceil_div`.
   Value binary(std::string_view op, Value a, Value b);
+  // Fails for a type that has none.
+  void expectArithmetic(const Value& value) const;
   Value unary(std::string_view op, const Value& a);
   // With a mask as its condition, it chooses each element by itself.
   Value select(const Value& condition, const Value& a, const Value& b);
@@ -127,6 +129,7 @@ class Builder {
   Value wrappingBinary(std::string_view op, const Value& a, const Value& b);
   Value wrappingShift(std::string_view op, const Value& a, Value count);
   Value floatBinary(std::string_view op, const Value& a, const Value& b);
+  Value clampedFor(Element target, const Value& value);
   Value castScalars(const Value& value, const Type* target);
   Value broadcast(const Value& scalar, const Type* vector);
 

@@ -38,6 +38,7 @@ const Value& Call::floats(size_t index) {
     if (type->is(Kind::Vector)) value = b.pack(std::vector(type->count, value));
   }
   if (value.isType || !value.type->isFloat()) reject(index, "a float or a vector of floats");
+  b.expectArithmetic(value);
   return of(index, type);
 }
 

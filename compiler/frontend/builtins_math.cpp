@@ -16,6 +16,7 @@ Value exactDiv(Call& c) {
 
 Value absolute(Call& c) {
   const Value& x = c.values[0];
+  c.b.expectArithmetic(x);
   if (x.isPacket() && x.type->isFloat()) return {x.type, c.b.create<mlir::math::AbsFOp>(x.ir)};
   if (!x.isPacket() && !x.is(Kind::Int)) c.reject(0, "a number");
   return x.isPacket() && !isSigned(x.type->element) ? x : c.b.binary("max", x, c.b.unary("-", x));

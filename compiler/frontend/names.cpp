@@ -93,8 +93,9 @@ const ast::Member* Elaborator::findMember(const Type* type, const Expr& name) co
 const Type* Elaborator::typeNamed(const std::string& name) {
   if (name == "int") return types().integer();
   if (name == "bool") return types().boolean();
-  if (const std::optional<Element> element = findElement(name)) return types().scalar(*element);
   const ast::Codec* codec = unit_.program.findFormat(name);
+  if (const std::optional<Element> element = findElement(name); element && !unit_.program.declares(name))
+    return types().scalar(*element);
   if (codec == nullptr) return nullptr;
   const Type* known = types().find(name);
   return known != nullptr ? known : types().format(name, *codec, storageOfFormat(unit_.program, name));

@@ -113,8 +113,7 @@ class Reader {
     const std::optional<Element> element = findElement(parameter.type);
     const double most = parameter.type == "bool" ? 1 : 0x1p53;
     const bool isWhole = *value == std::trunc(*value) && std::abs(*value) <= most;
-    const bool fits =
-        element ? isFloat(*element) || decodeElement(*element, encodeElement(*element, *value)) == *value : isWhole;
+    const bool fits = element ? holds(*element, *value) : isWhole;
     if (!fits && (element || parameter.type == "int" || parameter.type == "bool"))
       fail(Rule::Type, written.location, print(written), " is no ", parameter.type);
     return *value;

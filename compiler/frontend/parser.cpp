@@ -130,7 +130,8 @@ class Parser {
 
   TypeSet typeSet() {
     auto set = named<TypeSet>("the set's name");
-    tokens_.expect("=");
+    set.isAddition = tokens_.accept("+=");
+    if (!set.isAddition) tokens_.expect("=");
     set.members = typeList();
     tokens_.expect(";");
     return set;

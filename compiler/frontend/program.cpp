@@ -21,10 +21,16 @@ const ast::Codec* codecIn(const std::map<std::string, const ast::Codec*>& codecs
   return found == codecs.end() ? nullptr : found->second;
 }
 
+const ast::TypeSet* additionIn(const ast::Declaration& declaration) {
+  const auto* set = std::get_if<ast::TypeSet>(&declaration);
+  return set != nullptr && set->isAddition ? set : nullptr;
+}
+
 // The `E` of `codec E in floats` is a name only inside the codec, and no expression names an op.
 bool declaresName(const ast::Declaration& declaration) {
   const auto* codec = std::get_if<ast::Codec>(&declaration);
-  return !std::holds_alternative<ast::Op>(declaration) && (codec == nullptr || !codec->planes.empty());
+  return !std::holds_alternative<ast::Op>(declaration) && additionIn(declaration) == nullptr &&
+         (codec == nullptr || !codec->planes.empty());
 }
 
 }  // namespace
@@ -87,7 +93,16 @@ void Program::declareAll() {
   usersCodecs_.clear();
   layouts_.clear();
   bases_.clear();
+  additions_.clear();
   for (const ast::Declaration& declaration : declarations_) declare(declaration);
+  for (const ast::Declaration& declaration : declarations_) {
+    const ast::TypeSet* addition = additionIn(declaration);
+    if (addition == nullptr) continue;
+    const std::string name = fullName(addition->name, addition->location);
+    if (find<ast::TypeSet>(name) == nullptr)
+      fail(Rule::Type, addition->location, "there is no set of types named '", addition->name, "' to add to");
+    additions_[name].insert(additions_[name].end(), addition->members.begin(), addition->members.end());
+  }
   for (const ast::Declaration& declaration : declarations_) {
     const auto* codec = std::get_if<ast::Codec>(&declaration);
     if (codec != nullptr && codec->isLayout()) declareLayout(declaration);
@@ -100,7 +115,9 @@ void Program::declareAll() {
 void Program::declare(const ast::Declaration& declaration) {
   const std::string& name = ast::nameOf(declaration);
   const Location& location = ast::locationOf(declaration);
-  if (findElement(name) || name == "int" || name == "bool")
+  // The types that most sources never name leave their names free.
+  const std::optional<Element> element = findElement(name);
+  if ((element && element != Element::I64 && !isByteFloat(*element)) || name == "int" || name == "bool")
     fail(Rule::Type, location, "'", name, "' is a built-in type");
   if (const auto* op = std::get_if<ast::Op>(&declaration)) {
     const auto [first, added] = ops_.try_emplace({name, isLibrary(location)}, op);
@@ -146,6 +163,17 @@ void Program::declareLayout(const ast::Declaration& declaration) {
     bases_[format] = base;
   }
   layouts_[fullName(layout.name, layout.location)] = std::move(formats);
+}
+
+std::vector<std::string> Program::filesThatAdd() const {
+  std::vector<std::string> files;
+  for (const ast::Declaration& declaration : declarations_) {
+    const ast::TypeSet* addition = additionIn(declaration);
+    if (addition == nullptr || std::ranges::count(files, addition->location.file) > 0) continue;
+    if (isLibrary(find<ast::TypeSet>(fullName(addition->name, addition->location))->location))
+      files.push_back(addition->location.file);
+  }
+  return files;
 }
 
 const ast::Op* Program::findOp(const std::string& name, const Location& place) const {
@@ -217,13 +245,14 @@ const ast::Function& Program::entry(const std::string& name) const {
 
 std::optional<Storage> Program::storageOf(const std::string& type) const {
   if (type == "int") return Storage{.unitBytes = 4, .blockUnits = 2};
-  if (const std::optional<Element> element = findElement(type)) return Storage{.unitBytes = sizeOf(*element)};
-  return findFormat(type) != nullptr ? std::optional(storageOfFormat(*this, type)) : std::nullopt;
+  if (findFormat(type) != nullptr) return storageOfFormat(*this, type);
+  const std::optional<Element> element = findElement(type);
+  return element ? std::optional(Storage{.unitBytes = sizeOf(*element)}) : std::nullopt;
 }
 
 std::vector<std::string> Program::typeNames() const {
   std::vector<std::string> names;
-  for (int i = 0; i <= static_cast<int>(Element::U32); ++i) names.emplace_back(nameOf(static_cast<Element>(i)));
+  for (int i = 0; i < kElements; ++i) names.emplace_back(nameOf(static_cast<Element>(i)));
   for (const auto& [name, codec] : codecs_) {
     if (!codec->planes.empty()) names.push_back(name);
   }
@@ -244,6 +273,7 @@ std::vector<std::string> Program::expand(const std::vector<Expr>& members) const
     const std::string name = fullName(member.text, member.location);
     if (!seen.insert(name).second) continue;
     if (const auto* set = find<ast::TypeSet>(name)) {
+      if (additions_.contains(name)) schedule(additions_.at(name));
       schedule(set->members);
     } else if (findElement(name) || findFormat(name) != nullptr) {
       types.push_back(name);

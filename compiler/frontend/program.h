@@ -67,6 +67,8 @@ class Program {
   std::vector<std::string> typeNames() const;
   const std::deque<ast::Declaration>& declarations() const { return declarations_; }
 
+  // The user's files that add types to a set of the library.
+  std::vector<std::string> filesThatAdd() const;
   // The element types and formats that a list names, with its sets written out.
   std::vector<std::string> expand(const std::vector<Expr>& members) const;
 
@@ -87,6 +89,7 @@ class Program {
 
   // These are by full name, and are made anew by each load, which may change full names.
   std::map<std::string, const ast::Declaration*> names_;
+  std::map<std::string, std::vector<Expr>> additions_;          // to each set
   std::map<std::pair<std::string, bool>, const ast::Op*> ops_;  // by name, and by whether it is the library's
   std::map<std::string, const ast::Codec*> codecs_;             // of formats, and the library's for other types
   std::map<std::string, const ast::Codec*> usersCodecs_;        // `codec E in ...`, by type

@@ -51,12 +51,12 @@ Value Builder::adapt(const Value& value, const Type* type) {
   if (value.type->isFloat() && !type->isFloat()) return value;
   const double wanted = *value.literal;
   const double held = decodeElement(type->element, encodeElement(type->element, wanted));
-  if (type->isFloat() ? std::isfinite(wanted) && (!std::isfinite(held) || (held == 0 && wanted != 0)) : held != wanted)
+  if (!holds(type->element, wanted) || (held == 0 && wanted != 0))
     failType(concat("this number is outside the range of ", type->scalar(), "; to let it wrap or round, write a cast"));
   // The other side of a choice may have given the type.
   const mlir::OpBuilder::InsertionGuard guard(ops_);
   ops_.setInsertionPointToStart(&entry_);
-  return number(type->scalar(), wanted);
+  return value.constant && !type->isFloat() ? cast(value, type->scalar()) : number(type->scalar(), wanted);
 }
 
 Value Builder::expect(const Value& value, const Type* type, std::string_view role) {
@@ -76,6 +76,8 @@ mlir::Type Builder::typeIn(Mode mode, const Type* type) {
   if (type->element == Element::F32) element = ops_.getF32Type();
   if (type->element == Element::F16) element = ops_.getF16Type();
   if (type->element == Element::BF16) element = ops_.getBF16Type();
+  if (type->element == Element::E4M3) element = mlir::Float8E4M3FNType::get(ops_.getContext());
+  if (type->element == Element::E5M2) element = mlir::Float8E5M2Type::get(ops_.getContext());
   if (type->is(Kind::View)) return ir::ViewType::get(ops_.getContext(), element, type->count);
   if (mode == Mode::Reference && type->isFloat()) element = ops_.getF64Type();
   return type->is(Kind::Vector) ? mlir::VectorType::get({type->count}, element) : element;
@@ -85,7 +87,9 @@ Value Builder::number(const Type* type, double value) {
   const mlir::Type scalar = typeOf(type->scalar());
   mlir::TypedAttr attribute;
   if (type->isFloat()) {
-    attribute = ops_.getFloatAttr(scalar, value);
+    attribute = ops_.getFloatAttr(scalar, isByteFloat(type->element) && !scalar.isF64()
+                                              ? decodeElement(type->element, encodeElement(type->element, value))
+                                              : value);
   } else {
     attribute =
         ops_.getIntegerAttr(scalar, llvm::APInt(8 * sizeOf(type->element), encodeElement(type->element, value)));

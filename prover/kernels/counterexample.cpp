@@ -184,7 +184,7 @@ Counterexample CounterexampleFinder::exampleOf(const Model& model, const Reading
     const std::string& type = signature_.findParameter(name)->type;
     const std::optional<Element> element =
         findElement(instance_.types.contains(type) ? instance_.types.at(type) : type);
-    if (element) value = static_cast<int64_t>(decodeElement(*element, static_cast<uint32_t>(value)));
+    if (element && !isFloat(*element)) value = wrapTo(*element, value);
   }
   return example;
 }

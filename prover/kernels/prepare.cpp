@@ -67,6 +67,7 @@ class Widener {
   explicit Widener(mlir::Operation* before) : ops_(before->getLoc(), before) {}
 
   mlir::Value widen(mlir::Value value, bool isSigned, int depth = 0) {
+    if (value.getType().isInteger(64)) return widenLong(value);
     const int64_t count = int64_t{1} << value.getType().getIntOrFloatBitWidth();
     mlir::Operation* op = depth < kMostNestedFields ? value.getDefiningOp() : nullptr;
     const std::optional<int64_t> second =
@@ -98,6 +99,16 @@ class Widener {
   }
 
  private:
+  // An i64 is signed, and has the range of an int. Its arithmetic wraps, and stays opaque.
+  mlir::Value widenLong(mlir::Value value) {
+    if (const std::optional<int64_t> known = mlir::getConstantIntValue(value)) return constant(*known);
+    mlir::Operation* op = value.getDefiningOp();
+    if (mlir::isa_and_present<arith::IndexCastOp>(op)) return op->getOperand(0);
+    if (mlir::isa_and_present<arith::ExtSIOp, arith::ExtUIOp>(op))
+      return widen(op->getOperand(0), mlir::isa<arith::ExtSIOp>(op));
+    return arith::IndexCastOp::create(ops_, ops_.getIndexType(), value);
+  }
+
   mlir::Value combine(mlir::Operation* op, int depth) {
     const bool isSigned = !mlir::isa<arith::MinUIOp, arith::MaxUIOp>(op);
     const mlir::Value a = widen(op->getOperand(0), isSigned, depth);
@@ -116,7 +127,7 @@ class Widener {
 void widenElements(mlir::Operation* op) {
   if (op->getNumOperands() == 0) return;
   const mlir::Type type = op->getOperand(0).getType();
-  if (!type.isInteger(8) && !type.isInteger(16) && !type.isInteger(32)) return;
+  if (!type.isSignlessInteger() || type.isInteger(1)) return;
   if (mlir::isa<arith::IndexCastOp, arith::IndexCastUIOp>(op)) {
     op->getResult(0).replaceAllUsesWith(Widener(op).widen(op->getOperand(0), mlir::isa<arith::IndexCastOp>(op)));
     op->erase();

@@ -140,6 +140,10 @@ ProofJob::ProofJob(const Program& program, std::string entry, ProofOptions optio
     if (!function.isKernel && !canRunAlone(program, entry_, function)) return;
     signature_ = signatureOf(program, function);
     instances_ = listInstances(entry_, signature_);
+    const auto isWanted = [&](const auto& type) { return options_.types.contains(type.second); };
+    std::erase_if(instances_, [&](const Instance& each) {
+      return !options_.types.empty() && std::ranges::none_of(each.types, isWanted);
+    });
   } catch (const Error& error) {
     if (error.diagnostic().rule == Rule::Usage) throw;
     error_ = error.diagnostic();
@@ -196,7 +200,7 @@ Proof ProofJob::finish() {
   if (error_) return {.findings = {{*error_}}};
   if (instances_.empty()) return leaveToCallers(program_, entry_);
   Proof whole = merge();
-  if (whole.instances == 0) {
+  if (whole.instances == 0 && options_.types.empty()) {
     const ast::Function& function = program_.entry(entry_);
     const Location& place = function.contract.empty() ? function.location : function.where;
     whole.findings.push_back({{Rule::EmptyContract, place, concat("no request meets the contract of ", entry_)}});

@@ -46,6 +46,8 @@ struct ProofOptions {
   unsigned threads = 1;
   // Stop at the first error and find no counterexample: enough to ask whether a contract suffices.
   bool verdictOnly = false;
+  // If there are any, only the instances that have one of these types are proved, and there need be none.
+  std::set<std::string> types = {};
   // Called once for each instance, from any of the threads, one call at a time.
   std::function<void(int done, int total)> progress = {};
 };

@@ -226,6 +226,7 @@ CudaBinary compileCuda(const std::string& source, int arch, CudaOutput output) {
       "--minimal",
       "--diag-suppress=68,177,550",  // a negative literal as bits; a register of a vector that nothing reads
   };
+  if (output == CudaOutput::Cubin) options.push_back("--generate-line-info");
   if (output == CudaOutput::Report) options.push_back("--ptxas-options=-v");
   // Tenon has its own cache. NVRTC's would start the driver, and make a compilation's time depend on earlier runs.
   if (nvrtc().release >= 1209) options.push_back("--no-cache");

@@ -76,6 +76,18 @@ TEST_CASE("an output's shape follows from the other tensors") {
       Contains("K is 64, but x has 32"));
 }
 
+TEST_CASE("a file that adds a format gives it to the built-in ops") {
+  Context context(testedOptions());
+  const auto refusal = [&] {
+    return context.refusal("mul_mat",
+                           {unplaced("q4_b128_packed", {8, 128}), unplaced("f32", {1, 128}), unplaced("f32", {1, 8})});
+  };
+  CHECK(refusal());
+  context.load("tests/cases/codecs/q4_b128.tn");
+  CHECK_FALSE(refusal());
+  CHECK(context.bytesOf(unplaced("q4_b128", {8, 128})) == 8 * 66);
+}
+
 TEST_CASE("a request may end before the operands that are optional") {
   const Context context = withShift();
   const auto filled = [&](double value) {

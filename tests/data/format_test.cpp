@@ -2,6 +2,8 @@
 #include <cmath>
 #include <cstring>
 
+#include <llvm/ADT/APFloat.h>
+
 #include "tests/data/support.h"
 #include "tools/data/codecs.h"
 #include "tools/data/gguf.h"
@@ -74,8 +76,37 @@ TEST_CASE("a format without a codec says so") {
   CHECK_THROWS_WITH(randomTensor(format("q8_K"), {256}, 1), Contains("q8_K") && Contains("no encoder"));
 }
 
+TEST_CASE("the small floats convert as LLVM's do, at every value and every tie") {
+  using llvm::APFloat;
+  const auto [element, semantics] =
+      GENERATE(table<Element, const llvm::fltSemantics*>({{Element::F16, &APFloat::IEEEhalf()},
+                                                          {Element::BF16, &APFloat::BFloat()},
+                                                          {Element::E4M3, &APFloat::Float8E4M3FN()},
+                                                          {Element::E5M2, &APFloat::Float8E5M2()}}));
+  CAPTURE(nameOf(element));
+  const int width = 8 * sizeOf(element);
+  const double largest = APFloat::getLargest(*semantics).convertToDouble();
+  std::vector<double> values{INFINITY,        -INFINITY,      1e300,       -1e-300,
+                             largest * 1.001, largest * 1.07, largest * 2, largest * 5};
+  for (uint32_t bits = 0; bits < 1U << width; ++bits) {
+    const double value = APFloat(*semantics, llvm::APInt(width, bits)).convertToDouble();
+    if (std::isnan(value) ? !std::isnan(decodeElement(element, bits)) : decodeElement(element, bits) != value)
+      FAIL(bits);
+    const double tie = (value + decodeElement(element, bits + 1)) / 2;
+    if (!std::isnan(tie))
+      values.insert(values.end(), {value, tie, std::nextafter(tie, 0.0), std::nextafter(tie, 2 * tie)});
+  }
+  for (const double value : values) {
+    APFloat rounded(isByteFloat(element) ? std::clamp(value, -largest, largest) : value);
+    bool isInexact = false;
+    rounded.convert(*semantics, APFloat::rmNearestTiesToEven, &isInexact);
+    if (encodeElement(element, value) != rounded.bitcastToAPInt().getZExtValue()) FAIL(value);
+  }
+  CHECK(std::isnan(decodeElement(element, encodeElement(element, NAN))));
+}
+
 TEST_CASE("runs of elements convert as single elements do") {
-  const auto element = static_cast<Element>(GENERATE(range(0, static_cast<int>(Element::U32) + 1)));
+  const auto element = static_cast<Element>(GENERATE(range(0, kElements)));
   CAPTURE(nameOf(element));
   // Every finite 16-bit float, the tie above it, and the doubles on either side of that.
   std::vector<double> values = {INFINITY, -INFINITY, 1e300, -1e300, 1e-300, 65520, 65519.99, 0x1.ffp127, 0x1.fefp127};
@@ -89,7 +120,7 @@ TEST_CASE("runs of elements convert as single elements do") {
   const HostTensor tensor = encodeTensor(formatOf(element), {std::ssize(values)}, values);
   const std::vector<double> decoded = decodeTensor(tensor);
   for (size_t i = 0; i < values.size(); ++i) {
-    uint32_t bits = 0;
+    uint64_t bits = 0;
     std::memcpy(&bits, &tensor.bytes[i * sizeOf(element)], sizeOf(element));
     if (bits != encodeElement(element, values[i]) || decoded[i] != decodeElement(element, bits)) FAIL(values[i]);
   }

@@ -39,7 +39,7 @@ TEST_CASE("every real .npy type is read, in both byte orders") {
       {"u2", pack(uint16_t{60000}), "u16", 60000},
       {"i4", pack(-70000), "i32", -70000},
       {"u4", pack(4000000000U), "u32", 4e9},
-      {"i8", pack(int64_t{INT32_MIN}), "i32", INT32_MIN},
+      {"i8", pack(int64_t{1} << 40), "i64", 0x1p40},
       {"u8", pack(uint64_t{UINT32_MAX}), "u32", UINT32_MAX},
   }));
   CAPTURE(code);
@@ -85,7 +85,6 @@ TEST_CASE("a wrong .npy file names the cause") {
       {npy("<f4", "(4294967296, 4294967296)", ""), "overflows"},
       {npy("<f8", "(2305843009213693951,)", ""), "cut short"},
       {npy("<f4", "(" + join(Shape(65, 1)) + ")", ""), "more than 64 axes"},
-      {npy("<i8", "()", pack(int64_t{1} << 31)), "2147483648, which does not fit i32"},
       {npy("<u8", "()", pack(uint64_t{1} << 32)), "does not fit u32"},
   }));
   CHECK_THROWS_WITH(parse(bytes), Contains(cause));
@@ -93,7 +92,7 @@ TEST_CASE("a wrong .npy file names the cause") {
 
 TEST_CASE("a written .npy file reads back") {
   const TemporaryFolder folder;
-  const std::string name = GENERATE("f32", "f16", "bf16", "i8", "u8", "i16", "u16", "i32", "u32");
+  const std::string name = GENERATE("f32", "f16", "bf16", "i8", "u8", "i16", "u16", "i32", "u32", "i64");
   const HostTensor tensor = randomTensor(format(name), GENERATE(Shape{}, Shape{5}, Shape{2, 0}, Shape{2, 3, 4}), 1);
   writeNpy(folder / "y.npy", tensor);
   CHECK(identical(readNpy(folder / "y.npy"), name == "bf16" ? convert(tensor, format("f32")) : tensor));

@@ -102,10 +102,10 @@ TEST_CASE("the room between two planes lies outside the view") {
 
 TEST_CASE("a layout's format is only bytes to the host") {
   const Storage storage{4, 32, 576, {{"", 4, 576, 16, 256}}, "q4_0"};
-  const Format* packed = findFormat("q4_0_tiles", storage);
+  const Format* packed = findFormat("q4_0_tiles", storage, &format("q4_0"));
   REQUIRE(packed != nullptr);
-  CHECK(findFormat("q4_0_tiles", storage) == packed);
-  CHECK(packed->base() == &format("q4_0"));
+  CHECK(findFormat("q4_0_tiles", storage, &format("q4_0")) == packed);
+  CHECK(packed->base == &format("q4_0"));
   CHECK(byteSize(*packed, {17, 288}) == 4 * 2304);
   CHECK(storedBytes(*packed, {17, 288}) == 17 * 9 * 18);
   CHECK_THROWS_WITH(byteSize(*packed, {16}), Contains("two axes"));

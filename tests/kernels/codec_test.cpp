@@ -116,5 +116,22 @@ TEST_CASE("packing refuses rows that are not whole blocks, and launches nothing 
   }
 }
 
+TEST_CASE("weights that are made from a codec alone decode to about the size that was asked for") {
+  Sources sources(builtinLibrary());
+  Packer packer(sources, testedGpu() != nullptr ? contractArch(testedGpu()->arch()) : 90);
+  for (const std::string& name : packableFormats()) {
+    const Format& format = *findFormat(name);
+    if (format.element) continue;
+    CAPTURE(name);
+    const HostTensor made =
+        packer.imitate(randomTensor(formatOf(Element::F32), {3, 512}, 1, 0.25), format, testedGpu() != nullptr);
+    const std::vector<double> values = decodeTensor(made);
+    const double largest = std::abs(std::ranges::max(values, {}, [](double each) { return std::abs(each); }));
+    CHECK((largest > 0.05 && largest < 20));
+    const std::vector<double> decoded = decodeTensor(*made.decoded);
+    CHECK(std::ranges::equal(values, decoded, [&](double a, double b) { return std::abs(a - b) <= 2e-7 * largest; }));
+  }
+}
+
 }  // namespace
 }  // namespace tenon

@@ -211,7 +211,7 @@ TEST_CASE("a stack of experts can be repeated as it is stored, or packed", "[exp
   Sources sources(builtinLibrary());
   Packer packer(sources, 90);
   const Format& packed = *packer.findPacked("q4_g64_packed");
-  const HostTensor two = randomTensor(*packed.base(), {2, 5, 64}, 1);
+  const HostTensor two = randomTensor(*packed.base, {2, 5, 64}, 1);
   const HostTensor five = repeatExperts(two, 5);
   CHECK_THAT(firstDifference(matrixOf(five, 3), matrixOf(two, 1)), isEmpty());
   CHECK(std::ranges::equal(repeatExperts(packer.pack(two, packed, false), 5).bytes,

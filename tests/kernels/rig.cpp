@@ -43,9 +43,7 @@ Rig::Rig(const Load& load, const Gpu* gpu, Values tuning)
       packer_(sources_, gpu != nullptr ? contractArch(gpu->arch()) : kSimulatedArch) {}
 
 const Format& Rig::formatNamed(const std::string& type) const {
-  if (type == "int") return *findFormat("i64");
-  const std::optional<Storage> storage = loaded_.program().storageOf(type);
-  const Format* format = storage ? findFormat(type, *storage) : nullptr;
+  const Format* format = formatIn(loaded_.program(), type);
   if (format == nullptr) failUsage("the sources or the host lack the type ", type);
   return *format;
 }
@@ -117,11 +115,11 @@ Outcome Rig::launch(const Call& call, const Choice& choice) {
     if (parameter.access == Access::Out) {
       host.try_emplace(i, format, shapeOf(loaded_.op(), parameter, call), placementOf(parameter, call));
     } else {
-      const Format& stored = format.base() != nullptr ? *format.base() : format;
+      const Format& stored = format.base != nullptr ? *format.base : format;
       const HostTensor& input = outcome.inputs[parameter.name] =
           call.inputs.contains(parameter.name) ? call.inputs.at(parameter.name)
                                                : randomTensor(stored, shapeOf(loaded_.op(), parameter, call), i + 1);
-      host.try_emplace(i, input.format == format.base() ? packer_.pack(input, format, gpu_ != nullptr) : input,
+      host.try_emplace(i, input.format == format.base ? packer_.pack(input, format, gpu_ != nullptr) : input,
                        placementOf(parameter, call));
     }
     const std::span<std::byte> storage = host.at(i).storage();

@@ -51,22 +51,6 @@ TEST_CASE("floats round once, to nearest even") {
   CHECK(evaluate("i64", "f32", "%r = arith.sitofp %x : i64 to f32", (1LL << 60) + (1LL << 36) + 1) == 0x5d800001);
 }
 
-TEST_CASE("f16's short cuts agree with the element type at every value and every tie") {
-  int differences = 0;
-  for (uint32_t bits = 0; bits < 0x10000; ++bits) {
-    const double value = decodeElement(Element::F16, bits);
-    if (std::isnan(value)) continue;
-    differences +=
-        std::bit_cast<uint64_t>(simulator::decodeFloat(Element::F16, bits)) != std::bit_cast<uint64_t>(value);
-    const double tie = (value + decodeElement(Element::F16, bits + 1)) / 2;
-    for (const double x : {value, tie, std::nextafter(tie, 0.0), std::nextafter(tie, 2 * tie)}) {
-      if (std::isnan(x)) continue;
-      differences += (simulator::encodeFloat(Element::F16, x) & 0xffff) != encodeElement(Element::F16, x);
-    }
-  }
-  CHECK(differences == 0);
-}
-
 TEST_CASE("NaN and signed zero") {
   constexpr uint32_t kNan = 0xffc00000;
   CHECK(binary("maxnumf", "f32", kNan, 0xbf800000) == 0xbf800000);

@@ -59,6 +59,7 @@ class CommandLine {
     command->add_option("file", options_.file, "A .yaml route file")->type_name("FILE");
     addOne(command, "--op", options_.op, "OP", "A built-in op (default: mul_mat)");
     addOne(command, "-o,--output", options_.outputFile, "FILE.yaml", "The route file to write")->required();
+    addUses(command);
     addSurvey(command, "Choose from these results instead; needs no GPU");
     addOne(command, "--model", options_.modelFile, "FILE.gguf", "Each format and shape of this file's matrices")
         ->excludes("--formats", "--shapes", "--from");
@@ -84,6 +85,7 @@ class CommandLine {
            "Run the cases of such a file, and list those that moved")
         ->excludes("--cases", "--seed", "--type");
     addInvariance(command);
+    addUses(command);
     addDevice(command);
 
     command =
@@ -200,7 +202,14 @@ class CommandLine {
     addOne(command, "--seed", options_.seed, "N", "The seed of random inputs (default: 0)")->check(checkSeed);
     addOne(command, "--arch", options_.arch, "sm_90", "The architecture (default: the GPU's, else sm_90)");
     addInvariance(command);
+    addUses(command);
     return command;
+  }
+
+  void addUses(CLI::App* command) {
+    addList(command, "--use", options_.uses, "FILE.tn",
+            "A further source, such as one that adds your format to the library's")
+        ->delimiter('\0');
   }
 
   void addInvariance(CLI::App* command) {

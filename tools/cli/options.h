@@ -15,6 +15,8 @@ struct Options {
   std::string entry;
   std::vector<std::string> paths;  // of `lint` and `diff`
 
+  std::vector<std::string> uses;
+
   // Each is NAME=VALUE.
   std::vector<std::string> set;
   std::vector<std::string> types;

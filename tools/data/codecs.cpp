@@ -2,7 +2,6 @@
 #include "tools/data/codecs.h"
 
 #include <array>
-#include <limits>
 
 #include "tools/data/numbers.h"
 
@@ -11,42 +10,49 @@ namespace {
 
 using namespace numbers;
 
-template <class T>
-double widen(T value) {
-  return value;
-}
-
-template <class T>
-T narrow(double value) {
-  using Limits = std::numeric_limits<T>;
-  if constexpr (Limits::is_integer) {
-    value = std::isnan(value) ? 0 : std::clamp<double>(value, Limits::min(), Limits::max());
-  }
-  return static_cast<T>(value);
-}
-
 struct Codec {
   Decoder decoder;
   Encoder encoder;
 };
 
-template <class T, double (*Widen)(T) = widen<T>, T (*Narrow)(double) = narrow<T>>
+template <class Bits, Element Type>
+double widen(Bits bits) {
+  if constexpr (isFloat(Type)) {
+    return decodeFloat(layoutOf(Type), bits);
+  } else {
+    return static_cast<double>(bits);
+  }
+}
+
+template <class Bits, Element Type>
+Bits narrow(double value) {
+  if constexpr (isFloat(Type)) {
+    return encodeFloat(layoutOf(Type), value);
+  } else {
+    return static_cast<Bits>(encodeElement(Type, value));
+  }
+}
+
+template <class Bits, Element Type>
 constexpr Codec kDense = {
     .decoder =
         [](const std::byte* bytes, std::span<double> values) {
-          for (size_t i = 0; i < values.size(); ++i) values[i] = Widen(load<T>(bytes + (i * sizeof(T))));
+          for (size_t i = 0; i < values.size(); ++i)
+            values[i] = widen<Bits, Type>(load<Bits>(bytes + (i * sizeof(Bits))));
         },
     .encoder =
         [](std::span<const double> values, std::byte* bytes) {
-          for (size_t i = 0; i < values.size(); ++i) store(bytes + (i * sizeof(T)), Narrow(values[i]));
+          for (size_t i = 0; i < values.size(); ++i) store(bytes + (i * sizeof(Bits)), narrow<Bits, Type>(values[i]));
         },
 };
 
+using enum Element;
 // In the order of Element.
-constexpr auto kElementCodecs = std::to_array<Codec>(
-    {kDense<float>, kDense<uint16_t, fromF16, toF16>, kDense<uint16_t, fromBf16, toBf16>, kDense<int8_t>,
-     kDense<uint8_t>, kDense<int16_t>, kDense<uint16_t>, kDense<int32_t>, kDense<uint32_t>});
-static_assert(kElementCodecs.size() == static_cast<size_t>(Element::U32) + 1);
+constexpr auto kElementCodecs =
+    std::to_array<Codec>({kDense<uint32_t, F32>, kDense<uint16_t, F16>, kDense<uint16_t, BF16>, kDense<uint8_t, E4M3>,
+                          kDense<uint8_t, E5M2>, kDense<int8_t, I8>, kDense<uint8_t, U8>, kDense<int16_t, I16>,
+                          kDense<uint16_t, U16>, kDense<int32_t, I32>, kDense<uint32_t, U32>, kDense<int64_t, I64>});
+static_assert(kElementCodecs.size() == kElements);
 
 }  // namespace
 

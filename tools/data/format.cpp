@@ -26,8 +26,6 @@ std::vector<Format> withGgmlFormats(std::vector<Format> formats) {
 
 }  // namespace
 
-const Format* Format::base() const { return tiles.base.empty() ? nullptr : findFormat(tiles.base); }
-
 Decoder Format::requireDecoder() const {
   if (decoder == nullptr) failUsage("cannot read values of type ", name, ": it has no decoder on the host");
   return decoder;
@@ -49,6 +47,9 @@ std::span<const Format> allFormats() {
       dense(Element::U16, {}),
       dense(Element::I32, 26),
       dense(Element::U32, {}),
+      dense(Element::I64, 27),
+      dense(Element::E4M3, {}),
+      dense(Element::E5M2, {}),
       // name, values and bytes of a block, type in GGUF files
       {"q8_1", 32, 36, 9},
       {"q8_K", 256, 292, 15},
@@ -58,7 +59,6 @@ std::span<const Format> allFormats() {
       {"iq1_s", 256, 50, 19},
       {"iq3_s", 256, 110, 21},
       {"iq2_s", 256, 82, 22},
-      {"i64", 1, 8, 27},
       {"f64", 1, 8, 28},
       {"iq1_m", 256, 56, 29},
       {"tq1_0", 256, 54, 34},
@@ -83,30 +83,30 @@ const Format* findFormat(std::string_view name) {
   return nullptr;
 }
 
-const Format* findFormat(const std::string& name, const Storage& storage) {
+const Format* findFormat(const std::string& name, const Storage& storage, const Format* base) {
+  const int blockBytes = storage.isTiled() ? 0 : storage.blockUnits * storage.unitBytes;
+  // A source may declare a format of its own under a built-in one's name.
   const auto isIt = [&](const Format& format) {
-    return format.name == name && format.blockValues == storage.blockValues && format.tiles.base == storage.base &&
-           std::ranges::equal(format.tiles.planes, storage.planes, [](const Tiling& a, const Tiling& b) {
-             return a.unitBytes * a.units == b.unitBytes * b.units && a.rows == b.rows && a.values == b.values;
-           });
+    if (format.name != name || format.blockValues != storage.blockValues || format.base != base) return false;
+    if (!storage.isTiled()) return !format.tiles.isTiled() && format.blockBytes == blockBytes;
+    return std::ranges::equal(format.tiles.planes, storage.planes, [](const Tiling& a, const Tiling& b) {
+      return a.unitBytes * a.units == b.unitBytes * b.units && a.rows == b.rows && a.values == b.values;
+    });
   };
-  const Format* known = findFormat(name);
-  if (!storage.isTiled()) {
-    // A source may declare a format of its own under a built-in one's name.
-    const bool isSame = known != nullptr && !known->tiles.isTiled() && known->blockValues == storage.blockValues &&
-                        known->blockBytes == storage.blockUnits * storage.unitBytes;
-    return isSame ? known : nullptr;
-  }
-  if (known != nullptr && isIt(*known)) return known;
+  if (const Format* known = findFormat(name); known != nullptr && isIt(*known)) return known;
 
   static std::mutex mutex;
-  static std::list<std::pair<std::string, Format>> opaque;
+  static std::list<std::pair<std::string, Format>> others;
   const std::scoped_lock lock(mutex);
-  for (const auto& each : opaque) {
+  for (const auto& each : others) {
     if (isIt(each.second)) return &each.second;
   }
-  auto& [ownName, format] = opaque.emplace_back(name, Format());
-  format = {.name = ownName, .blockValues = storage.blockValues, .tiles = storage};
+  auto& [ownName, format] = others.emplace_back(name, Format());
+  format = {.name = ownName,
+            .blockValues = storage.blockValues,
+            .blockBytes = blockBytes,
+            .tiles = storage.isTiled() ? storage : Storage{},
+            .base = base};
   return &format;
 }
 

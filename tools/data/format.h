@@ -29,11 +29,10 @@ struct Format {
   Storage tiles = {};
   // Completes a tensor whose blocks are encoded, where they share a scale.
   void (*finish)(std::span<std::byte> bytes) = nullptr;
+  const Format* base = nullptr;  // that a layout's format is made of
 
   // Whether the host knows it only as the bytes of its planes, and has no blocks for it.
   bool isOpaque() const { return blockBytes == 0; }
-  // The format that a layout's is made of; else null.
-  const Format* base() const;
 
   // The size of `values` values, a whole number of blocks that is known to fit in memory.
   int64_t bytesOf(int64_t values) const { return values / blockValues * blockBytes; }
@@ -53,7 +52,7 @@ const Format& formatOf(Element element);
 // Null if there is none. Names match in any case.
 const Format* findFormat(std::string_view name);
 const Format* findGgmlFormat(uint32_t type);
-// The format of a source's type. Any tiled one that the host has no codec for, such as a layout's, is opaque.
-const Format* findFormat(const std::string& name, const Storage& storage);
+// The format of a source's type. One that the host has no codec for is only bytes to it, and opaque if it is tiled.
+const Format* findFormat(const std::string& name, const Storage& storage, const Format* base = nullptr);
 
 }  // namespace tenon

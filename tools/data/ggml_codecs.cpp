@@ -102,11 +102,7 @@ void writeExponent(Wanted wanted, std::byte* block) {
   block[0] = static_cast<std::byte>(std::isnan(scale) ? 0 : std::ilogb(scale) + 128);
 }
 
-Scaling readE4m3(const std::byte* block, int group) {
-  const int bits = load<uint8_t>(block + group);
-  const int exponent = bits >> 3 & 15;
-  return {bits == 0x7f ? 0 : std::ldexp((bits & 7) + (exponent == 0 ? 0 : 8), std::max(exponent, 1) - 11)};
-}
+Scaling readE4m3(const std::byte* block, int group) { return {fromScaleByte(load<uint8_t>(block + group)) / 2}; }
 void writeE4m3(Wanted wanted, std::byte* block) {
   // An f16 of 2^-8 times the value has the same exponent field, and seven more bits of fraction.
   for (int group = 0; group < std::ssize(wanted); ++group)

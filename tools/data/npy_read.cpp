@@ -111,7 +111,7 @@ constexpr auto kStoredTypes = std::to_array<StoredType>({{"f2", 2, Element::F16}
                                                          {"u2", 2, Element::U16},
                                                          {"i4", 4, Element::I32},
                                                          {"u4", 4, Element::U32},
-                                                         {"i8", 8, Element::I32},
+                                                         {"i8", 8, Element::I64},
                                                          {"u8", 8, Element::U32}});
 
 // NumPy saves the types of ml_dtypes as raw bytes. Unlike its own raw bytes they have an order, and only bfloat16 has
@@ -129,15 +129,11 @@ const StoredType& findStoredType(std::string_view type, RawPairs raw) {
   failUsage("its type, ", quote(type), ", is none of bool, the integers, bfloat16, float16, float32 and float64");
 }
 
-uint32_t narrowTo(Element element, uint64_t bits) {
-  const auto checked = [&](auto value, bool fits) {
-    if (!fits) failUsage("it holds the 64-bit integer ", value, ", which does not fit ", nameOf(element));
-    return static_cast<uint32_t>(value);
-  };
+uint64_t narrowTo(Element element, uint64_t bits) {
   if (element == Element::F32) return encodeElement(element, std::bit_cast<double>(bits));
-  if (element == Element::U32) return checked(bits, std::in_range<uint32_t>(bits));
-  const auto value = static_cast<int64_t>(bits);
-  return checked(value, std::in_range<int32_t>(value));
+  if (!std::in_range<uint32_t>(bits))
+    failUsage("it holds the 64-bit integer ", bits, ", which does not fit ", nameOf(element));
+  return bits;
 }
 
 // Where the value with the row-major index `index` lies in a column-major array.

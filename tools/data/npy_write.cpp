@@ -24,12 +24,12 @@ void writeNpy(const std::string& path, const HostTensor& tensor) {
     return;
   }
   Element element = tensor.format->element.value_or(Element::F32);
-  if (element == Element::BF16) element = Element::F32;
-  const bool isWide = tensor.format->name == "i64";  // the language's `int`
-  const HostTensor saved = isWide ? tensor : convert(tensor, formatOf(element));
-  const char integerKind = isWide || isSigned(element) ? 'i' : 'u';
-  const std::string header =
-      headerOf(!isWide && isFloat(element) ? 'f' : integerKind, saved.format->blockBytes, saved.shape);
+  if (element == Element::BF16 || isByteFloat(element)) element = Element::F32;
+  const HostTensor saved = convert(tensor, formatOf(element));
+  const std::string header = headerOf(isFloat(element)    ? 'f'
+                                      : isSigned(element) ? 'i'
+                                                          : 'u',
+                                      sizeOf(element), saved.shape);
   writeFile(path, {std::as_bytes(std::span(header)), saved.bytes});
 }
 

@@ -10,6 +10,7 @@
 
 #include "contracts/diagnostic.h"
 #include "tools/data/codecs.h"
+#include "tools/data/numbers.h"
 
 namespace tenon {
 namespace {
@@ -94,18 +95,7 @@ struct Swizzled {
   static constexpr int kOne = 0x38;
   static constexpr int kLargest = 0x7e;
 
-  // As in nvfp4: the top bit is ignored, except that 0x7f alone is zero.
-  static double fromE4m3(int bits) {
-    const int exponent = bits >> 3 & 15;
-    if (bits == 0x7f) return 0;
-    return std::ldexp((exponent > 0 ? 8 : 0) + (bits & 7), std::max(exponent, 1) - 10);
-  }
-
-  static int toE4m3(double value) {
-    if (!std::isnormal(value)) return 0;
-    const int exponent = std::max(std::ilogb(value), -6);
-    return std::min(kLargest, ((exponent + 6) * 8) + static_cast<int>(std::nearbyint(std::ldexp(value, 3 - exponent))));
-  }
+  static int toE4m3(double value) { return std::isnormal(value) ? static_cast<int>(encodeFloat(kE4M3, value)) : 0; }
 
   static float tensorScaleOf(const std::byte* block) {
     float scale = 0;
@@ -120,7 +110,7 @@ struct Swizzled {
 
   static void decode(const std::byte* block, std::span<double> values) {
     for (; !values.empty(); values = values.subspan(kGroup), block += kBytes) {
-      const double scale = fromE4m3(std::to_integer<int>(block[kScaleAt])) * tensorScaleOf(block);
+      const double scale = numbers::fromScaleByte(std::to_integer<int>(block[kScaleAt])) * tensorScaleOf(block);
       for (int i = 0; i < kGroup; ++i) {
         const int code = readField<4>(block, i);
         values[i] = (code >= 8 ? -scale : scale) * kLevels[code % 8];
@@ -146,7 +136,7 @@ struct Swizzled {
   static void finish(std::span<std::byte> bytes) {
     float largest = 0;
     for (size_t at = 0; at < bytes.size(); at += kBytes) largest = std::max(largest, tensorScaleOf(&bytes[at]));
-    const auto tensor = static_cast<float>(largest / fromE4m3(kLargest));
+    const auto tensor = static_cast<float>(largest / numbers::fromScaleByte(kLargest));
     for (size_t at = 0; at < bytes.size(); at += kBytes)
       setScales(&bytes[at], toE4m3(double{tensorScaleOf(&bytes[at])} / tensor), tensor);
   }

@@ -54,7 +54,7 @@ int64_t tiledSize(const Format& format, const Shape& shape) {
 }
 
 int64_t storedBytes(const Format& format, const Shape& shape) {
-  const Format& stored = format.base() != nullptr ? *format.base() : format;
+  const Format& stored = format.base != nullptr ? *format.base : format;
   return stored.tiles.isTiled() ? tiledSize(stored, shape) : byteSize(stored, shape);
 }
 

@@ -23,6 +23,8 @@ struct HostTensor {
   Shape shape;
   std::span<const std::byte> bytes;
   std::shared_ptr<const void> owner;
+  // In a format that only its source can decode: the same values as f32.
+  std::shared_ptr<const HostTensor> decoded = {};
 };
 
 // As in "q4_0[4096, 576]".

@@ -1,1 +1,1 @@
-tenon_library(tenon_pack SOURCES packer.cpp USES tenon_data tenon_runtime)
+tenon_library(tenon_pack SOURCES conversion.cpp packer.cpp USES tenon_data tenon_runtime)

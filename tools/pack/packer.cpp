@@ -1,55 +1,56 @@
-// Places a stored matrix and its packed form, and launches the op between them.
+// Finds the kernel of each job.
 #include "tools/pack/packer.h"
 
-#include "tools/data/placed.h"
+#include <algorithm>
+#include <cmath>
 
 namespace tenon {
 
-LoadedOp& Packer::loaded() {
-  return loaded_ ? *loaded_ : loaded_.emplace(sources_, readRoutes(sources_, findBuiltinOp(sources_, "pack")));
+Conversion& Packer::packing() {
+  if (packing_) return *packing_;
+  return packing_.emplace(sources_, withSources(readRoutes(sources_, findBuiltinOp(sources_, "pack")), uses_), arch_,
+                          cache_);
+}
+
+Conversion& Packer::load(std::optional<Conversion>& conversion, const char* kernel) {
+  if (conversion) return *conversion;
+  RouteTable table = withSources(routeTo(sources_, sources_.findBuiltin("added_formats.tn"), kernel), uses_);
+  table.batch = {{"w", {}}, {"values", {}}};
+  return conversion.emplace(sources_, std::move(table), arch_, cache_);
 }
 
 const Format* Packer::findPacked(const std::string& type) {
-  const std::optional<Storage> storage = loaded().program().storageOf(type);
-  return storage && !storage->base.empty() ? findFormat(type, *storage) : nullptr;
+  const Format* format = formatIn(packing().loaded().program(), type);
+  return format != nullptr && format->base != nullptr ? format : nullptr;
 }
 
 HostTensor Packer::pack(const HostTensor& stored, const Format& packed, bool onGpu) {
-  const Op& op = loaded().op();
-  const std::vector<Parameter>& parameters = op.interface().parameters;
-  const TypeNames types{{parameters.at(0).name, std::string(stored.format->name)},
-                        {parameters.at(1).name, std::string(packed.name)}};
-  Dispatcher& dispatcher = dispatchers_.try_emplace(&packed, op, op.completeTypes(types), arch_).first->second;
-  std::optional<Jit>& made = onGpu ? compiled_ : simulated_;
-  Jit& jit = made ? *made : made.emplace(loaded(), onGpu ? &gpu_.emplace() : nullptr, cache_);
+  return packing().run(stored, packed, onGpu);
+}
 
-  std::array host{PlacedTensor(stored), PlacedTensor(packed, stored.shape)};
-  std::vector<GpuBuffer> device;
-  std::array<Argument, 2> request{};
-  for (size_t i = 0; i < request.size(); ++i) {
-    auto start = reinterpret_cast<uint64_t>(host[i].storage().data());
-    if (onGpu) start = device.emplace_back(host[i].storage().size()).address();
-    request[i].value = static_cast<int64_t>(start) + host[i].layout().baseOffset;
-    const int unit = loaded().program().storageOf(types.at(parameters[i].name)).value_or(Storage{}).unitBytes;
-    const std::vector<int64_t>& strides = host[i].layout().strides;
-    std::copy(stored.shape.end() - 2, stored.shape.end(), request[i].extents.begin());
-    request[i].strides[0] = strides.end()[-2] / unit;
-    if (strides.size() == 2) continue;
-    // The leading axes are dense, so they make one batch axis.
-    request[i].batchExtents.back() = valueCount({stored.shape.begin(), stored.shape.end() - 2});
-    request[i].batchStrides.back() = strides.end()[-3] / unit;
-  }
-  const Choice choice = dispatcher.route(request);
-  if (!choice) {
-    failUsage("cannot pack ", describe(*stored.format, stored.shape), ": it breaks ",
-              dispatcher.explain(request).refusal().front().predicate.text);
-  }
-  if (choice.launchesNothing()) return host[1].gather();
-  if (onGpu) device[0].upload(host[0].storage());
-  if (const std::optional<Diagnostic> fault = jit.routeFor(dispatcher, choice, request).launch(request))
-    throw Error(*fault);
-  if (onGpu) device[1].download(host[1].storage());
-  return host[1].gather();
+bool Packer::isAdded(const Format& format) {
+  if (uses_.empty() || format.decoder != nullptr) return false;
+  const std::vector<std::string>& types =
+      load(decoding_, "decode_weights").loaded().op().interface().typeParameters.front().choices;
+  return std::ranges::count(types, format.name) > 0;
+}
+
+HostTensor Packer::imitate(const HostTensor& model, const Format& format, bool onGpu) {
+  HostTensor stored = withValues(load(imitating_, "imitate_values").run(model, format, onGpu), onGpu);
+  // A check on zeros could not fail.
+  const std::vector<double> first = stored.decoded->bytes.empty()
+                                        ? std::vector{1.0}
+                                        : decodeTensor(takeRows(matrixOf(*stored.decoded, 0), std::array{int64_t{0}}));
+  if (std::ranges::none_of(first, [](double value) { return std::isnormal(value); }))
+    failUsage("cannot make random weights of ", format.name,
+              ": no bits that were tried give a scale near 1; pass them with --in");
+  return stored;
+}
+
+HostTensor Packer::withValues(HostTensor stored, bool onGpu) {
+  stored.decoded =
+      std::make_shared<HostTensor>(load(decoding_, "decode_weights").run(stored, formatOf(Element::F32), onGpu));
+  return stored;
 }
 
 }  // namespace tenon

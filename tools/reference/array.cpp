@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <cstring>
 
 #include <llvm/Support/Parallel.h>
 
@@ -45,6 +46,24 @@ std::pair<double, double> dot(const double* a, const double* b, int64_t length) 
   return {sums[0] + sums[1] + sums[2] + sums[3], std::sqrt(squares[0] + squares[1] + squares[2] + squares[3])};
 }
 
+int64_t integerAt(const Array& array, int64_t position) {
+  uint64_t bits = 0;
+  std::memcpy(&bits, array.bytes + array.format->bytesOf(position), array.format->blockBytes);
+  return wrapTo(array.format->element.value_or(Element::I64), bits);
+}
+
+namespace {
+
+// Two i64 that differ must not be one double.
+double expectedInteger(const Array& output, int64_t position, double actual) {
+  const int64_t expected =
+      wrapTo(output.actual->format->element.value_or(Element::I64), std::bit_cast<uint64_t>(output.cells[position]));
+  const bool looksEqual = static_cast<double>(expected) == actual && expected != integerAt(*output.actual, position);
+  return looksEqual ? std::nextafter(actual, 0) : static_cast<double>(expected);
+}
+
+}  // namespace
+
 Tally tally(const Array& output, int64_t firstIndex) {
   constexpr int64_t kValuesInPart = 1 << 16;
   const Format& format = *output.actual->format;
@@ -65,8 +84,7 @@ Tally tally(const Array& output, int64_t firstIndex) {
       for (int64_t k = 0; k < length; ++k) {
         const double limit = output.limits[first + k];
         double expected = output.cells[first + k];
-        if (!output.holdsFloats)
-          expected = decodeElement(element, static_cast<uint32_t>(std::bit_cast<int64_t>(expected)));
+        if (!output.holdsFloats) expected = expectedInteger(output, first + k, values[k]);
         if (limit == kUnwritten) continue;
         (length >= kLongRow ? row : parts[part])
             .add(firstIndex + first + k, values[k], expected, limit == kNoLimit ? std::nullopt : std::optional(limit));

@@ -52,6 +52,9 @@ class RowCache {
   std::vector<double> evicted_;
 };
 
+// Of an array whose format is an integer type.
+int64_t integerAt(const Array& array, int64_t position);
+
 // The sum of the products, and the root of the sum of their squares.
 std::pair<double, double> dot(const double* a, const double* b, int64_t length);
 

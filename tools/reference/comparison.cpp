@@ -14,16 +14,10 @@ namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-struct FloatRange {
-  int fractionBits;
-  int leastExponent;  // of a normal number
-  double overflow;    // the least magnitude that rounds to infinity
-};
-
-FloatRange rangeOf(Element element) {
-  if (element == Element::F16) return {.fractionBits = 10, .leastExponent = -14, .overflow = 0x1.ffep15};
-  if (element == Element::BF16) return {.fractionBits = 7, .leastExponent = -126, .overflow = 0x1.ffp127};
-  return {.fractionBits = 23, .leastExponent = -126, .overflow = 0x1.ffffffp127};
+// The least magnitude that rounds beyond the largest value.
+double overflowOf(FloatLayout layout) {
+  const double largest = largestOf(layout);
+  return largest + std::ldexp(0.5, std::ilogb(largest) - layout.fractionBits);
 }
 
 double ratio(double error, double limit) { return error == 0 ? 0 : error / limit; }
@@ -50,10 +44,10 @@ double Tally::Norm::limit() const { return (std::sqrt(allowed) + std::sqrt(round
 // only what no f32 can avoid: the rounding of a subnormal, or of a value that has no other error.
 double Tally::roundingAt(double magnitude, bool isExact) const {
   if (!isFloat(output_)) return 0;
-  const FloatRange range = rangeOf(output_);
-  const int exponent =
-      output_ == Element::F32 && !isExact ? range.leastExponent : std::ilogb(std::min(magnitude, range.overflow));
-  return std::ldexp(0.5, std::max(exponent, range.leastExponent) - range.fractionBits);
+  const FloatLayout layout = layoutOf(output_);
+  const int least = 1 - layout.bias();
+  const int exponent = output_ == Element::F32 && !isExact ? least : std::ilogb(std::min(magnitude, largestOf(layout)));
+  return std::ldexp(0.5, std::max(exponent, least) - layout.fractionBits);
 }
 
 void Tally::rank(int64_t index, const OutputError& error) {
@@ -66,13 +60,15 @@ void Tally::rank(int64_t index, const OutputError& error) {
 }
 
 void Tally::add(int64_t index, double value, double reference, std::optional<double> limit) {
+  if (isByteFloat(output_) && std::abs(reference) > largestOf(layoutOf(output_)))
+    reference = std::copysign(largestOf(layoutOf(output_)), reference);
   if (!limit && (accuracy_ == 0 || !isFloat(output_))) limit = 0;
   const double reach = limit.value_or(std::isinf(accuracy_) ? 0 : accuracy_ * std::abs(reference));
   double share = 0;
   if (!std::isfinite(reference) || std::isnan(value)) {
     share = value == reference || (std::isnan(value) && std::isnan(reference)) ? 0 : kInfinity;
   } else if (std::isinf(value)) {
-    share = ratio(std::max(0.0, rangeOf(output_).overflow - (value > 0 ? reference : -reference)), reach);
+    share = ratio(std::max(0.0, overflowOf(layoutOf(output_)) - (value > 0 ? reference : -reference)), reach);
   } else {
     const double error = std::abs(value - reference);
     // What was rounded may lie in the binade above the reference's.

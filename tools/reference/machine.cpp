@@ -101,10 +101,15 @@ class Worker {
     for (int i = 0; i < call.count; ++i) {
       if (!array.limits.empty() && array.limits[first + i] == kUnwritten)
         stop(call, Rule::Uninitialized, "the reference reads an element of '", array.name, "' before it writes it");
-      const double value = array.format != nullptr ? valueAt(call, array, first + i) : array.cells[first + i];
-      const auto bits =
-          array.format != nullptr && !call.isFloat ? static_cast<int64_t>(value) : std::bit_cast<int64_t>(value);
-      thread_.registers[call.result + i] = call.isFloat ? encodeFloat(call.type, value) : signExtend(bits, call.type);
+      int64_t& result = thread_.registers[call.result + i];
+      if (call.isFloat) {
+        result =
+            encodeFloat(call.type, array.format != nullptr ? valueAt(call, array, first + i) : array.cells[first + i]);
+      } else {
+        result = signExtend(array.format != nullptr ? integerAt(readable(call, array), first + i)
+                                                    : std::bit_cast<int64_t>(array.cells[first + i]),
+                            call.type);
+      }
     }
   }
 

@@ -21,7 +21,8 @@ std::unique_ptr<Reference> Reference::find(Sources& sources, const LoadedOp& loa
   }
   const std::string routes = table.op.location.line > 0 ? sources.findBuiltin(table.op.text + ".yaml") : "";
   if (routes.empty()) return nullptr;
-  auto own = std::make_unique<LoadedOp>(sources, readRoutes(sources, routes));
+  auto own =
+      std::make_unique<LoadedOp>(sources, withSources(readRoutes(sources, routes), loaded.program().filesThatAdd()));
   const Program& program = own->program();
   const ast::Op* op = findDeclaration(program, own->table());
   return op != nullptr && op->hasBody ? std::make_unique<Reference>(program, *op, std::move(own)) : nullptr;

@@ -99,8 +99,7 @@ int64_t Slice::argument(const Routine::Argument& argument) const {
                           : simulator::signExtend(static_cast<int64_t>(value), argument.type);
 }
 
-Array Slice::valuesOf(const Parameter& parameter, const std::string& tensor) const {
-  const HostTensor& whole = operandNamed(operands_, tensor);
+Array Slice::valuesOf(const Parameter& parameter, const HostTensor& whole) const {
   const auto [batch, own] = axesOf(parameter, whole);
   Array array{.name = parameter.name, .shape = own, .format = whole.format};
   const int64_t slice = sliceOf(parameter, batch, batchOf(signature_, operands_), index_);
@@ -109,7 +108,7 @@ Array Slice::valuesOf(const Parameter& parameter, const std::string& tensor) con
 }
 
 void Slice::makeOutput(const Parameter& parameter, const HostCall& call, Array& array) const {
-  array.actual = std::make_unique<Array>(valuesOf(parameter, parameter.name));
+  array.actual = std::make_unique<Array>(valuesOf(parameter, operandNamed(operands_, parameter.name)));
   const Format& format = *array.actual->format;
   if (!format.element || isFloat(*format.element) != call.isFloat)
     failUsage("the reference writes ", call.isFloat ? "floats" : "integers", " to '", parameter.name, "', not ",
@@ -119,12 +118,12 @@ void Slice::makeOutput(const Parameter& parameter, const HostCall& call, Array& 
   array.cells.resize(valueCount(array.shape));
   array.limits.assign(array.cells.size(), parameter.access == Access::Out ? kUnwritten : 0);
   if (parameter.access == Access::Out) return;
-  const Array before = valuesOf(parameter, nameBefore(parameter.name));
+  const Array before = valuesOf(parameter, operandNamed(operands_, nameBefore(parameter.name)));
   if (before.shape != array.shape)
     failUsage(parameter.name, "[", join(array.shape), "] was [", join(before.shape), "] before the op");
-  before.format->requireDecoder()(before.bytes, array.cells);
-  if (call.isFloat) return;
-  for (double& cell : array.cells) cell = std::bit_cast<double>(static_cast<int64_t>(cell));
+  if (call.isFloat) before.format->requireDecoder()(before.bytes, array.cells);
+  for (int64_t i = 0; !call.isFloat && i < std::ssize(array.cells); ++i)
+    array.cells[i] = std::bit_cast<double>(integerAt(before, i));
 }
 
 // The extents count units. A tiled format has its planes only where the host knows nothing else of it.
@@ -137,7 +136,7 @@ Array& Slice::operand(const HostCall& call, const Shape& extents) {
     makeOutput(parameter, call, array);
     return array;
   }
-  Array values = valuesOf(parameter, name);
+  Array values = valuesOf(parameter, operandNamed(operands_, name));
   const Format& format = *values.format;
   const std::string type =
       signature_.findTypeParameter(parameter.type) != nullptr ? std::string(format.name) : parameter.type;
@@ -152,7 +151,8 @@ Array& Slice::operand(const HostCall& call, const Shape& extents) {
   if (format.name == type && !format.tiles.isTiled()) array.bytes = values.bytes;
   if (format.name == type && format.isOpaque() && values.shape.size() == 2 && values.bytes != nullptr)
     array.bytes = values.bytes + format.tiles.offsetOf(index, values.shape[0], values.shape[1]).value_or(0);
-  array.decoded = std::make_unique<Array>(std::move(values));
+  const std::shared_ptr<const HostTensor>& decoded = operands_.at(name).decoded;
+  array.decoded = std::make_unique<Array>(decoded ? valuesOf(parameter, *decoded) : std::move(values));
   return array;
 }
 

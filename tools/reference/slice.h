@@ -24,7 +24,7 @@ class Slice {
  private:
   int64_t argument(const Routine::Argument& argument) const;
   Array& operand(const HostCall& call, const Shape& extents);
-  Array valuesOf(const Parameter& parameter, const std::string& tensor) const;
+  Array valuesOf(const Parameter& parameter, const HostTensor& whole) const;
   void makeOutput(const Parameter& parameter, const HostCall& call, Array& array) const;
 
   const Program& program_;

@@ -72,7 +72,15 @@ typedef struct tenon_device {
   int32_t id;
 } tenon_device;
 
-enum { TENON_INT = 0, TENON_UINT = 1, TENON_FLOAT = 2, TENON_BFLOAT = 4, TENON_BOOL = 6 };
+enum {
+  TENON_INT = 0,
+  TENON_UINT = 1,
+  TENON_FLOAT = 2,
+  TENON_BFLOAT = 4,
+  TENON_BOOL = 6,
+  TENON_FLOAT8_E4M3FN = 10,
+  TENON_FLOAT8_E5M2 = 12
+};
 typedef struct tenon_dtype {
   uint8_t code;
   uint8_t bits;
@@ -128,7 +136,7 @@ void tenon_context_destroy(tenon_context* context);
 
 /* Adds the op of a route file, such as the output of `tenon tune`, or each kernel of a .tn file as an op. It replaces
  * an op of the same name, except in existing plans. A `text` that is not null stands for the file, also in later loads.
- */
+ * A .tn file that adds formats to the library's sets gives them to the built-in ops. */
 tenon_status tenon_load(tenon_context* context, const char* path, const char* text, tenon_error** error);
 
 /* While `frozen` is not 0, a call that needs a kernel which is not loaded gives TENON_FROZEN, and names it. */

@@ -19,7 +19,8 @@ std::string emit(const SpecializedKernel& kernel, const std::string& form, int a
   if (form == "mlir") return kernel.printMlir();
   const CudaSource source = kernel.emitCuda(isBatched);
   if (form == "cuda") return source.text;
-  CudaBinary binary = compileCuda(source.text, arch, form == "ptx" ? CudaOutput::Ptx : CudaOutput::Cubin);
+  CudaBinary binary = form == "ptx" ? compileCuda(source.text, arch, CudaOutput::Ptx)
+                                    : compileCuda(source.located, arch, CudaOutput::Cubin);
   if (!binary.log.empty()) logWarning("NVRTC says: " + binary.log);
   return std::move(binary.bytes);
 }

@@ -84,6 +84,34 @@ class Linter {
     const Fingerprints fingerprints(sources_, program);
     for (const std::string& entry : entriesOf(program, path))
       tasks_.push_back({entry, fingerprints.ofEntry(entry), &program});
+    if (llvm::is_contained(program.filesThatAdd(), path)) addLibraryKernels(path);
+  }
+
+  // A file that adds types to the library's sets gives its kernels new instances.
+  void addLibraryKernels(const std::string& path) {
+    Program& program = programs_.emplace_back(sources_);
+    for (const EmbeddedFile& file : sources_.library()) {
+      if (file.path.ends_with(".tn")) program.load(concat(kBuiltinPrefix, file.path));
+    }
+    std::vector<std::pair<const ast::Function*, Signature>> kernels;
+    for (const ast::Declaration& declaration : program.declarations()) {
+      const auto* function = std::get_if<ast::Function>(&declaration);
+      if (function != nullptr && function->isKernel) kernels.emplace_back(function, signatureOf(program, *function));
+    }
+    program.load(path);
+    const Fingerprints fingerprints(sources_, program);
+    for (const auto& [kernel, before] : kernels) {
+      std::set<std::string> added;
+      const Signature after = signatureOf(program, *kernel);
+      for (const auto& [old, now] : llvm::zip(before.typeParameters, after.typeParameters)) {
+        llvm::copy_if(now.choices, std::inserter(added, added.end()), [&](const std::string& type) {
+          return program.usersNames().contains(type) || !llvm::is_contained(old.choices, Program::writtenName(type));
+        });
+      }
+      const std::string entry = program.fullName(kernel->name, kernel->location);
+      const Digest key = Hasher("added").add(fingerprints.ofEntry(entry)).add(join(added)).finish();
+      if (!added.empty()) tasks_.push_back({entry, key, &program, {}, std::move(added)});
+    }
   }
 
   void addRoutes(const std::string& path, const RouteTable& written) {
@@ -115,7 +143,9 @@ class Linter {
     }
     record({kind, task.name, function.location, std::move(proof)}, [&](const Counterexample& example) {
       const Signature signature = signatureOf(*task.program, function, example.instance.tuning);
-      return requestFor(example, signature, function.location.file, task.name);
+      Options request = requestFor(example, signature, function.location.file, task.name);
+      if (!task.types.empty()) request.uses = task.program->filesThatAdd();
+      return request;
     });
   }
 

@@ -44,7 +44,7 @@ class Batch {
     const Choice choice = job.dispatcher().route(request);
     if (!choice) return false;
     for (const Operand& operand : job.operands()) {
-      if (operand.packer != nullptr) addPacking(operand);
+      if (operand.isPacked()) addPacking(operand, job.loaded().program().filesThatAdd());
     }
     if (choice.launchesNothing()) return true;
     for (const Variant& variant : variantsOf(job.dispatcher(), choice, request)) {
@@ -101,11 +101,12 @@ class Batch {
     }
   };
 
-  void addPacking(const Operand& operand) {
+  void addPacking(const Operand& operand, const std::vector<std::string>& uses) {
     const Values shape{{"N", operand.shape[operand.shape.size() - 2]}, {"K", operand.shape.back()}};
     if (!packed_.emplace(operand.format, shape).second) return;
     Options options;
     options.op = "pack";
+    options.uses = uses;
     options.types = {concat("P=", operand.format->name)};
     Job& job = packings_.try_emplace(operand.format, options, sources_, contractArch(capability_)).first->second;
     job.resize(shape);

@@ -23,8 +23,12 @@ std::vector<std::string> outputNames(const std::vector<Operand>& operands) {
 }
 
 llvm::json::Array valuesOf(const HostTensor& tensor) {
-  if (tensor.format->name == "i64") return llvm::json::Array{ByteReader(tensor.bytes).read<int64_t>("a result")};
   llvm::json::Array values;
+  if (tensor.format->element == Element::I64) {
+    ByteReader reader(tensor.bytes);
+    for (int64_t i = 0; i < valueCount(tensor.shape); ++i) values.push_back(reader.read<int64_t>("a result"));
+    return values;
+  }
   for (const double value : decodeTensor(tensor))
     values.push_back(std::isfinite(value) ? llvm::json::Value(value) : concat(value));
   return values;

@@ -103,6 +103,7 @@ class Sweep {
   void attempt(const Sample& sample, double mostWork, bool mayBatch) {
     Options request = requestFor(sample.request, job_.op().interface(), options_.file, options_.entry);
     request.op = options_.op;
+    request.uses = options_.uses;
     request.batchInvariant = options_.batchInvariant;
     request.device = target_.kind();
     request.check = hasReference_;

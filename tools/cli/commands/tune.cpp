@@ -188,6 +188,7 @@ std::vector<Options> listSides(const Options& options, const SweepForm& form, So
     side.shapes = {join(weights->shape, "x")};
     side.tokens = options.tokens;
     side.vary = options.vary;
+    side.uses = job.loaded().program().filesThatAdd();
     side.arch = options.arch;
     side.seed = options.seed;
     side.noOverlap = options.noOverlap;
@@ -201,7 +202,7 @@ Ending tuneOp(Options options, Report& report) {
     failUsage("tune takes a route file or --op; name a GGUF file with --model, and join several CSV files with commas");
   const std::string general = options.file.empty() ? findBuiltinOp(report.sources(), options.op) : options.file;
   expectOutput(options.outputFile, general);
-  const RouteTable table = readRoutes(report.sources(), general);
+  const RouteTable table = withSources(readRoutes(report.sources(), general), options.uses);
   options.everyTuning = true;
   const Target target(options, /*mayUseGpu=*/options.fromFiles.empty());
   Options plain = options;

@@ -66,7 +66,8 @@ class Schedule {
       const auto show = [this, i](int done, int total) { progress_.show(i, tasks_[i].name, done, total); };
       Open& open = open_.emplace_back(i);
       if (!tasks[i].run)
-        open.job = std::make_unique<ProofJob>(*tasks[i].program, tasks[i].name, ProofOptions{.progress = show});
+        open.job = std::make_unique<ProofJob>(*tasks[i].program, tasks[i].name,
+                                              ProofOptions{.types = tasks[i].types, .progress = show});
     }
   }
 

@@ -12,6 +12,7 @@ struct ProofTask {
   Digest key;  // of all that the proof depends on
   const Program* program = nullptr;
   std::function<Proof()> run = {};
+  std::set<std::string> types = {};  // as in `ProofOptions`
 };
 
 // Lets proofs outlast this run, and takes over those of earlier ones.

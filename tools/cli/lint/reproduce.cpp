@@ -130,6 +130,7 @@ std::string commandFor(const Options& request) {
     if (!value.empty()) command += concat(" ", option, " ", shellWord(value));
   };
   add("--entry", request.entry);
+  for (const std::string& path : request.uses) add("--use", path);
   if (request.batchInvariant) command += " --batch-invariant";
   add("--type", join(request.types, ","));
   add("--set", join(request.set, ","));

@@ -2,7 +2,6 @@
 #include "tools/cli/request/assignments.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include <llvm/ADT/StringRef.h>
 
@@ -50,18 +49,16 @@ int64_t parseScalar(const std::string& name, const std::string& text, const std:
     return text == "true" || text == "1" ? 1 : 0;
   }
   const std::optional<Element> element = findElement(type);
-  if (!element) return parseInteger(name, text);
+  if (!element || element == Element::I64) return parseInteger(name, text);
   double value = 0;
   if (!isFloat(*element)) {
     value = static_cast<double>(parseInteger(name, text));
   } else if (llvm::StringRef(text).getAsDouble(value)) {
     failUsage(name, " must be a number, not '", text, "'");
   }
-  const uint32_t bits = encodeElement(*element, value);
-  const double stored = decodeElement(*element, bits);
-  if (isFloat(*element) ? std::isinf(stored) && !std::isinf(value) : stored != value)
-    failUsage(name, " = ", text, " does not fit ", type);
-  return isFloat(*element) ? bits : static_cast<int64_t>(stored);
+  const uint64_t bits = encodeElement(*element, value);
+  if (!holds(*element, value)) failUsage(name, " = ", text, " does not fit ", type);
+  return isFloat(*element) ? static_cast<int64_t>(bits) : wrapTo(*element, bits);
 }
 
 std::string spellValues(const Values& values) {

@@ -31,14 +31,27 @@ HostTensor keepPromises(const Operand& operand, const HostTensor& drawn) {
   return encodeTensor(*drawn.format, operand.shape, values);
 }
 
-HostTensor valuesOf(const Operand& operand, const Format& format, uint64_t seed) {
-  if (operand.planes) return fromPlanes(format, operand.shape, operand.planes->bytes);
+HostTensor valuesOf(const Operand& operand, uint64_t seed, bool onGpu) {
+  const Format& format = operand.storedFormat();
+  if (operand.planes && format.tiles.isTiled()) return fromPlanes(format, operand.shape, operand.planes->bytes);
+  if (operand.planes) {
+    if (const int64_t size = byteSize(format, operand.shape); size != std::ssize(operand.planes->bytes))
+      failUsage(describe(format, operand.shape), " takes ", size, " bytes, not ", operand.planes->bytes.size());
+    return {&format, operand.shape, operand.planes->bytes, operand.planes->owner};
+  }
+  if (operand.fill && format.element == Element::I64) {
+    return makeTensor(format, operand.shape, [&](std::span<std::byte> bytes) {
+      for (size_t at = 0; at < bytes.size(); at += sizeof(int64_t))
+        std::memcpy(&bytes[at], &*operand.fill, sizeof(int64_t));
+    });
+  }
   if (operand.fill) {
-    const auto produce = [&](int64_t, std::span<double> values) { std::ranges::fill(values, *operand.fill); };
+    const double value = decodeElement(format.element.value_or(Element::F32), *operand.fill);
+    const auto produce = [&](int64_t, std::span<double> values) { std::ranges::fill(values, value); };
     return generateTensor(format, operand.shape, produce);
   }
   return operand.file ? convertInput(operand.name(), *operand.file, format)
-                      : keepPromises(operand, drawTensor(operand.draw, format, operand.shape, seed, operand.name()));
+                      : keepPromises(operand, drawStored(operand, operand.shape, seed, onGpu));
 }
 
 HostTensor scalarOf(const Operand& operand) {
@@ -50,12 +63,21 @@ HostTensor scalarOf(const Operand& operand) {
 PlacedTensor place(const Operand& operand, uint64_t seed, bool onGpu, std::optional<HostTensor>& stored) {
   const Format& format = *operand.format;
   if (operand.parameter->access == Access::Out) return {format, operand.shape, operand.placement};
-  if (operand.packer == nullptr) return PlacedTensor(valuesOf(operand, format, seed), operand.placement);
-  stored = valuesOf(operand, *format.base(), seed);
-  return PlacedTensor(operand.packer->pack(*stored, format, onGpu), operand.placement);
+  if (operand.packer == nullptr) return PlacedTensor(valuesOf(operand, seed, onGpu), operand.placement);
+  stored = valuesOf(operand, seed, onGpu);
+  if (!stored->decoded && operand.packer->isAdded(*stored->format)) stored = operand.packer->withValues(*stored, onGpu);
+  return PlacedTensor(operand.isPacked() ? operand.packer->pack(*stored, format, onGpu) : *stored, operand.placement);
 }
 
 }  // namespace
+
+HostTensor drawStored(const Operand& operand, const Shape& shape, uint64_t seed, bool onGpu) {
+  const Format& format = operand.storedFormat();
+  const bool isAdded = operand.packer != nullptr && operand.packer->isAdded(format);
+  const HostTensor drawn =
+      drawTensor(operand.draw, isAdded ? formatOf(Element::F32) : format, shape, seed, operand.name());
+  return isAdded ? operand.packer->imitate(drawn, format, onGpu) : drawn;
+}
 
 Buffers::Buffers(const std::vector<Operand>& operands, uint64_t seed, bool onGpu)
     : operands_(operands), isOnGpu_(onGpu), views_(operands.size()) {

@@ -9,6 +9,9 @@
 
 namespace tenon::cli {
 
+// Random values by the operand's rule, as they are before any packing.
+HostTensor drawStored(const Operand& operand, const Shape& shape, uint64_t seed, bool onGpu);
+
 class Buffers {
  public:
   // Inputs come from their files or from `seed`. Those in a packed format are made in its base, and packed

@@ -91,8 +91,8 @@ void expectNoStruct(const Program& program, const Signature& entry) {
 
 Job::Job(const Options& options, Sources& sources, int arch)
     : set_(parseAssignments("--set", options.set)), sources_(&sources) {
-  packer_ = std::make_shared<Packer>(sources, arch, &kernelCache());
   loadOp(options, sources);
+  packer_ = std::make_shared<Packer>(sources, arch, &kernelCache(), loaded_->program().filesThatAdd());
   expectNoStruct(loaded_->program(), op().interface());
   for (const Parameter& parameter : op().interface().parameters) {
     Operand& operand = operands_.emplace_back(Operand{&parameter});
@@ -116,6 +116,7 @@ void Job::loadOp(const Options& options, Sources& sources) {
   isDirect_ = !file.empty() && !file.ends_with_insensitive(".yaml") && !file.ends_with_insensitive(".yml");
   RouteTable table = isDirect_ ? routeTo(sources, options.file, options.entry)
                                : readRoutes(sources, file.empty() ? findBuiltinOp(sources, options.op) : options.file);
+  table = withSources(std::move(table), options.uses);
   if (options.batchInvariant) {
     if (!options.entry.empty()) failUsage("--entry ignores the routes, so it cannot go with --batch-invariant");
     table = batchInvariant(LoadedOp(sources, std::move(table)).table());
@@ -183,7 +184,13 @@ void Job::chooseTypes(const Options& options) {
   }
   TypeNames ofFiles;
   for (const Operand& operand : operands_) {
-    if (operand.file) ofFiles[operand.name()] = operand.file->format->name;
+    if (!operand.file) continue;
+    // NumPy's integers have 64 bits by default, so they stand for i32 where nothing takes i64.
+    const TypeParameter* generic = op().interface().findTypeParameter(operand.parameter->type);
+    const bool takesWide =
+        generic != nullptr ? llvm::is_contained(generic->choices, "i64") : operand.parameter->type == "i64";
+    ofFiles[operand.name()] =
+        operand.file->format->element == Element::I64 && !takesWide ? "i32" : operand.file->format->name;
   }
   types_ = op().completeTypes(given, ofFiles);
   if (options.packed) types_ = op().completeTypes(packWeights(op(), loaded_->program(), types_, given), ofFiles);
@@ -266,7 +273,7 @@ void Job::readFills(const Options& options) {
     if (operand.file || operand.planes) failUsage(name, " has both --in and --fill; give one of them");
     // A format quantizes its values from f32.
     const std::string type = findElement(types_.at(name)) ? types_.at(name) : "f32";
-    operand.fill = decodeElement(*findElement(type), static_cast<uint32_t>(parseScalar(name, fills.at(name), type)));
+    operand.fill = parseScalar(name, fills.at(name), type);
   }
 }
 

@@ -62,16 +62,22 @@ std::vector<std::string> Job::missing() const {
 void Job::checkStorage(Operand& operand) {
   const std::string& name = operand.name();
   const Format& format = *operand.format;
+  if (operand.parameter->access != Access::Out) {
+    // Bytes are packed already, unless the weights are a user's and take just as many as they are stored.
+    const bool isStored = !operand.planes || (format.base != nullptr && packer_->isAdded(*format.base) &&
+                                              std::ssize(operand.planes->bytes) == storedBytes(format, operand.shape) &&
+                                              storedBytes(format, operand.shape) != byteSize(format, operand.shape));
+    const bool packs = isStored && format.base != nullptr && packer_->findPacked(types_.at(name)) == &format;
+    if (packs || packer_->isAdded(format)) operand.packer = packer_.get();
+  }
   if (operand.storage.isTiled()) {
     if (operand.placement.stride) failUsage(name, " takes no stride: ", format.name, " is tiled");
-    const bool isMade = operand.parameter->access != Access::Out && !operand.planes && format.base() != nullptr;
-    if (isMade && packer_->findPacked(types_.at(name)) == &format) operand.packer = packer_.get();
     return;
   }
-  if (operand.planes) {
+  if (operand.planes && format.decoder != nullptr) {
     failUsage(name, " has the shape ", operand.writtenShape(), " and the type ", format.name, ", but its file holds ",
               tenon::describe(*operand.planes->format, operand.planes->shape),
-              "; only a tiled format is read from its bytes");
+              "; only a tiled format, or one of your own, is read from its bytes");
   }
   for (const int64_t values : {operand.placement.offset, operand.placement.stride.value_or(0)}) {
     if (values % operand.storage.blockValues == 0) continue;
@@ -90,15 +96,12 @@ void Job::shapeOperands() {
     if (!isView(*operand.parameter)) continue;
     const std::optional<Storage> storage = loaded_->program().storageOf(type);
     operand.storage = storage.value_or(Storage{});
-    operand.format = storage && type != "int" ? findFormat(type, *storage) : findFormat(type == "int" ? "i64" : type);
+    operand.format = storage ? formatIn(loaded_->program(), type) : findFormat(type);
     if (operand.format == nullptr) {
       // If the source has no such type, this is where its error shows.
       op().catalog().headerOf(extents.instance());
-      failUsage(operand.name(), " has the type ", type,
-                ", and the command line can make, read and save values only of the built-in types and formats; "
-                "'tenon compile' needs none");
+      failUsage(operand.name(), " has the type ", type, ", of which the command line cannot make values");
     }
-    checkStorage(operand);
     for (const std::string& axis : batchNamesOf(operand)) {
       if (values_.contains(axis) || !operand.shape.empty())
         operand.shape.push_back(values_.contains(axis) ? values_.at(axis) : 1);
@@ -106,6 +109,7 @@ void Job::shapeOperands() {
     // The dispatcher refuses an extent that has no value, and names it.
     for (const Expr& written : operand.parameter->shape) operand.shape.push_back(extents.evaluate(written).value_or(0));
     if (operand.file) operand.shape = operand.file->shape;
+    checkStorage(operand);
     operand.draw = findDraw(*loaded_, *operand.parameter, values_);
   }
 }

@@ -21,10 +21,10 @@ struct Operand {
   Shape shape = {};  // with its batch axes
   Placement placement = {};
   std::optional<HostTensor> file = {};
-  std::optional<double> fill = {};  // the value of every element
+  std::optional<int64_t> fill = {};  // the bits of every element; for a format, those of an f32
   int64_t scalar = 0;
-  std::optional<HostTensor> planes = {};  // a file with the bytes of a tiled format, which says nothing of its shape
-  Packer* packer = nullptr;               // if its values are made in the base of its format, and then packed
+  std::optional<HostTensor> planes = {};  // a file with the bytes of a format, which says nothing of its shape
+  Packer* packer = nullptr;  // if its values are packed after they are made, or are in a format that only kernels know
   Draw draw = {};
   std::string type = {};
   bool isDistinct = false;  // by the contract of some route
@@ -32,6 +32,9 @@ struct Operand {
 
   const std::string& name() const { return parameter->name; }
   bool isWritten() const { return parameter->access != Access::In; }
+  bool isPacked() const { return packer != nullptr && format->base != nullptr; }
+  // As it is before any packing.
+  const Format& storedFormat() const { return isPacked() ? *format->base : *format; }
   Shape batchShape() const { return {shape.begin(), shape.end() - std::ssize(parameter->shape)}; }
   // `[N, K]`
   std::string writtenShape() const;

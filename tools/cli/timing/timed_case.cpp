@@ -164,7 +164,7 @@ class TimedCase::Trial {
 TimedCase::TimedCase(const Options& options, const Target& target, TimedOp& timedOp, const MatrixShape& shape,
                      Floor& floor)
     : options_(options), target_(target), timedOp_(timedOp), floor_(floor), weights_(timedOp.takeWeights(shape)) {
-  const Format* base = timedOp.format() != nullptr ? timedOp.format()->base() : nullptr;
+  const Format* base = timedOp.format() != nullptr ? timedOp.format()->base : nullptr;
   common_ = {.gpu = target.gpu()->name(),
              .peer = std::string(base != nullptr ? kOwnPackedPeer : kOwnPeer),
              .format = timedOp.spellFormats(),

@@ -7,6 +7,7 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "tools/bench/sample.h"
+#include "tools/cli/request/buffers.h"
 #include "tools/data/experts.h"
 #include "tools/pack/packer.h"
 
@@ -59,7 +60,7 @@ TimedOp::TimedOp(const Options& options, const Target& target, const Matrices& m
 
 std::string TimedOp::spellFormats() {
   const auto spell = [](const Format& format) {
-    return std::string((format.base() != nullptr ? *format.base() : format).name);
+    return std::string((format.base != nullptr ? *format.base : format).name);
   };
   if (!form_.isSplit) return format_ != nullptr ? spell(*format_) : "";
   return join(form_.held, "+", [&](size_t index) { return spell(*job_.operands()[index].format); });
@@ -69,7 +70,8 @@ bool TimedOp::repeatsRows() {
   if (!form_.matrix) return false;
   const auto hasRows = [&](size_t index) {
     const std::vector<Expr>& shape = job_.op().interface().parameters[index].shape;
-    return shape.size() >= 2 && print(shape.end()[-2]) == form_.matrix->front();
+    return job_.operands()[index].storedFormat().decoder != nullptr && shape.size() >= 2 &&
+           print(shape.end()[-2]) == form_.matrix->front();
   };
   return llvm::all_of(form_.held, hasRows) &&
          (job_.declaration() == nullptr || llvm::is_contained(job_.declaration()->separable, form_.matrix->front()));
@@ -82,19 +84,20 @@ TimedOp::Weights TimedOp::makeWeights(const MatrixShape& shape, int64_t value, u
   Weights weights;
   for (const size_t index : form_.held) {
     const Operand& operand = job_.operands()[index];
-    const Format& format = operand.packer != nullptr ? *operand.format->base() : *operand.format;
-    const bool repeatsExperts = !repeatsRows && operand.shape.size() == 3 && operand.shape[0] > kDistinctExperts;
+    const Format& format = operand.storedFormat();
+    const bool repeatsExperts =
+        !repeatsRows && format.decoder != nullptr && operand.shape.size() == 3 && operand.shape[0] > kDistinctExperts;
     Shape distinct = operand.shape;
     if (repeatsRows) distinct.end()[-2] = std::min(shape.first, kDistinctRows);
     if (repeatsExperts) distinct[0] = kDistinctExperts;
     const auto whole = [&](const HostTensor& few) {
       return repeatsExperts ? repeatExperts(few, operand.shape[0]) : few;
     };
-    const HostTensor rows = drawTensor(operand.draw, format, distinct, ~seed, operand.name());
+    const HostTensor rows = drawStored(operand, distinct, ~seed, /*onGpu=*/true);
     weights.distinctRows[operand.name()] = whole(rows);
     const HostTensor stored = repeatsRows ? takeRows(rows, repeatRows(shape.first)) : rows;
     weights.placed.emplace_back(
-        whole(operand.packer != nullptr ? operand.packer->pack(stored, *operand.format, /*onGpu=*/true) : stored),
+        whole(operand.isPacked() ? operand.packer->pack(stored, *operand.format, /*onGpu=*/true) : stored),
         operand.placement);
     weights.storedBytes += storedBytes(format, operand.shape);
   }

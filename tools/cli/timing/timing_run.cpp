@@ -115,6 +115,7 @@ std::vector<int64_t> parseValues(const Options& options, const std::string& dime
   for (const llvm::StringRef item : llvm::split(llvm::StringRef(options.vary).split('=').second, ',')) {
     if (!options.vary.empty()) items.push_back(item.str());
   }
+  if (!options.vary.empty() && items.empty()) failUsage("--vary takes NAME=VALUES, as in ", dimension, "=1,3-5,8..64");
   const Assignments set = parseAssignments("--set", options.set);
   if (set.contains(dimension) && !items.empty()) failUsage("give either ", option, ", or ", dimension, " in --set");
   if (items.empty()) items = set.contains(dimension) ? std::vector{set.at(dimension)} : fallback;
