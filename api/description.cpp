@@ -47,7 +47,8 @@ Description::Description(const Op& op) {
     pointers_.push_back(&parameters_.emplace_back(
         tenon_parameter{texts_.keep(parameter.name), texts_.keep(declared.findParameter(parameter.name)->type),
                         texts_.keep(listChoices(op, parameter.name)), texts_.keep(extents),
-                        static_cast<int32_t>(extents.size()), flagsOf(op, parameter), parameter.fallback.value_or(0)}));
+                        static_cast<int32_t>(extents.size()), flagsOf(op, parameter), parameter.fallback.value_or(0),
+                        parameter.overwriter.empty() ? nullptr : texts_.keep(parameter.overwriter)}));
   }
   const std::string tokens = op.table().tokens();
   signature_ = {texts_.keep(op.name()), pointers_.data(), pointers_.size(),

@@ -38,15 +38,15 @@ Environment::Environment(const tenon_context_options& options)
     logFunction_(data, isWarning ? TENON_LOG_WARNING : TENON_LOG_DEBUG, std::string(message).c_str());
   };
   if ((options.flags & TENON_SIMULATE) != 0) {
-    arch_ = options.simulated_arch != 0 ? options.simulated_arch : kDefaultSimulatedArch;
-    if (std::ranges::count(kArchitectures, arch_) == 0)
-      invalid("simulated_arch is ", arch_, "; it takes ", join(kArchitectures));
+    device_ = options.simulated_arch != 0 ? options.simulated_arch : kDefaultSimulatedArch;
+    if (std::ranges::count(kArchitectures, device_.arch) == 0)
+      invalid("simulated_arch is ", device_.arch, "; it takes ", join(kArchitectures));
     return;
   }
   if (options.simulated_arch != 0) invalid("simulated_arch needs the flag TENON_SIMULATE");
   ordinal_ = options.gpu;
-  arch_ = blaming(TENON_DEVICE_ERROR, Sources(),
-                  [&] { return contractArch(gpu_.emplace(ordinal_, /*makeCurrent=*/false).arch()); });
+  device_ =
+      blaming(TENON_DEVICE_ERROR, Sources(), [&] { return deviceOf(gpu_.emplace(ordinal_, /*makeCurrent=*/false)); });
 }
 
 void Environment::closeLog() {

@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "api/workers.h"
+#include "contracts/device.h"
 #include "runtime/cuda/driver.h"
 #include "runtime/kernel_cache.h"
 #include "runtime/log.h"
@@ -20,7 +21,7 @@ class Environment {
   // Negative for the simulator.
   int ordinal() const { return ordinal_; }
   // As contracts see it.
-  int arch() const { return arch_; }
+  Device device() const { return device_; }
   const KernelCache& cache() const { return cache_; }
 
   const LogScope::Sink& log() const { return sink_; }
@@ -37,7 +38,7 @@ class Environment {
   KernelCache cache_;
   std::optional<Gpu> gpu_;
   int ordinal_ = -1;
-  int arch_ = 0;
+  Device device_{0};
   std::mutex logMutex_;
   tenon_log_function logFunction_;
   LogScope::Sink sink_;

@@ -16,7 +16,7 @@ namespace tenon::api {
 struct RouteKey {
   const Candidate* candidate = nullptr;
   bool isBatched = false;
-  llvm::SmallVector<int64_t, 32> specialized = {};
+  llvm::SmallVector<int64_t, 32> specialized = {};  // and then the steps whose grids are long
 
   bool operator==(const RouteKey&) const = default;
   struct Hash {

@@ -58,7 +58,7 @@ std::vector<int64_t> inferShape(const ServedOp& served, const TensorList& tensor
   std::vector<int64_t> shape = op.batchingOf(wanted.name) == Batching::Full ? known.batch : std::vector<int64_t>();
   if (shape.size() > kBatchAxes) invalid("a request has at most ", kBatchAxes, " batch axes, not ", shape.size());
   blaming(TENON_BAD_SOURCE, served.sources(), [&] {
-    const Extents extents(op, op.completeTypes(served.typesOf(tensors)), known.values, served.environment().arch());
+    const Extents extents(op, op.completeTypes(served.typesOf(tensors)), known.values, served.environment().device());
     for (const Expr& written : wanted.shape) {
       const std::optional<int64_t> extent = extents.evaluate(written);
       if (!extent || *extent < 0)

@@ -8,7 +8,7 @@ namespace tenon::api {
 TypedOp::TypedOp(ServedOp& served, const TypeNames& types)
     : served_(served),
       environment_(served.environment()),
-      dispatcher_(op(), types, environment_.arch()),
+      dispatcher_(op(), types, environment_.device()),
       form_{op().name(), dispatcher_.rules(), {}, environment_.ordinal()} {
   for (const Parameter& parameter : op().interface().parameters) form_.types.push_back(types.at(parameter.name));
 }
@@ -34,6 +34,10 @@ bool TypedOp::tryRoute(const TensorList& tensors, bool isForLaunch, Routed& rout
   routed.key.isBatched = routed.frame.slices() > 1;
   routed.key.specialized.clear();
   for (const int number : schedule.specialized()) routed.key.specialized.push_back(routed.numbers[number]);
+  for (size_t step = 0; step < routed.key.candidate->steps.size(); ++step) {
+    if (Schedule::isLong(Schedule::gridOf(step, routed.numbers)))
+      routed.key.specialized.push_back(static_cast<int64_t>(step));
+  }
   return true;
 }
 
@@ -51,7 +55,7 @@ const std::string& TypedOp::describe(const Candidate& candidate) {
 }
 
 Wanted TypedOp::wantedBy(const Routed& routed) const {
-  return {routed.key, variantsOf(dispatcher_, routed.choice, routed.arguments)};
+  return {routed.key, variantsOf(routed.choice, routed.arguments)};
 }
 
 std::vector<Variant> TypedOp::listMissing(std::span<const Wanted> wanted) const {

@@ -66,8 +66,7 @@ void measureAll() {
                                matrix(2, tokens, kExtent), matrix(3, tokens, kExtent)};
       const Choice choice = dispatcher.route(request);
       if (!choice) failUsage("mul_mat refuses ", type, " at T = ", tokens);
-      for (const Variant& variant : variantsOf(dispatcher, choice, request))
-        measure(variant, loaded, gpu ? &*gpu : nullptr, cache);
+      for (const Variant& variant : variantsOf(choice, request)) measure(variant, loaded, gpu ? &*gpu : nullptr, cache);
     }
   }
 }

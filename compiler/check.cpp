@@ -7,6 +7,7 @@
 
 #include "compiler/frontend/entry.h"
 #include "compiler/frontend/op.h"
+#include "contracts/device.h"
 
 namespace tenon {
 namespace {
@@ -55,7 +56,9 @@ class Checker {
     scope.findConstant = [inner = scope.findConstant](const Expr& expr) { return expr.isName() ? inner(expr) : 1; };
     for (const Predicate& predicate : resolveContract(contract.predicates, scope)) {
       for (const Variable& variable : predicate.variables) {
-        if (variable.name == "arch" || std::ranges::count(contract.parameters, variable.name) > 0) continue;
+        if (variable.name == "arch" || variable.name == kMultiprocessors ||
+            std::ranges::count(contract.parameters, variable.name) > 0)
+          continue;
         fail(Rule::Type, variable.location, "'", variable.name, "' is no parameter of ", contract.name);
       }
     }

@@ -131,7 +131,9 @@ PredicateScope Compiler::scopeOf(const Instance& instance) {
 
 SpecializedKernel Compiler::specialize(const Instance& instance, const Values& constants) {
   Module module = state_->inlined(program_, instance).clone();
-  runPasses(*module, [&](mlir::OpPassManager& passes) { addSpecializePipeline(passes, constants); });
+  Values all = constants;
+  all.try_emplace(kMultiprocessors, kUsualMultiprocessors);
+  runPasses(*module, [&](mlir::OpPassManager& passes) { addSpecializePipeline(passes, all); });
   const std::string bound =
       join(constants, ", ", [](const auto& entry) { return concat(entry.first, "=", entry.second); });
   ir::kernelOf(*module)->setAttr(ir::kInstanceAttr,

@@ -63,18 +63,14 @@ void KernelContract::limitLaunch(const Stated& launch, Term threads) {
     clauses.push_back(std::move(clause));
   };
   limit("grid.x", grid[0], 0, INT32_MAX);
-  limit("grid.y", grid[1], 0, kMaxGridYZ);
-  limit("grid.z", grid[2], 0, kMaxGridYZ);
+  limit("grid.y", grid[1], 0, INT32_MAX);
+  limit("grid.z", grid[2], 0, INT32_MAX);
   limit("threads", threads, 1, kMaxThreads);
 }
 
 void KernelContract::limitShared(const Stated& array, Term bytes) {
   const Term arch = symbol("arch");
-  Term limit = terms.constant(99 * 1024);
-  for (const auto& [which, kib] : {std::pair{80, 163}, std::pair{90, 227}, std::pair{100, 227}}) {
-    limit = terms.make(TermOp::Select, terms.make(TermOp::Equal, arch, terms.constant(which)),
-                       terms.constant(kib * 1024), limit);
-  }
+  const Term limit = sharedLimit(terms, arch, terms.constant(1));
   const Term before = sharedBytes_;
   const Term sixteen = terms.constant(16);
   sharedBytes_ =
@@ -84,7 +80,6 @@ void KernelContract::limitShared(const Stated& array, Term bytes) {
                                 terms.make(TermOp::LessEqual, sharedBytes_, limit));
   Clause clause{array, holds, {{"shared_bytes", sharedBytes_}, {"shared_limit", limit}, {"arch", arch}}};
   clause.predicate.text = "shared_bytes <= shared_limit";
-  clause.predicate.rule = Rule::LaunchLimit;
   clauses.push_back(std::move(clause));
 }
 

@@ -5,13 +5,12 @@
 #include <functional>
 #include <variant>
 
+#include "contracts/device.h"
 #include "contracts/predicate.h"
 #include "contracts/signature.h"
 
 namespace tenon {
 
-inline constexpr std::array kArchitectures{80, 86, 89, 90, 100, 120};
-inline constexpr int kMaxGridYZ = 65535;
 inline constexpr int kMaxThreads = 1024;
 
 // A predicate as its author wrote it.
@@ -60,7 +59,7 @@ struct KernelContract : Contract {
   std::array<Term, 3> grid{};
 
   void limitLaunch(const Stated& launch, Term threads);
-  // Adds an array of `bytes` to the block's shared memory.
+  // Adds an array of `bytes` to the block's shared memory. The limit is a predicate with the rule of `array`.
   void limitShared(const Stated& array, Term bytes);
   // A `wgmma` with that many sums in each thread, in a kernel that asks for `resident` blocks of `threads`.
   void limitRegisters(const Stated& product, int64_t sums, Term threads, int64_t resident);

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "contracts/defined.h"
+#include "contracts/device.h"
 
 namespace tenon {
 namespace {
@@ -100,6 +101,8 @@ class Resolver {
     if (expr.isName() || expr.kind == Kind::Member || expr.callee() == "sizeof") {
       if (const std::optional<int64_t> value = scope_.findConstant(expr)) return {named(expr, *value), false};
     }
+    if (expr.isName() && expr.text == "multiprocessors" && !scope_.declares(expr))
+      return {variable({.name = kMultiprocessors, .location = expr.location}), false};
     if (expr.isName()) return {variable({.name = expr.text, .location = expr.location}), false};
     if (expr.kind == Kind::Integer) return {terms_.constant(expr.integer), false};
     if (expr.kind == Kind::Unary && expr.text != "~") return unary(expr);
@@ -189,10 +192,9 @@ class Resolver {
       const Term alignment = viewVariable(Variable::Kind::Alignment, expr.operands[1], nullptr);
       return multipleOf(alignment, integer(expr.operands[2]));
     }
-    if (name == "distinct" || name == "sorted") {
+    if (std::ranges::count(kClauses, name) > 0)
       fail(Rule::Type, expr.location, name,
-           " is a promise about an input's values, so it can only stand by itself in the 'where' of a kernel");
-    }
+           " is no condition on the request, so it can only stand by itself in the 'where' of a kernel or an op");
     if (name == "fits") return hasValue(terms_, integers(expr, 1)[0]);
     return std::nullopt;
   }
@@ -208,6 +210,10 @@ class Resolver {
     if (name == "alignment") {
       expectArguments(expr, 1);
       return {viewVariable(Variable::Kind::Alignment, expr.operands[1], nullptr), false};
+    }
+    if (name == "shared_limit") {
+      const std::vector<Term> x = integers(expr, 2);
+      return {sharedLimit(terms_, x[0], x[1]), false};
     }
     if (name == "abs") {
       const Term x = integers(expr, 1)[0];

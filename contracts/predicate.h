@@ -13,6 +13,9 @@
 
 namespace tenon {
 
+// These stand in a `where`, but say something about a kernel's data or memory, and are no conditions on the request.
+inline constexpr auto kClauses = std::to_array<std::string_view>({"distinct", "sorted", "in_place", "fits_shared"});
+
 // A quantity that a predicate reads.
 struct Variable {
   enum class Kind : uint8_t {
@@ -52,6 +55,8 @@ struct PredicateScope {
   std::function<const NamedContract*(const Expr& name)> findContract = [](const Expr&) { return nullptr; };
   // The value of `sizeof(E)`, of `W.member`, or of a name that is a named constant; none for a variable.
   std::function<std::optional<int64_t>(const Expr&)> findConstant = [](const Expr&) { return std::nullopt; };
+  // Whether a name is that of a dimension, a parameter or a tuning value, which comes before a built-in one.
+  std::function<bool(const Expr& name)> declares = [](const Expr&) { return false; };
 };
 
 // How many nodes a contract may have once its named contracts are written out.

@@ -66,6 +66,7 @@ struct Parameter {
   // The caller's promises about its values.
   bool isDistinct = false;
   bool isSorted = false;
+  std::string overwriter = {};  // an output that may have this input's memory
   // What stands for it in a request that leaves it out: a scalar's value, or for a view 0, the length of its first
   // axis.
   std::optional<double> fallback = {};

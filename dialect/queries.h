@@ -23,6 +23,12 @@ inline constexpr llvm::StringLiteral kStableAttr = "tenon.stable";
 inline constexpr llvm::StringLiteral kDistinctAttr = "tenon.distinct";
 inline constexpr llvm::StringLiteral kSortedAttr = "tenon.sorted";
 inline constexpr llvm::StringLiteral kUnsignedAttr = "tenon.unsigned";
+// On a read-only `tenon.operand`: the name of an output that may have its memory.
+inline constexpr llvm::StringLiteral kOverwriterAttr = "tenon.overwriter";
+// On a `tenon.launch`: a mark that the contract, and no proof, keeps the block's shared memory within its limit.
+inline constexpr llvm::StringLiteral kFitsSharedAttr = "tenon.fits_shared";
+// On a kernel: a mark that its grid takes several launches, each of which is told where it starts.
+inline constexpr llvm::StringLiteral kLongGridAttr = "tenon.long_grid";
 // On a `tenon.operand` of a reference: a mark that the op's judge sees it, so that the body need not write it.
 inline constexpr llvm::StringLiteral kJudgedAttr = "tenon.judged";
 // On a `tenon.launch`, and after `tenon-lay-out` on the kernel: how many blocks should fit one multiprocessor.
@@ -54,6 +60,10 @@ std::vector<mlir::Operation*> parametersOf(mlir::func::FuncOp kernel);
 bool hasBulkCopies(mlir::Operation* scope);
 bool awaitsPrevious(mlir::func::FuncOp kernel);
 inline bool hasPromise(OperandOp operand) { return operand->hasAttr(kDistinctAttr) || operand->hasAttr(kSortedAttr); }
+// Whether the operand's memory keeps its values while the kernel runs. False for null.
+inline bool isConstant(OperandOp operand) {
+  return operand && !operand.isWritten() && !operand->hasAttr(kOverwriterAttr);
+}
 // Whether it is a `while`: only a `tenon.stop_if` ends it.
 bool isUnbounded(mlir::scf::ForOp loop);
 

@@ -49,6 +49,7 @@ class Linker {
     for (size_t i = 0; i < link.arguments.size(); ++i) {
       Parameter parameter = kernel.parameters[i];
       if (kernel.findTypeParameter(parameter.type) != nullptr) parameter.type = link.nameOf(parameter.type);
+      if (!parameter.overwriter.empty()) parameter.overwriter = link.nameOf(parameter.overwriter);
       if (isOperand(link.arguments[i])) parameter.shape = shapeInOp(parameter, link);
       if (parameter.shape.size() > kMaxRank)
         fail(Rule::Type, step.kernel.location, "'", link.arguments[i], "' would have over ", kMaxRank, " axes");
@@ -180,6 +181,21 @@ class Linker {
 };
 
 }  // namespace
+
+bool Chain::worksInPlace(const std::string& output, const std::string& input) const {
+  bool isWritten = false;
+  for (const Link& link : links) {
+    const auto find = [&](const std::string& name) {
+      const auto found = std::ranges::find(link.arguments, name);
+      return found == link.arguments.end() ? nullptr : &link.kernel->parameters[found - link.arguments.begin()];
+    };
+    const Parameter* source = find(input);
+    const Parameter* target = find(output);
+    if (source != nullptr && (isWritten || (target != nullptr && source->overwriter != target->name))) return false;
+    isWritten = isWritten || target != nullptr;
+  }
+  return true;
+}
 
 bool Chain::hasTuning(const std::string& name) const {
   return std::ranges::any_of(links, [&](const Link& link) { return link.kernel->hasTuning(name); });

@@ -25,6 +25,8 @@ struct Chain {
   // The steps as one kernel on the op's operands, with the name and the tunings of the main one.
   Signature signature = {};
 
+  // Whether each step that uses both operands allows it, and none reads the input once the output has been written.
+  bool worksInPlace(const std::string& output, const std::string& input) const;
   bool hasTuning(const std::string& name) const;
   // For a tuning of the main kernel, that of each step; none if some step does not list the values that it shares.
   std::optional<std::vector<Values>> tuneSteps(const Values& mainTuning, const Values& fixed) const;

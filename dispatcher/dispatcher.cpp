@@ -102,8 +102,8 @@ std::vector<Failure> Explanation::refusal() const {
   return all;
 }
 
-Dispatcher::Dispatcher(const Op& op, const TypeNames& types, int arch, std::optional<CallSite> site)
-    : op_(op), arch_(arch), site_(site) {
+Dispatcher::Dispatcher(const Op& op, const TypeNames& types, Device device, std::optional<CallSite> site)
+    : op_(op), device_(device), site_(site) {
   std::unique_lock turn(mutex(), std::defer_lock);
   if (!site) turn.lock();
   if (op.table().merge) mergeRules_ = checkOf(mergeRulesOf(op), {});
@@ -162,7 +162,7 @@ Dispatcher::Gate Dispatcher::typeGateOf(const Condition& condition, const TypeNa
 }
 
 Check Dispatcher::checkOf(const Contract& contract, Values constants) const {
-  constants["arch"] = arch_;
+  constants.merge(device_.values());
   return site_ ? Check(site_->translate(contract), *site_->caller, constants) : Check(contract, op_, constants);
 }
 
@@ -194,12 +194,12 @@ const Check& Dispatcher::contractOf(Entry& entry) {
 }
 
 void Dispatcher::setContract(Entry& entry, const Plan& plan) {
-  entry.candidate.schedule = std::make_shared<const Schedule>(op_, entry.candidate, plan, rules_, arch_);
+  entry.candidate.schedule = std::make_shared<const Schedule>(op_, entry.candidate, plan, rules_, device_);
   std::vector<Term> results(plan.grid.begin(), plan.grid.end());
   if (!entry.isOneKernel) results.insert(results.end(), {plan.workspaceBytes, plan.launches});
   // They cost next to nothing here, since the contract bounds most of them.
   std::ranges::copy(entry.candidate.schedule->terms(), std::back_inserter(results));
-  entry.contract.emplace(plan, op_, Values{{"arch", arch_}}, results);
+  entry.contract.emplace(plan, op_, device_.values(), results);
 }
 
 void Dispatcher::addCallees(Entry& entry, const Plan& plan) {
@@ -209,8 +209,8 @@ void Dispatcher::addCallees(Entry& entry, const Plan& plan) {
   for (size_t step = 0; step < links.size(); ++step) {
     const Op* callee = links[step].callee;
     if (callee == nullptr) continue;
-    entry.callees.emplace_back(new Dispatcher(*callee, callee->completeTypes(entry.candidate.steps[step].types), arch_,
-                                              CallSite{&op_, entry.plan.get(), step}));
+    entry.callees.emplace_back(new Dispatcher(*callee, callee->completeTypes(entry.candidate.steps[step].types),
+                                              device_, CallSite{&op_, entry.plan.get(), step}));
   }
 }
 

@@ -40,15 +40,15 @@ struct Explanation {
   std::vector<Failure> refusal() const;
 };
 
-// Serves one op with one type for each parameter, on one architecture, for any number of threads. The first request
+// Serves one op with one type for each parameter, on one device, for any number of threads. The first request
 // that wants a route has the front end work out its contract, under the op's mutex. Nothing is compiled.
 class Dispatcher {
  public:
   // `types` is as `Op::completeTypes` gives it.
-  Dispatcher(const Op& op, const TypeNames& types, int arch) : Dispatcher(op, types, arch, std::nullopt) {}
+  Dispatcher(const Op& op, const TypeNames& types, Device device) : Dispatcher(op, types, device, std::nullopt) {}
 
   const Op& op() const { return op_; }
-  int arch() const { return arch_; }
+  Device device() const { return device_; }
   std::span<const OperandRule> rules() const { return rules_; }
 
   // Neither allocates nor locks once the contracts that it needs are known.
@@ -97,7 +97,7 @@ class Dispatcher {
   };
 
   // With a `site`, it routes that call by the caller's frame, and the caller's mutex is held.
-  Dispatcher(const Op& op, const TypeNames& types, int arch, std::optional<CallSite> site);
+  Dispatcher(const Op& op, const TypeNames& types, Device device, std::optional<CallSite> site);
 
   std::mutex& mutex() const { return (site_ ? *site_->caller : op_).catalogMutex(); }
   Check checkOf(const Contract& contract, Values constants) const;
@@ -121,7 +121,7 @@ class Dispatcher {
   void explainCalls(Entry& entry, Verdict& verdict, Known& known);
 
   const Op& op_;
-  int arch_;
+  Device device_;
   std::optional<CallSite> site_;
   std::optional<Check> mergeRules_;
   std::vector<OperandRule> rules_;

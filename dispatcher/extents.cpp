@@ -22,10 +22,10 @@ Instance firstInstance(const Op& op, const TypeNames& types) {
 
 }  // namespace
 
-Extents::Extents(const Op& op, const TypeNames& types, Values values, int arch)
+Extents::Extents(const Op& op, const TypeNames& types, Values values, Device device)
     : instance_(firstInstance(op, types)), scope_(op.catalog().scopeOf(instance_)), known_(std::move(values)) {
   known_.insert(instance_.tuning.begin(), instance_.tuning.end());
-  known_["arch"] = arch;
+  known_.merge(device.values());
 }
 
 }  // namespace tenon

@@ -8,7 +8,7 @@ namespace tenon {
 class Extents {
  public:
   // `types` are complete. `values` has the dimensions and `int` parameters that are known.
-  Extents(const Op& op, const TypeNames& types, Values values, int arch);
+  Extents(const Op& op, const TypeNames& types, Values values, Device device);
 
   const Instance& instance() const { return instance_; }
   // None if it reads a value that is not known, or has no value.

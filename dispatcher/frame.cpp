@@ -172,6 +172,21 @@ Failure layoutFailure(std::string text, const OperandRule& rule, const Argument&
   return span;
 }
 
+// Whether the output may have the input's memory, and has just that: each element lies on its counterpart.
+[[gnu::noinline]] bool isInPlace(const Argument& output, const OperandRule& outputRule, const Argument& input,
+                                 const OperandRule& inputRule) {
+  bool isSame = inputRule.parameter->overwriter == outputRule.parameter->name && output.value == input.value &&
+                outputRule.storage.unitBytes == inputRule.storage.unitBytes &&
+                output.batchExtents == input.batchExtents;
+  for (int axis = 0; isSame && axis < inputRule.rank; ++axis) {
+    isSame = output.extents[axis] == input.extents[axis] &&
+             (axis + 1 == inputRule.rank || input.extents[axis] == 1 || output.strides[axis] == input.strides[axis]);
+  }
+  for (int axis = 0; axis < kBatchAxes; ++axis)
+    isSame = isSame && (input.batchExtents[axis] == 1 || output.batchStrides[axis] == input.batchStrides[axis]);
+  return isSame;
+}
+
 // Against the operands before it.
 [[gnu::always_inline]] inline void requireApart(Request request, std::span<const OperandRule> rules, size_t i,
                                                 const uint64_t* spans, Verdict& verdict) {
@@ -179,10 +194,14 @@ Failure layoutFailure(std::string text, const OperandRule& rule, const Argument&
     const bool isWritten = rules[i].parameter->access != Access::In;
     if (spans[j] == 0 || (!isWritten && rules[j].parameter->access == Access::In)) continue;
     const uint64_t distance = static_cast<uint64_t>(request[i].value) - static_cast<uint64_t>(request[j].value);
-    verdict.require(distance >= spans[j] && -distance >= spans[i], rules[isWritten ? i : j],
-                    [&other = rules[isWritten ? j : i]](const std::string& name) {
-                      return Failure{{"no overlap of the written view " + name + " with " + other.parameter->name, {}}};
-                    });
+    if (distance >= spans[j] && -distance >= spans[i]) continue;
+    const auto [written, other] = isWritten ? std::pair(i, j) : std::pair(j, i);
+    verdict.require(
+        isInPlace(request[written], rules[written], request[other], rules[other]), rules[written],
+        [&input = *rules[other].parameter](const std::string& name) {
+          const char* unless = input.overwriter == name ? ", unless they have one address and one layout" : "";
+          return Failure{{concat("no overlap of the written view ", name, " with ", input.name, unless), {}}};
+        });
   }
 }
 

@@ -74,6 +74,7 @@ Op::Op(RouteTable table, Catalog& catalog, Values tuning)
   }
   for (const Route& route : table_.invariantRoutes) load(route.kernel);
   applyDeclaration();
+  settleInPlace();
   checkBatch();
   checkMerge();
   for (Route& route : table_.routes) expandTypes(route.when);
@@ -130,12 +131,19 @@ void Op::linkRoutes() {
       fail(Rule::Type, location, "an op has at most ", kMaxParameters, " operands");
     operands.push_back(name);
   }
-  if (operands.empty()) {
+  if (operands.empty() && (table_.merge || (single == table_.routes.end() && table_.model.text.empty()))) {
+    if (!table_.isBound) {
+      fail(Rule::Syntax, table_.op.location, table_.merge ? "it has a 'merge'" : "no route is a single kernel",
+           ", so 'operands' must list the op's operands, or the sources must declare the op");
+    }
+    operands = namesOf(table_.declaration->signature);
+  }
+  bool isInOwnOrder = operands.empty();
+  if (isInOwnOrder) {
     operands = namesOf(single != table_.routes.end() ? load(single->kernel)
                                                      : catalog_.signatureOf(table_.model.text, tuning_));
   }
 
-  bool isInOwnOrder = table_.operands.empty();
   if (isInOwnOrder && table_.isBound) {
     const std::vector<std::string> declared = namesOf(table_.declaration->signature);
     isInOwnOrder = !std::ranges::is_permutation(declared, operands) || declared == operands;
@@ -190,6 +198,26 @@ void Op::applyDeclaration() {
       parameter.isSorted = parameter.isSorted || own.isSorted;
       parameter.fallback = own.fallback;
     }
+  }
+}
+
+// A declared op says which outputs may be in place. Another has those of its first kernel that all routes allow.
+void Op::settleInPlace() {
+  const Signature source = table_.isBound ? table_.declaration->signature : interface();
+  for (const Parameter& input : source.parameters) {
+    const Parameter* output = source.findParameter(input.overwriter);
+    const auto unfit = std::ranges::find_if_not(table_.routes, [&](const Route& route) {
+      return output == nullptr || chainOf(route).worksInPlace(output->name, input.name);
+    });
+    if (table_.isBound && unfit != table_.routes.end()) {
+      fail(Rule::Type, unfit->kernel.location, "the op ", name(), " has in_place(", input.overwriter, ", ", input.name,
+           "), so a kernel that takes both must say that too, and no later step may read '", input.name, "'");
+    }
+    const bool isAllowed = output != nullptr && output->access == Access::Out && input.access == Access::In &&
+                           unfit == table_.routes.end();
+    for (Chain& chain : chains_)
+      std::ranges::find(chain.signature.parameters, input.name, &Parameter::name)->overwriter =
+          isAllowed ? output->name : "";
   }
 }
 

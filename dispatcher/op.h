@@ -65,6 +65,7 @@ class Op {
   Chain::Link linkOf(const Step& step);
   void linkRoutes();
   void applyDeclaration();
+  void settleInPlace();
   void addTypeParameters(const Chain& chain);
   void checkTuning(const Route& route) const;
   void checkBatch() const;

@@ -128,7 +128,7 @@ class Binder {
         arguments.push_back(number(instance.tuning.at(spelling)));
       } else if (own.contains(spelling) || known_.contains(spelling)) {
         arguments.push_back((own.contains(spelling) ? own : known_).at(spelling));
-      } else if (spelling == "arch") {
+      } else if (spelling == "arch" || spelling == kMultiprocessors) {
         arguments.push_back(plan_.symbol(spelling));
       } else {
         fail(Rule::Type, variable.location, "this is ", what, " in a route of ", op_.name(),
@@ -200,12 +200,14 @@ Contract resolve(const Op& op, const Condition& condition, const Instance& scope
   if (const Merge& merge = op.table().merge) {
     for (Expr& predicate : predicates) predicate = renamed(predicate, {{merge.name.text, merge.product()}});
   }
-  for (const Predicate& predicate : resolveContract(predicates, op.catalog().scopeOf(scope))) {
+  PredicateScope names = op.catalog().scopeOf(scope);
+  names.declares = [&](const Expr& name) { return op.slotOf(name.text) || scope.tuning.contains(name.text); };
+  for (const Predicate& predicate : resolveContract(predicates, names)) {
     for (const Variable& variable : predicate.variables) {
       const std::string spelling = variable.spelling();
       const Parameter* parameter = op.interface().findParameter(spelling);
       const bool isInteger = parameter == nullptr || (parameter->shape.empty() && parameter->type == "int");
-      if (spelling == "arch" || scope.tuning.contains(spelling)) continue;
+      if (spelling == "arch" || spelling == kMultiprocessors || scope.tuning.contains(spelling)) continue;
       if (isInteger && (op.slotOf(spelling) || more(variable))) continue;
       fail(Rule::Type, variable.location, "'", spelling, "' is no dimension, stride or int parameter of ", op.name());
     }
@@ -298,6 +300,8 @@ Plan planOf(const Op& op, const Candidate& candidate, bool withBodies) {
                                    ? shapesOf(op, *link.kernel, instance, candidate.route->steps[i].kernel.location)
                                : withBodies ? op.catalog().contractOf(instance)
                                             : op.catalog().headerOf(instance);
+    if (std::ranges::count(own.symbols, kMultiprocessors) > 0)
+      plan.steps[i].variables[kMultiprocessors] = plan.symbol(kMultiprocessors);
     Plan::Launch& launch = plan.steps[i];
     const std::vector<Term> copies = append(plan, own, launch.variables, {own.grid.begin(), own.grid.end()});
     Term isLaunched = terms.constant(1);

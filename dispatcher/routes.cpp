@@ -59,10 +59,6 @@ class Reader {
     if (single != result.routes.end()) {
       result.model = single->kernel;
     }
-    if (result.operands.empty() && result.merge) fail(Rule::Syntax, at(root), "with 'merge', 'operands' is needed too");
-    if (result.operands.empty() && single == result.routes.end()) {
-      fail(Rule::Syntax, at(root), "no route is a single kernel, so 'operands' must list the op's operands");
-    }
     return result;
   }
 

@@ -5,8 +5,9 @@
 
 namespace tenon {
 
-Schedule::Schedule(const Op& op, const Candidate& candidate, const Plan& plan, std::vector<OperandRule> rules, int arch)
-    : terms_{plan.terms, plan.symbols, {}}, rules_(std::move(rules)), arch_(arch), results_{plan.workspaceBytes} {
+Schedule::Schedule(const Op& op, const Candidate& candidate, const Plan& plan, std::vector<OperandRule> rules,
+                   Device device)
+    : terms_{plan.terms, plan.symbols, {}}, rules_(std::move(rules)), device_(device), results_{plan.workspaceBytes} {
   for (const Plan::Launch& step : plan.steps) results_.insert(results_.end(), step.grid.begin(), step.grid.end());
   const Chain& chain = *candidate.chain;
   for (size_t step = 0; step < plan.steps.size(); ++step) {
@@ -29,7 +30,7 @@ Schedule::Schedule(const Op& op, const Candidate& candidate, const Plan& plan, s
         sources[parameter.name + "." + planes[plane].name] = {source.number, source.operand, plane};
     }
   }
-  check_.emplace(terms_, op, Values{{"arch", arch}}, results_);
+  check_.emplace(terms_, op, device.values(), results_);
 }
 
 int Schedule::numberOf(Term term) {
@@ -50,12 +51,25 @@ Schedule::Source Schedule::sourceOf(size_t step, const std::string& spelling) co
   return found->second;
 }
 
+Values Schedule::deviceOf(size_t step) const {
+  Values values = device_.values();
+  if (!sources_[step].contains(kMultiprocessors)) values.erase(kMultiprocessors);
+  return values;
+}
+
+std::vector<std::optional<int64_t>> Schedule::evaluate(Values known) const {
+  known.merge(device_.values());
+  return terms_.evaluate(
+      [&](const std::string& name) { return known.contains(name) ? std::optional(known.at(name)) : std::nullopt; });
+}
+
 std::optional<int64_t> Schedule::valueOf(size_t step, const std::string& spelling, const Values& known) const {
-  const auto lookup = [&](const std::string& name) -> std::optional<int64_t> {
-    if (name == "arch") return arch_;
-    return known.contains(name) ? std::optional(known.at(name)) : std::nullopt;
-  };
-  return terms_.evaluate(lookup)[results_[sourceOf(step, spelling).number]];
+  return evaluate(known)[results_[sourceOf(step, spelling).number]];
+}
+
+bool Schedule::isLong(size_t step, const Values& known) const {
+  const std::vector<std::optional<int64_t>> values = evaluate(known);
+  return isLong({0, values[results_[2 + 3 * step]].value_or(0), values[results_[3 + 3 * step]].value_or(0)});
 }
 
 }  // namespace tenon

@@ -17,7 +17,7 @@ class Schedule {
     int alignmentOf = -1;    // for the alignment of one of the op's views, of which the number may be only a part
   };
 
-  Schedule(const Op& op, const Candidate& candidate, const Plan& plan, std::vector<OperandRule> rules, int arch);
+  Schedule(const Op& op, const Candidate& candidate, const Plan& plan, std::vector<OperandRule> rules, Device device);
 
   size_t size() const { return results_.size(); }
   // Fills `size()` numbers, for one slice of the request. Allocates nothing.
@@ -31,6 +31,11 @@ class Schedule {
   static std::array<int64_t, 3> gridOf(size_t step, std::span<const int64_t> numbers) {
     return {numbers[1 + 3 * step], numbers[2 + 3 * step], numbers[3 + 3 * step]};
   }
+  static bool isLong(const std::array<int64_t, 3>& grid) { return std::max(grid[1], grid[2]) > kMaxGridYZ; }
+  // For a request that is only partly known; false if that does not settle it.
+  bool isLong(size_t step, const Values& known) const;
+  // What the step's kernel reads of the device.
+  Values deviceOf(size_t step) const;
   // `spelling` is that of a parameter of the step's compiled kernel, or of a dimension.
   Source sourceOf(size_t step, const std::string& spelling) const;
   // For a request that is only partly known; none if that does not settle it.
@@ -39,10 +44,11 @@ class Schedule {
 
  private:
   int numberOf(Term term);
+  std::vector<std::optional<int64_t>> evaluate(Values known) const;
 
   Contract terms_;  // without clauses
   std::vector<OperandRule> rules_;
-  int arch_;
+  Device device_;
   std::vector<Term> results_;
   std::vector<std::map<std::string, Source>> sources_;
   std::vector<int> specialized_;

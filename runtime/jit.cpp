@@ -16,13 +16,18 @@ int contractArch(int capability) {
   return arch;
 }
 
-std::vector<Variant> variantsOf(const Dispatcher& dispatcher, const Choice& choice, Request request) {
+Device deviceOf(const Gpu& gpu) {
+  return {contractArch(gpu.arch()), std::min(gpu.multiprocessors(), kMaxMultiprocessors)};
+}
+
+std::vector<Variant> variantsOf(const Choice& choice, Request request) {
   const Schedule& schedule = *choice.candidate->schedule;
   std::vector<int64_t> numbers(schedule.size());
   schedule.compute(request, numbers);
   std::vector<Variant> variants;
   for (const Instance& instance : choice.candidate->steps) {
-    Values constants{{"arch", dispatcher.arch()}};
+    Values constants = schedule.deviceOf(variants.size());
+    if (Schedule::isLong(Schedule::gridOf(variants.size(), numbers))) constants[kLongGrid] = 1;
     for (const std::string& name : choice.candidate->chain->links[variants.size()].kernel->specialized)
       constants[name] = numbers[schedule.sourceOf(variants.size(), name).number];
     variants.push_back({instance, std::move(constants), batchOf(request, schedule.rules()) != kNoBatch});
@@ -36,8 +41,8 @@ Jit::~Jit() {
   slots_.clear();
 }
 
-LoadedRoute Jit::routeFor(const Dispatcher& dispatcher, const Choice& choice, Request request) {
-  return routeFor(*choice.candidate, variantsOf(dispatcher, choice, request));
+LoadedRoute Jit::routeFor(const Choice& choice, Request request) {
+  return routeFor(*choice.candidate, variantsOf(choice, request));
 }
 
 LoadedRoute Jit::routeFor(const Candidate& candidate, std::span<const Variant> variants) {
@@ -88,6 +93,7 @@ const LoadedKernel& Jit::kernelFor(const Variant& variant) {
     throw Error(std::get<Diagnostic>(*slot.prepared));
   auto prepared = std::exchange(slot.prepared, std::nullopt);
   slot.kernel = load(prepared ? std::get<Compiled>(std::move(*prepared)) : compile(variant, /*mayBorrow=*/true));
+  slot.kernel.isForLongGrids_ = variant.constants.contains(kLongGrid);
   slot.isLoaded = true;
   return slot.kernel;
 }

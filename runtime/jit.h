@@ -17,8 +17,10 @@ namespace tenon {
 // The architecture that contracts see on a GPU of this compute capability: the newest listed one that is not newer.
 int contractArch(int capability);
 
-// One for each step of a choice that `dispatcher` gave for the request.
-std::vector<Variant> variantsOf(const Dispatcher& dispatcher, const Choice& choice, Request request);
+Device deviceOf(const Gpu& gpu);
+
+// One for each step of the request's choice.
+std::vector<Variant> variantsOf(const Choice& choice, Request request);
 
 // Any number of threads may use it. Those that want one kernel wait for the first to compile it.
 class Jit {
@@ -39,8 +41,8 @@ class Jit {
       : loaded_(loaded), gpu_(gpu), cache_(cache) {}
   ~Jit();
 
-  // The kernels for a request that `dispatcher` gave `choice` for.
-  LoadedRoute routeFor(const Dispatcher& dispatcher, const Choice& choice, Request request);
+  // The kernels for a request and its choice.
+  LoadedRoute routeFor(const Choice& choice, Request request);
   // `variants` are those of the candidate's steps.
   LoadedRoute routeFor(const Candidate& candidate, std::span<const Variant> variants);
   // A failure is not kept: the next call tries again.

@@ -29,11 +29,15 @@ class LoadedRoute::Launch {
     for (size_t step = 0; step < route_.kernels_.size(); ++step) {
       const std::array<int64_t, 3> grid = Schedule::gridOf(step, numbers_);
       if (std::ranges::min(grid) == 0) continue;
+      if (Schedule::isLong(grid) != route_.kernels_[step]->isForLongGrids_)
+        failUsage("this route was loaded for a grid of another length");
       Words words = wordsOf(step, 0);
-      if (route_.isBatched_) {
-        launchSlices(step, grid, words);
+      const size_t firstSlice = words.size();
+      if (route_.isBatched_) addSteppings(step, words);
+      if (Schedule::isLong(grid)) {
+        launchParts(step, grid, words, firstSlice);
       } else {
-        launch(step, grid, words);
+        launchSlices(step, grid, words, firstSlice);
       }
       options_.isDependent |= options_.overlapsSteps;
     }
@@ -109,16 +113,36 @@ class LoadedRoute::Launch {
   }
 
   // Adds the parameters that compiler/cuda/batch.h lists.
-  void launchSlices(size_t step, std::array<int64_t, 3> grid, Words& words) const {
-    const int64_t depth = grid[2];
-    const size_t firstSlice = words.size();
-    words.append({0, static_cast<uint64_t>(depth), static_cast<uint64_t>(batch_[1])});
+  void addSteppings(size_t step, Words& words) const {
+    words.append({0, 0, static_cast<uint64_t>(batch_[1])});
     for (const Schedule::Source& source : route_.sources_[step]) {
       if (source.operand < 0 && !source.isScratch) continue;
       const Stepping stepping = steppingOf(source);
       words.append(stepping.divisors.begin(), stepping.divisors.end());
       words.append(stepping.bytes.begin(), stepping.bytes.end());
     }
+  }
+
+  void launchParts(size_t step, const std::array<int64_t, 3>& grid, Words& words, size_t firstSlice) const {
+    words.append({0, 0});
+    for (int64_t z = 0; z < grid[2]; z += kMaxGridYZ) {
+      for (int64_t y = 0; y < grid[1]; y += kMaxGridYZ) {
+        words.end()[-2] = y;
+        words.end()[-1] = z;
+        launchSlices(step,
+                     {grid[0], std::min<int64_t>(grid[1] - y, kMaxGridYZ), std::min<int64_t>(grid[2] - z, kMaxGridYZ)},
+                     words, firstSlice);
+      }
+    }
+  }
+
+  void launchSlices(size_t step, std::array<int64_t, 3> grid, Words& words, size_t firstSlice) const {
+    if (!route_.isBatched_) {
+      launch(step, grid, words);
+      return;
+    }
+    const int64_t depth = grid[2];
+    words[firstSlice + 1] = depth;
     const int64_t most = kMaxGridYZ / depth;
     for (int64_t first = 0; first < slices(); first += most) {
       words[firstSlice] = first;

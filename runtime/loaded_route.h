@@ -23,6 +23,7 @@ class LoadedKernel {
 
   std::vector<std::string> parameters_;
   int threads_ = 0;
+  bool isForLongGrids_ = false;
   int sharedBytes_ = 0;
   double compileMilliseconds_ = 0;
   std::unique_ptr<GpuKernel> gpuKernel_;

@@ -93,6 +93,11 @@ bool Memory::survivesRace(const Cell& cell, Race race, const Access& access, con
   if (!program_.judgesRaces || (unsetCell_ != nullptr && unsetCell_ != &cell)) return true;
   const int64_t number = clock_.blockOf(race.other);
   const Access& other = program_.accesses[race.other.access];
+  if (other.buffer != access.buffer) {
+    fault_ =
+        overwritten(program_.buffers[other.buffer], program_.buffers[access.buffer], thread, position, other, access);
+    return false;
+  }
   const Touch plain = race.otherWrites ? Touch::Write : Touch::Read;
   const Party earlier{.access = other,
                       .touch = race.other.inFlight        ? Touch::Copy
@@ -138,7 +143,7 @@ bool Memory::read(int32_t accessIndex, const Thread& thread, int64_t* values) {
   } else {
     unpack<int8_t>(address, access.count, values);
   }
-  if (buffer.kind == Buffer::Kind::In) return true;
+  if (buffer.kind == Buffer::Kind::In) return buffer.overwriter.empty() || recordInPlace(accessIndex, thread, position);
 
   Shadow& shadow = shadows_[access.buffer];
   const Stamp stamp = clock_.stamp(thread.index(), accessIndex);
@@ -150,6 +155,24 @@ bool Memory::read(int32_t accessIndex, const Thread& thread, int64_t* values) {
     if (buffer.kind == Buffer::Kind::InOut || shadow.isWritten(cell)) continue;
     values[i] = 0;  // what follows must not depend on what the host left there
     noteUnset(cell, access, thread, position + i);
+  }
+  return true;
+}
+
+// The read counts as one of the output, whether or not this launch has the two in one place.
+bool Memory::recordInPlace(int32_t accessIndex, const Thread& thread, int64_t position) {
+  const Access& access = program_.accesses[accessIndex];
+  const Buffer& input = program_.buffers[access.buffer];
+  const auto output = std::ranges::find(program_.buffers, input.overwriter, &Buffer::name);
+  const auto valueOf = [&](Register extent) { return thread.registers[extent]; };
+  if (output == program_.buffers.end() || !std::ranges::equal(input.extents, output->extents, {}, valueOf, valueOf))
+    return true;
+  Shadow& shadow = shadows_[output - program_.buffers.begin()];
+  for (int i = 0; i < access.count; ++i) {
+    Cell& cell = shadow[position + i];
+    if (shadow.isWritten(cell))
+      return stop(overwritten(input, *output, thread, position + i, access, program_.accesses[cell.write.access]));
+    shadow.read(cell, clock_.stamp(thread.index(), accessIndex));
   }
   return true;
 }

@@ -45,6 +45,7 @@ class Memory {
 
   bool checkBounds(const Access& access, const Thread& thread);
   Packet locate(const Access& access, const Thread& thread);
+  bool recordInPlace(int32_t accessIndex, const Thread& thread, int64_t position);
   bool recordWrite(int32_t accessIndex, const Thread& thread, int64_t position, Touch touch);
   bool survivesRace(const Cell& cell, Race race, const Access& access, const Thread& thread, int64_t position,
                     Touch touch);

@@ -96,6 +96,15 @@ Diagnostic dataRace(const Buffer& buffer, const Thread& thread, int64_t position
   return fault;
 }
 
+Diagnostic overwritten(const Buffer& input, const Buffer& output, const Thread& thread, int64_t position,
+                       const Access& read, const Access& write) {
+  Diagnostic fault =
+      faultAt(write.site, Rule::DataRace, "in place, this write of ", describeElement(output, thread, position),
+              " can come before a read of ", describeElement(input, thread, position));
+  addNote(fault, read.site, "the read is here");
+  return fault;
+}
+
 Diagnostic uninitialized(const Buffer& buffer, const Access& access, const Thread& thread, int64_t position) {
   return faultAt(access.site, Rule::Uninitialized, describe(thread), " reads ",
                  describeElement(buffer, thread, position), " before anything writes it");

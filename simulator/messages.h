@@ -29,6 +29,8 @@ Diagnostic misaligned(const Buffer& buffer, const Access& access, const Thread& 
                       uint64_t excess);
 Diagnostic dataRace(const Buffer& buffer, const Thread& thread, int64_t position, const Party& later,
                     const Party& earlier);
+Diagnostic overwritten(const Buffer& input, const Buffer& output, const Thread& thread, int64_t position,
+                       const Access& read, const Access& write);
 Diagnostic uninitialized(const Buffer& buffer, const Access& access, const Thread& thread, int64_t position);
 Diagnostic unwrittenOutput(const Buffer& buffer, const Thread& thread, int64_t position);
 

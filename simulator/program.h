@@ -149,6 +149,7 @@ struct Buffer {
   bool isDistinct = false;
   bool isSorted = false;
   bool isUnsigned = false;
+  std::string overwriter = {};  // an output that may have this input's memory
 };
 
 // The use of `count` indices of a view's first axis, which is the axis `axis` of its buffer.

@@ -100,6 +100,7 @@ class Translator : public ControlTranslator {
     buffer.isDistinct = op->hasAttr(ir::kDistinctAttr);
     buffer.isSorted = op->hasAttr(ir::kSortedAttr);
     buffer.isUnsigned = op->hasAttr(ir::kUnsignedAttr);
+    if (const auto name = op->getAttrOfType<mlir::StringAttr>(ir::kOverwriterAttr)) buffer.overwriter = name.str();
     prologueEnd_ = assembler_.here();
   }
 

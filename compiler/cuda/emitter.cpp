@@ -66,6 +66,11 @@ class Emitter {
     std::vector<std::string> parameters;
     for (mlir::Operation* op : ir::parametersOf(kernel_)) parameters.push_back("\n    " + declareParameter(op));
     if (isBatched) blockIndex_[2] = enterSlice(operands_, parameters, body_);
+    for (int axis = 1; axis < 3 && kernel_->hasAttr(ir::kLongGridAttr); ++axis) {
+      const std::string first = body_.claim(concat("first_", kFields[axis]));
+      parameters.push_back("\n    unsigned " + first);
+      blockIndex_[axis] = concat(first, " + ", blockIndex_[axis]);
+    }
     emitStart();
     emitBlock(kernel_.front());
     // A block's shared memory must outlive the copies into it.
@@ -114,7 +119,7 @@ class Emitter {
     if (!operand) return concat(spellingOf(type), " ", name);
     operands_.push_back({pointerTypeOf(value), name});
     // A load through a restricted pointer may move above the wait for the work that writes it.
-    const bool mayChange = operand.isWritten() || (awaitsPrevious() && !op->hasAttr(ir::kStableAttr));
+    const bool mayChange = !ir::isConstant(operand) || (awaitsPrevious() && !op->hasAttr(ir::kStableAttr));
     return pointerTypeOf(value) + (mayChange ? " " : " __restrict__ ") + name;
   }
 
@@ -284,7 +289,7 @@ class Emitter {
       values_[op] = fieldsOf(body_.declare("const " + packetTypeOf(type), wishFor(op, noun), place), type);
     }
     auto operand = mlir::dyn_cast<ir::OperandOp>(ir::shapeOf(op.getView()).root);
-    if (features_.hasPromises && (!operand || operand.isWritten())) body_.line(R"(asm volatile("" ::: "memory");)");
+    if (features_.hasPromises && !ir::isConstant(operand)) body_.line(R"(asm volatile("" ::: "memory");)");
   }
 
   void emit(ir::StoreOp op) {

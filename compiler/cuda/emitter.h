@@ -18,7 +18,8 @@ struct CudaSource {
 
 // The module has been through all passes. The kernel's parameters are those of `ir::parametersOf`, in that order, and
 // its shared arrays live in dynamic shared memory. Throws `Error` for an op or a type that has no CUDA form.
-// A batched kernel has the further parameters of batch.h.
+// A batched kernel has the further parameters of batch.h. One for a long grid ends with the first block of its launch
+// on y and on z.
 CudaSource emitCuda(mlir::ModuleOp module, int arch, bool isBatched = false);
 
 }  // namespace tenon

@@ -3,6 +3,8 @@
 
 #include <llvm/ADT/StringMap.h>
 
+#include "contracts/device.h"
+
 namespace tenon::frontend {
 
 using Kind = Type::Kind;
@@ -106,6 +108,13 @@ Value powerOfTwo(Call& c) {
               [&] { return c.b.binary("==", c.b.binary("&", x, c.b.binary("-", x, c.b.integer(1))), c.b.integer(0)); });
 }
 
+Value sharedShare(Call& c) {
+  Value bytes = c.b.integer(kLeastSharedBytes);
+  for (const auto& [arch, larger] : kLargerSharedBytes)
+    bytes = c.b.select(c.b.binary("==", c.of(0, c.integer()), c.b.integer(arch)), c.b.integer(larger), bytes);
+  return c.b.binary("-", c.b.binary("/", bytes, c.of(1, c.integer())), c.b.integer(kReservedSharedBytes));
+}
+
 constexpr auto kBuiltins = std::to_array<Builtin>({
     {"cast<T>(x)", convert},
     {"bitcast<T>(x)", convert},
@@ -114,6 +123,7 @@ constexpr auto kBuiltins = std::to_array<Builtin>({
     {"plane(view)", plane},
     {"plane(view, index)", plane},
     {"sizeof(T)", sizeOfType},
+    {"shared_limit(arch, resident)", sharedShare},
     {"range(x, lo, hi)", inRange},
     {"multiple_of(x, m)", [](Call& c) { return c.multipleOf(c.of(0, c.integer()), c.of(1, c.integer())); }},
     {"pow2(x)", powerOfTwo},

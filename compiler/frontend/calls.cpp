@@ -131,11 +131,15 @@ Value Elaborator::callMotif(const Value& callee, const Expr& expr) {
     chosen.tuning[parameter.name] = *value.constant;
   }
   const Expr name{.location = expr.location, .generics = expr.operands[0].generics};
-  for (const auto& [parameter, value] : generics(motif.name, motif.typeParameters, name, motif.parameters, arguments)) {
+  const Generics fixed = genericsOf(callee.type);
+  if (!fixed.empty() && !name.generics.empty())
+    fail(Rule::Type, expr.location, "this ", motif.name, " already has its type parameters");
+  for (const auto& [parameter, value] :
+       fixed.empty() ? generics(motif.name, motif.typeParameters, name, motif.parameters, arguments) : fixed) {
     if (value.isType) chosen.types[parameter] = value.type->name;
     if (value.constant) chosen.tuning[parameter] = *value.constant;
   }
-  return invoke(callee, chosen, arguments, expr.location);
+  return invoke(fixed.empty() ? callee : motifValue(motif, callee.type->inner), chosen, arguments, expr.location);
 }
 
 // Gives the instance's symbol too.

@@ -99,7 +99,8 @@ PredicateScope scopeOf(mlir::MLIRContext& context, const Program& program, const
   if (const auto* entry = program.find<ast::Function>(instance.kernel)) state->elaborator.declareRequest(*entry);
   const PredicateScope scope = state->elaborator.predicateScope();
   return {[state, scope](const Expr& name) { return scope.findContract(name); },
-          [state, scope](const Expr& expr) { return scope.findConstant(expr); }};
+          [state, scope](const Expr& expr) { return scope.findConstant(expr); },
+          [state, scope](const Expr& name) { return scope.declares(name); }};
 }
 
 }  // namespace tenon

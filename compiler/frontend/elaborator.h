@@ -153,7 +153,7 @@ class Elaborator {
   Generics generics(const std::string& owner, const std::vector<ast::TypeSet>& parameters, const Expr& name,
                     const std::vector<ast::Field>& fields = {}, const std::vector<Value>& arguments = {});
   const Type* structType(const ast::Struct& record, const Type* self, const Generics& generics = {});
-  Value motifValue(const ast::Function& motif, const Type* self);
+  Value motifValue(const ast::Function& motif, const Type* self, const Generics& generics = {});
   Value capture(const ast::Stmt& stmt);
   void declareCaptures(const Type* motif);
 
@@ -233,6 +233,8 @@ bool isBuiltin(std::string_view name);
 
 // generics.cpp: what a generic struct has for one of its parameters.
 std::optional<Value> parameterOf(const Type* record, const std::string& name);
+// Those that a motif was given where it became a value, as in `apply(widen<f16>)`.
+Generics genericsOf(const Type* motif);
 
 inline Value typeValue(const Type* type) { return {.type = type, .isType = true}; }
 

@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <set>
 
+#include "contracts/predicate.h"
+
 namespace tenon {
 namespace {
 
@@ -54,15 +56,43 @@ void declareBases(const Program& program, Signature& signature) {
   }
 }
 
-void notePromises(const Program& program, const ast::Function& entry, Signature& signature) {
+Parameter& viewNamed(Signature& signature, const Expr& name) {
+  const auto found = std::ranges::find(signature.parameters, name.text, &Parameter::name);
+  if (!name.isName() || found == signature.parameters.end() || found->shape.empty())
+    fail(Rule::Type, name.location, "'", print(name), "' is no view of ", signature.name);
+  return *found;
+}
+
+void notePromise(const Expr& predicate, Signature& signature) {
+  if (predicate.operands.size() != 2 || !predicate.operands[1].isName())
+    fail(Rule::Type, predicate.location, predicate.callee(), " takes the name of one operand");
+  const Expr& view = predicate.operands[1];
+  const auto found = std::ranges::find(signature.parameters, view.text, &Parameter::name);
+  if (found == signature.parameters.end() || found->access != Access::In || found->shape.size() != 1)
+    fail(Rule::Type, view.location, predicate.callee(), " needs a read-only view with one axis, and '", view.text,
+         "' is none");
+  (predicate.callee() == "sorted" ? found->isSorted : found->isDistinct) = true;
+}
+
+void noteInPlace(const Expr& predicate, Signature& signature) {
+  if (predicate.operands.size() != 3)
+    fail(Rule::Type, predicate.location, "in_place takes an output, and the input whose memory it may have");
+  const Parameter& output = viewNamed(signature, predicate.operands[1]);
+  Parameter& input = viewNamed(signature, predicate.operands[2]);
+  if (output.access != Access::Out || input.access != Access::In || output.shape.size() != input.shape.size())
+    fail(Rule::Type, predicate.location, "in_place needs an 'out' view, and then a read-only one with as many axes");
+  if (!input.overwriter.empty())
+    fail(Rule::Type, predicate.location, "'", input.overwriter, "' may already have the memory of '", input.name, "'");
+  input.overwriter = output.name;
+}
+
+void noteClauses(const Program& program, const ast::Function& entry, Signature& signature) {
   for (const Expr& predicate : entry.contract) {
-    const Expr* view = promisedBy(program, predicate);
-    if (view == nullptr) continue;
-    const auto found = std::ranges::find(signature.parameters, view->text, &Parameter::name);
-    if (found == signature.parameters.end() || found->access != Access::In || found->shape.size() != 1)
-      fail(Rule::Type, view->location, predicate.callee(), " needs a read-only view with one axis, and '", view->text,
-           "' is none");
-    (predicate.callee() == "sorted" ? found->isSorted : found->isDistinct) = true;
+    const std::string_view clause = clauseOf(program, predicate);
+    if (clause == "distinct" || clause == "sorted") notePromise(predicate, signature);
+    if (clause == "in_place") noteInPlace(predicate, signature);
+    if (clause == "fits_shared" && predicate.operands.size() != 1)
+      fail(Rule::Type, predicate.location, "fits_shared takes no arguments: the compiler adds up the shared arrays");
   }
 }
 
@@ -95,13 +125,11 @@ std::vector<TypeParameter> typeParametersOf(const Program& program, const ast::F
   return parameters;
 }
 
-const Expr* promisedBy(const Program& program, const Expr& predicate) {
+std::string_view clauseOf(const Program& program, const Expr& predicate) {
   const std::string_view name = predicate.callee();
-  if ((name != "distinct" && name != "sorted") || program.find<NamedContract>(predicate.operands[0]) != nullptr)
-    return nullptr;
-  if (predicate.operands.size() != 2 || !predicate.operands[1].isName())
-    fail(Rule::Type, predicate.location, name, " takes the name of one operand");
-  return &predicate.operands[1];
+  const bool isBuiltIn =
+      std::ranges::count(kClauses, name) > 0 && program.find<NamedContract>(predicate.operands[0]) == nullptr;
+  return isBuiltIn ? name : "";
 }
 
 Signature signatureOf(const Program& program, const ast::Function& entry, const Values& constants) {
@@ -124,7 +152,7 @@ Signature signatureOf(const Program& program, const ast::Function& entry, const 
       signature.parameters.back().isStable = field.isStable;
     }
   }
-  if (entry.isKernel) notePromises(program, entry, signature);
+  if (entry.isKernel) noteClauses(program, entry, signature);
   if (entry.result) signature.parameters.push_back(resultOf(entry, *entry.result));
   if (signature.parameters.size() > kMaxParameters) {
     fail(Rule::Type, entry.location, "a kernel has at most ", kMaxParameters, " parameters");

@@ -15,8 +15,9 @@ Signature signatureOf(const Program& program, const ast::Function& entry, const 
 // The type parameters of a function, with their sets written out.
 std::vector<TypeParameter> typeParametersOf(const Program& program, const ast::Function& function);
 
-// The `v` of `distinct(v)` or `sorted(v)`; null for any other predicate.
-const Expr* promisedBy(const Program& program, const Expr& predicate);
+// The built-in that a predicate of a `where` calls, if that is no condition on the request: "distinct", "sorted",
+// "in_place" or "fits_shared". Empty for any other predicate.
+std::string_view clauseOf(const Program& program, const Expr& predicate);
 
 // The `view<E>` of `view<E>[N, K]`; null for any other type.
 const Expr* viewHeadOf(const Expr& type);

@@ -3,6 +3,7 @@
 
 #include "compiler/frontend/elaborator.h"
 #include "compiler/frontend/entry.h"
+#include "contracts/device.h"
 #include "dialect/queries.h"
 
 namespace tenon::frontend {
@@ -37,6 +38,17 @@ void markPromises(ir::OperandOp operand, const Parameter& parameter, const Type*
                                     {ir::kUnsignedAttr, isAboutValues && !isSigned(elements->element)}}) {
     if (holds) operand->setAttr(name, mlir::UnitAttr::get(operand.getContext()));
   }
+}
+
+// Elements of two sizes never share their memory, so such an instance has nothing to prove.
+void markOverwritten(const Parameter& parameter, const Value& input, const Value& output) {
+  for (const Type* elements : {input.type->inner, output.type->inner}) {
+    if (!elements->is(Kind::Scalar))
+      fail(Rule::Type, parameter.location, "in_place needs views of elements, not of ", elements);
+  }
+  if (sizeOf(input.type->inner->element) != sizeOf(output.type->inner->element)) return;
+  input.ir.getDefiningOp()->setAttr(ir::kOverwriterAttr,
+                                    mlir::StringAttr::get(input.ir.getContext(), parameter.overwriter));
 }
 
 mlir::func::FuncOp addFunction(Unit& unit, const std::string& symbol, const Location& location,
@@ -83,7 +95,8 @@ PredicateScope Elaborator::predicateScope() {
               return std::nullopt;
             const llvm::SaveAndRestore inContract(isInContract_, true);
             return evalAs(expr, types().integer(), "a constant in a contract").constant;
-          }};
+          },
+          .declares = [this](const Expr& name) { return findBinding(name.text, name.location) != nullptr; }};
 }
 
 const Type* Elaborator::parameterType(const Expr& type) {
@@ -125,7 +138,8 @@ Value Elaborator::variable(const Variable& variable) {
   const Binding* binding = findBinding(variable.name, variable.location);
   if (variable.kind == Variable::Kind::Value) {
     if (binding != nullptr && binding->value.is(Kind::Int)) return binding->value;
-    if (binding == nullptr && variable.name == "arch") return argument("arch", types().integer());
+    if (binding == nullptr && (variable.name == "arch" || variable.name == kMultiprocessors))
+      return argument(variable.name, types().integer());
     fail(Rule::Type, variable.location, "'", variable.name, "' is no dimension, int parameter or tuning value");
   }
   if (binding == nullptr || !binding->value.is(Kind::View))
@@ -295,7 +309,7 @@ void Elaborator::declareOperands(const ast::Function& entry, const Signature& si
                        }));
   }
   for (const Expr& predicate : entry.contract) {
-    if (entry.isKernel && promisedBy(unit_.program, predicate) == nullptr) contract.push_back(predicate);
+    if (entry.isKernel && clauseOf(unit_.program, predicate).empty()) contract.push_back(predicate);
   }
   requireContract(entry, contract);
   for (const Parameter& parameter : signature.parameters) {
@@ -305,6 +319,10 @@ void Elaborator::declareOperands(const ast::Function& entry, const Signature& si
     const Type* elements = findBinding(parameter.name)->value.type->inner;
     for (const ir::OperandOp plane : llvm::drop_begin(entry_->getOps<ir::OperandOp>(), known))
       markPromises(plane, parameter, elements);
+  }
+  for (const Parameter& parameter : signature.parameters) {
+    if (!parameter.overwriter.empty() && builder_.mode() == Mode::Kernel)
+      markOverwritten(parameter, findBinding(parameter.name)->value, findBinding(parameter.overwriter)->value);
   }
   for (const auto& [field, type] : llvm::zip(entry.parameters, written)) {
     if (!type->is(Kind::Vector)) continue;
@@ -338,6 +356,9 @@ void Elaborator::kernel(const ast::Function& entry, const Instance& instance, bo
     const int64_t blocks = evalConstant(*entry.resident, "the number of resident blocks", 0, 32);
     if (blocks > 0) launchOp->setAttr(ir::kResidentAttr, builder_.ops().getI64IntegerAttr(blocks));
   }
+  if (entry.isKernel &&
+      llvm::any_of(entry.contract, [&](const Expr& each) { return clauseOf(unit_.program, each) == "fits_shared"; }))
+    launchOp->setAttr(ir::kFitsSharedAttr, builder_.ops().getUnitAttr());
 
   if (withBody && entry.isKernel) {
     unit_.callers = {{&entry, ""}};

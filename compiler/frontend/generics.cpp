@@ -15,6 +15,16 @@ Value valueOf(const Bound& bound) {
                                          : Value{.type = bound.type, .constant = bound.constant};
 }
 
+std::vector<Bound> boundsOf(const std::vector<ast::TypeSet>& parameters, const Generics& generics) {
+  std::vector<Bound> bounds;
+  for (const ast::TypeSet& parameter : parameters) {
+    const Value& value = generics.at(parameter.name);
+    bounds.push_back({value.isType ? Bound::Kind::Type : Bound::Kind::Constant, parameter.name, value.type,
+                      value.constant.value_or(0)});
+  }
+  return bounds;
+}
+
 // Matches written types against those of arguments. The first match of each name stands.
 class Inference {
  public:
@@ -95,12 +105,7 @@ const Type* Elaborator::structType(const ast::Struct& record, const Type* self, 
   }
   std::string name = self != nullptr ? unit_.program.fullName(self->name, record.name, record.location)
                                      : unit_.program.fullName(record.name, record.location);
-  std::vector<Bound> bounds;
-  for (const ast::TypeSet& parameter : record.typeParameters) {
-    const Value& value = generics.at(parameter.name);
-    bounds.push_back({value.isType ? Bound::Kind::Type : Bound::Kind::Constant, parameter.name, value.type,
-                      value.constant.value_or(0)});
-  }
+  std::vector<Bound> bounds = boundsOf(record.typeParameters, generics);
   const auto spell = [](const Bound& each) {
     return each.kind == Bound::Kind::Type ? each.type->name : concat(each.constant);
   };
@@ -126,10 +131,20 @@ const Type* Elaborator::structType(const ast::Struct& record, const Type* self, 
   return types().record(std::move(name), std::move(fields), std::move(bounds));
 }
 
-Value Elaborator::motifValue(const ast::Function& motif, const Type* self) {
+Generics genericsOf(const Type* motif) {
+  Generics generics;
+  for (const Bound& bound : motif->bounds) {
+    if (std::ranges::count(motif->motif->typeParameters, bound.name, &ast::TypeSet::name) > 0)
+      generics[bound.name] = valueOf(bound);
+  }
+  return generics;
+}
+
+Value Elaborator::motifValue(const ast::Function& motif, const Type* self, const Generics& generics) {
   const std::string name = self != nullptr ? unit_.program.fullName(self->name, motif.name, motif.location)
                                            : unit_.program.fullName(motif.name, motif.location);
-  return {types().motif(name, &motif, self, {})};
+  return {types().motif(name, &motif, self,
+                        generics.empty() ? std::vector<Bound>() : boundsOf(motif.typeParameters, generics))};
 }
 
 Value Elaborator::capture(const ast::Stmt& stmt) {

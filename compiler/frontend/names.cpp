@@ -4,6 +4,7 @@
 
 #include "compiler/frontend/elaborator.h"
 #include "compiler/frontend/storage.h"
+#include "contracts/device.h"
 
 namespace tenon::frontend {
 
@@ -70,7 +71,10 @@ Elaborator::Binding* Elaborator::findBinding(const std::string& name, const Loca
   Binding* binding = findBinding(name);
   const Program& program = unit_.program;
   if (binding == nullptr || !isUsers_ || !program.isLibrary(place)) return binding;
-  return name == "arch" || findElement(name) || program.declares(program.fullName(name, place)) ? nullptr : binding;
+  return name == "arch" || name == "multiprocessors" || findElement(name) ||
+                 program.declares(program.fullName(name, place))
+             ? nullptr
+             : binding;
 }
 
 const Value* Elaborator::findVariable(const Expr& name) {
@@ -161,6 +165,10 @@ Value Elaborator::name(const Expr& expr) {
     const Type* self = unit_.program.find<ast::Struct>(expr) == record ? nullptr : self_;
     return typeValue(structType(*record, self, generics(record->name, record->typeParameters, expr)));
   }
+  if (const std::optional<Value> plain = expr.generics.empty() ? std::nullopt : findMotif(expr)) {
+    const ast::Function& motif = *plain->type->motif;
+    return motifValue(motif, plain->type->inner, generics(motif.name, motif.typeParameters, expr));
+  }
   if (!expr.generics.empty()) fail(Rule::Type, expr.location, "'", print(expr), "' is no type that can stand here");
   if (std::optional<Value> global = findGlobal(expr)) return std::move(*global);
   if (expr.text == "true" || expr.text == "false") return builder_.boolean(expr.text == "true");
@@ -171,6 +179,7 @@ Value Elaborator::name(const Expr& expr) {
     return infinity;
   }
   if (std::optional<Value> motif = findMotif(expr)) return std::move(*motif);
+  if (expr.text == "multiprocessors") return threadName(expr);
   if (isBuiltin(expr.text)) return {types().motif(expr.text, nullptr, nullptr, {})};
   fail(Rule::Type, expr.location, "there is no value or type named '", expr.text, "'");
 }
@@ -180,6 +189,7 @@ Value Elaborator::threadName(const Expr& expr) {
   builder_.at(expr.location);
   expectKernel(name);
   if (name == "arch") return argument(name, types().integer());
+  if (name == "multiprocessors") return argument(kMultiprocessors, types().integer());
   const Value thread{types().integer(), builder_.create<ir::ThreadOp>(builder_.ops().getIndexType())};
   builder_.name(thread, "thread");
   const Value result =

@@ -27,7 +27,9 @@ class Reader {
  public:
   Reader(const Program& program, const ast::Op& op) : op_(op), result_{signatureOf(program, op.function)} {
     for (const Expr& predicate : op.function.contract) {
-      if (promisedBy(program, predicate) == nullptr) result_.contract.push_back(predicate);
+      const std::string_view clause = clauseOf(program, predicate);
+      if (clause == "fits_shared") fail(Rule::Type, predicate.location, "an op has no shared memory; its kernels do");
+      if (clause.empty()) result_.contract.push_back(predicate);
     }
     result_.hasReference = op.hasBody;
     if (op.hasBody && !op.accuracy)

@@ -36,6 +36,7 @@ bool declaresName(const ast::Declaration& declaration) {
 }  // namespace
 
 void Program::load(const std::string& path) {
+  if (const std::string prelude = sources_.findBuiltin("motifs/core/prelude.tn"); !prelude.empty()) load(prelude, 0);
   load(path, 0);
   // The formats of a user's layout are the user's names too, and it takes a first round to find them.
   for (size_t known = SIZE_MAX; std::exchange(known, usersNames_.size()) != usersNames_.size();) declareAll();

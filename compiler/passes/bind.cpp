@@ -1,5 +1,6 @@
-// Makes constants of the specialized dimensions and of `arch`, and drops the instructions that `arch` lacks.
+// Makes constants of the specialized dimensions and of the device, and drops the instructions that `arch` lacks.
 #include "compiler/passes/kernel_pass.h"
+#include "contracts/device.h"
 
 namespace tenon {
 namespace {
@@ -21,6 +22,18 @@ void dropMissingInstructions(mlir::func::FuncOp kernel, int64_t arch, mlir::Rewr
 void bindGridSizes(mlir::func::FuncOp kernel, mlir::RewriterBase& rewriter) {
   for (const ir::LaunchOp launch : kernel.getOps<ir::LaunchOp>())
     kernel.walk([&](ir::GridSizeOp size) { rewriter.replaceOp(size, launch->getOperand(size.getAxis())); });
+}
+
+// The runtime takes this form of a kernel only for a grid that one launch can hold, which keeps many indices narrow.
+void limitGrid(mlir::func::FuncOp kernel, mlir::RewriterBase& rewriter) {
+  const auto predicate = ir::PredicateAttr::get(kernel.getContext(), parsePredicate(concat("blocks <= ", kMaxGridYZ)));
+  for (ir::LaunchOp launch : kernel.getOps<ir::LaunchOp>()) {
+    rewriter.setInsertionPoint(launch);
+    for (const mlir::Value blocks : launch->getOperands().slice(1, 2)) {
+      ir::RequireOp::create(rewriter, launch.getLoc(), rewriter.getStringAttr(nameOf(Rule::LaunchLimit)),
+                            kernel.getNameAttr(), predicate, blocks);
+    }
+  }
 }
 
 struct BindPass : KernelPass<BindPass> {
@@ -52,6 +65,8 @@ struct BindPass : KernelPass<BindPass> {
     });
     bindGridSizes(kernel, rewriter);
     if (constants.contains("arch")) dropMissingInstructions(kernel, constants.at("arch"), rewriter);
+    if (constants.contains(kLongGrid)) kernel->setAttr(ir::kLongGridAttr, rewriter.getUnitAttr());
+    if (constants.contains("arch") && !constants.contains(kLongGrid)) limitGrid(kernel, rewriter);
   }
 };
 

@@ -78,6 +78,13 @@ class Describer {
     threads_ = constantSize(op, op.getThreads(), "a block's size");
     contract_.limitLaunch(stated(op), threads_);
     if (auto blocks = op->getAttrOfType<mlir::IntegerAttr>(ir::kResidentAttr)) resident_ = blocks.getInt();
+    if (op->hasAttr(ir::kFitsSharedAttr)) askedRoom_ = stated(op);
+  }
+
+  Stated roomFor(mlir::Operation* op) const {
+    Stated limit = stated(op);
+    limit.rule = Rule::LaunchLimit;
+    return askedRoom_.value_or(limit);
   }
 
   // In a branch that the shapes rule out, a negative extent does no harm and takes no room.
@@ -98,14 +105,14 @@ class Describer {
       limitExtent(op, length, guard);
       bytes = terms_.make(TermOp::Mul, bytes, terms_.make(TermOp::Max, length, terms_.constant(0)));
     }
-    contract_.limitShared(stated(op), bytes);
+    contract_.limitShared(roomFor(op), bytes);
   }
 
   // Like an array, the barriers take their room wherever the copy stands.
   void countCopyBarriers(ir::CopyAsyncOp op) {
     if (!op.getBulk() || std::exchange(hasCopyBarriers_, true)) return;
     const Term warps = terms_.make(TermOp::CeilDiv, threads_, terms_.constant(32));
-    contract_.limitShared(stated(op), terms_.make(TermOp::Mul, warps, terms_.constant(ir::kCopyBarrierBytes)));
+    contract_.limitShared(roomFor(op), terms_.make(TermOp::Mul, warps, terms_.constant(ir::kCopyBarrierBytes)));
   }
 
   // So does a product take its registers.
@@ -152,6 +159,7 @@ class Describer {
   Term threads_ = terms_.constant(0);
   int64_t resident_ = 0;
   int64_t mostSums_ = 0;
+  std::optional<Stated> askedRoom_;
   bool hasLaunch_ = false;
   bool hasCopyBarriers_ = false;
   std::map<std::pair<Term, bool>, Term> shapeParts_;

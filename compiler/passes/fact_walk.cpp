@@ -89,7 +89,6 @@ void FactWalk::walk(mlir::Block& block) {
     } else if (auto launch = mlir::dyn_cast<ir::LaunchOp>(op)) {
       const Term zero = terms().constant(0);
       for (int axis = 0; axis < 3; ++axis) assumeIndex(symbols_.block(axis), zero, symbols_[launch.getOperand(axis)]);
-      for (int axis = 1; axis < 3; ++axis) facts_.narrow(symbols_.block(axis), Range::between(0, kMaxGridYZ - 1));
       assumeIndex(symbols_.thread(), zero, symbols_[launch.getThreads()]);
     }
     leave(op);

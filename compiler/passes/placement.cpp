@@ -28,6 +28,8 @@ void checkMemory(mlir::Operation* op) {
     if (!isReadOnly(copy.getSource()) || !isShared(copy.getTarget())) {
       reject(op, "copy_async copies from a read-only operand to a shared array");
     }
+    if (ir::shapeOf(copy.getSource()).root->hasAttr(ir::kOverwriterAttr))
+      reject(op, "an output may have this operand's memory, so it can be loaded, but not copied asynchronously");
   } else if (auto hint = mlir::dyn_cast<ir::PrefetchOp>(op); hint && !isReadOnly(hint.getView())) {
     reject(op, "prefetch needs a read-only operand");
   } else if (auto product = mlir::dyn_cast<ir::WgmmaOp>(op); product && !isPlainShared(product.getTile())) {

@@ -71,6 +71,7 @@ Term Symbols::opaque(mlir::Value value) {
 
 Term Symbols::argument(ir::ArgumentOp op) {
   const llvm::StringRef name = op.getName();
+  if (name == kMultiprocessors) return named(name.str(), Range::between(1, kMaxMultiprocessors), Level::Specialized);
   Range domain = op.getType().isIndex() ? Range::ofBits(64) : Range::between(0, 1);
   if (name.starts_with("stride(") || name.starts_with("alignment(")) domain = kNotNegative;
   if (op->hasAttr(ir::kDimensionAttr) || name.starts_with("extent(")) domain = Range::between(0, kMaxExtent);

@@ -4,6 +4,6 @@ op: scale
 sources: [unary.tn]
 batch: [x, y]
 admits:
-  - where: K <= LONGEST_PATCHED_ROW
+  - where: K >= 0
 routes:
   - {kernel: scale_values}

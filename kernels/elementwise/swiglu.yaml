@@ -4,6 +4,6 @@ op: swiglu
 sources: [binary.tn]
 batch: [a, b, y]
 admits:
-  - where: repeats_to(P, C, R, K), K <= LONGEST_PATCHED_ROW
+  - where: repeats_to(P, C, R, K)
 routes:
   - {kernel: swiglu_values}

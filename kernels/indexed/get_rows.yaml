@@ -4,6 +4,6 @@ op: get_rows
 sources: [by_ids.tn]
 batch: [w, ids, y]
 admits:
-  - where: multiple_of(K, W.BLOCK), K <= LONGEST_PATCHED_ROW
+  - where: multiple_of(K, W.BLOCK)
 routes:
   - {kernel: gather_rows}

@@ -4,6 +4,6 @@ op: set_rows
 sources: [by_ids.tn]
 batch: [x, ids, y]
 admits:
-  - where: range(I, 1, 2), K <= LONGEST_PATCHED_ROW
+  - where: range(I, 1, 2)
 routes:
   - {kernel: scatter_rows}

@@ -43,7 +43,7 @@ routes:
   - before: [stage_spans]
     kernel: mul_mat_split
     after: [sum_parts]
-    when: T <= 32, fills_better(ceil_div(N, 64), 3 * SPREAD, ceil_div(N, 64), 2 * SPREAD)
+    when: T <= 32, fills_better(ceil_div(N, 64), 3 * multiprocessors, ceil_div(N, 64), 2 * multiprocessors)
     tune: {TOKENS: 32, RESIDENT: 3}
   - before: [stage_spans]
     kernel: mul_mat_split
@@ -53,12 +53,13 @@ routes:
   - before: [stage_spans]
     kernel: mul_mat_split
     after: [sum_parts]
-    when: fills_better(ceil_div(T, 64) * ceil_div(N, 192), SPREAD, ceil_div(T, 64) * ceil_div(N, 64), 2 * SPREAD)
+    when: fills_better(ceil_div(T, 64) * ceil_div(N, 192), multiprocessors,
+                       ceil_div(T, 64) * ceil_div(N, 64), 2 * multiprocessors)
     tune: {TOKENS: 64, WARPS: 12}
   - before: [stage_spans]
     kernel: mul_mat_split
     after: [sum_parts]
-    when: T <= 64 || ceil_div(T, 64) * ceil_div(N, 64) <= 2 * SPREAD
+    when: T <= 64 || ceil_div(T, 64) * ceil_div(N, 64) <= 2 * multiprocessors
     tune: {TOKENS: 64, WARPS: 4}
   # The times are microseconds for a wave of blocks at K = 5120.
   - before: [stage_tokens]

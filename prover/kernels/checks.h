@@ -14,6 +14,8 @@ void checkRequest(KernelModel& model, CounterexampleFinder& finder);
 Term checkOps(KernelModel& model, CounterexampleFinder& finder);
 bool checkConvergence(KernelModel& model, CounterexampleFinder& finder, Term isSafe);
 bool checkRaces(KernelModel& model, CounterexampleFinder& finder, Term isSafe);
+// That each element of an input is read before an output that may have its memory writes there.
+bool checkInPlace(KernelModel& model, CounterexampleFinder& finder, Term isSafe);
 // That shared and `out` memory is written before it is read, and every `out` element at all.
 void checkCoverage(KernelModel& model, CounterexampleFinder& finder, Term isSafe);
 

@@ -123,6 +123,8 @@ std::optional<Model> CounterexampleFinder::findSmallest(const Violation& violati
     if (least > 1) plain.push_back(logic_.atMost(logic_.number(least), size));
   }
   plain.push_back(logic_.equal(contract.symbol("arch"), logic_.number(90)));
+  if (llvm::is_contained(contract.symbols, kMultiprocessors))
+    plain.push_back(logic_.equal(contract.symbol(kMultiprocessors), logic_.number(kUsualMultiprocessors)));
   const bool isAboutAlignment =
       llvm::any_of(logic_.symbolsOf(violation.focus), [&](Term each) { return model_.isAlignment(each); });
   for (auto [operand, offset, isReal] : placements()) {
@@ -161,7 +163,8 @@ Counterexample CounterexampleFinder::exampleOf(const Model& model, const Reading
   Counterexample example{instance_};
   for (const auto& [number, value] : model) {
     const std::string name = contract.symbols[number];
-    if (name == "arch" || signature_.hasDimension(name) || signature_.findParameter(name) != nullptr)
+    if (name == "arch" || (name == kMultiprocessors && value != kUsualMultiprocessors) ||
+        signature_.hasDimension(name) || signature_.findParameter(name) != nullptr)
       example.values[name] = value;
     if (const SymbolInfo& info = logic_.infoOf(logic_.terms.symbol(number)); info.kind == Kind::Input) {
       auto load = info.origin.getDefiningOp()->getOperand(0).getDefiningOp<ir::LoadOp>();

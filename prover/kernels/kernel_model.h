@@ -61,7 +61,7 @@ class KernelModel : public FactWalk {
 
   int64_t obligationCount = 0;
   std::vector<Obligation> obligations;  // in program order
-  // Of shared arrays and written operands, by their op.
+  // Of shared arrays and of operands whose memory may be written, by their op.
   llvm::MapVector<mlir::Operation*, std::vector<Touch>> accesses;
   std::vector<mlir::Operation*> collectives;
   std::vector<ir::OperandOp> operands;

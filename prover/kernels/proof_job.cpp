@@ -73,7 +73,7 @@ class Worker {
     const bool isSafeSoFar = finder.findings.empty();
     // Which threads call a motif, and with what, only its callers know.
     if (!kernel->hasAttr(ir::kAloneAttr) && checkConvergence(model, finder, isSafe) &&
-        checkRaces(model, finder, isSafe) && isSafeSoFar) {
+        checkRaces(model, finder, isSafe) && checkInPlace(model, finder, isSafe) && isSafeSoFar) {
       checkCoverage(model, finder, isSafe);
     }
     // The kernel that runs a motif alone calls it from the motif's own name.

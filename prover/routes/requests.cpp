@@ -194,7 +194,11 @@ bool matchesTypes(const Condition& condition, const TypeNames& types) {
 
 Instance leadInstance(const Op& op, const TypeNames& types) { return findLead(op, types).first; }
 
-Requests::Requests(const Op& op, TypeNames types) : op_(op), types_(std::move(types)) {
+Requests::Requests(const Op& op, TypeNames types, std::optional<int> multiprocessors)
+    : op_(op), types_(std::move(types)), usualMultiprocessors_(multiprocessors.value_or(kUsualMultiprocessors)) {
+  requireRange(pool_.symbol(kMultiprocessors), multiprocessors.value_or(1),
+               multiprocessors.value_or(kMaxMultiprocessors));
+  if (multiprocessors) derived_[kMultiprocessors] = terms().constant(*multiprocessors);
   Term isKnownArch = terms().constant(0);
   for (const int arch : kArchitectures) isKnownArch = either(isKnownArch, isArch(arch));
   require(isKnownArch);
@@ -409,6 +413,7 @@ std::optional<Point> Requests::findLinearly(std::span<const Term> conditions, st
 
 Point Requests::complete(const Model& model) const {
   Point point(pool_.symbols.size(), 0);
+  point[std::ranges::find(pool_.symbols, kMultiprocessors) - pool_.symbols.begin()] = usualMultiprocessors_;
   for (const auto& [number, value] : model) point[number] = value;
   return point;
 }
@@ -429,6 +434,7 @@ std::optional<Point> Requests::findSmallest(std::vector<Term> conditions, std::v
   wishes.push_back(hasWholeBlocks());
   for (const Term dimension : dimensions_) wishes.push_back(atLeast(dimension, 1));
   wishes.push_back(isArch(kDefaultArch));
+  wishes.push_back(equal(pool_.symbol(kMultiprocessors), terms().constant(usualMultiprocessors_)));
   std::vector<Term> smallest = dimensions_;
   smallest.insert(smallest.end(), scalars_.begin(), scalars_.end());
   for (const View& view : views_) {
@@ -494,7 +500,9 @@ Counterexample Requests::exampleOf(const Point& point) const {
     if (parameter == nullptr || (!op_.hasTypeParameter(parameter->type) && parameter->type != type))
       example.instance.types[name] = type;
   }
-  example.values["arch"] = archOf(point);
+  const Device device = deviceOf(point);
+  example.values["arch"] = device.arch;
+  if (device.multiprocessors != kUsualMultiprocessors) example.values[kMultiprocessors] = device.multiprocessors;
   for (const std::vector<Term>* symbols : {&dimensions_, &scalars_}) {
     for (const Term term : *symbols) {
       const int64_t number = pool_.terms[term].value;

@@ -23,7 +23,7 @@ bool matchesTypes(const Condition& condition, const TypeNames& types);
 // One request: the value of each symbol, by its number.
 using Point = std::vector<std::optional<int64_t>>;
 
-// The symbols are the dimensions, the int and bool parameters, `arch`, and each view's strides and offset.
+// The symbols are the dimensions, the int and bool parameters, the device's values, and each view's strides and offset.
 class Requests {
  public:
   struct View {
@@ -37,7 +37,8 @@ class Requests {
     Term tileRows = 0;  // of a tiled format, which has no strides here
   };
 
-  Requests(const Op& op, TypeNames types);
+  // On a device with that many multiprocessors, or with any number.
+  Requests(const Op& op, TypeNames types, std::optional<int> multiprocessors = {});
 
   Terms& terms() { return pool_.terms; }
   const TypeNames& types() const { return types_; }
@@ -80,7 +81,9 @@ class Requests {
   }
   bool holds(Term condition, const Point& point) const { return evaluate(point)[condition] == 1; }
   bool allHold(std::span<const Term> conditions, const Point& point) const;
-  int archOf(const Point& point) const { return static_cast<int>(valueOf("arch", point)); }
+  Device deviceOf(const Point& point) const {
+    return {static_cast<int>(valueOf("arch", point)), static_cast<int>(valueOf(kMultiprocessors, point))};
+  }
   // In the order of the parameters of `op`, which has the same interface.
   std::vector<Argument> argumentsOf(const Op& op, const Point& point) const;
   Counterexample exampleOf(const Point& point) const;
@@ -112,6 +115,7 @@ class Requests {
 
   const Op& op_;
   TypeNames types_;
+  int usualMultiprocessors_;
   Contract pool_;
   std::map<std::string, Term> derived_;  // the variables that are no symbols: extents, and the last axes' strides
   std::vector<View> views_;

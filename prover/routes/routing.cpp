@@ -79,7 +79,7 @@ Term Routing::served() {
 }
 
 Explanation Routing::explain(const Point& point) {
-  return dispatcher_.emplace(op_, types_, requests_.archOf(point)).explain(requests_.argumentsOf(op_, point));
+  return dispatcher_.emplace(op_, types_, requests_.deviceOf(point)).explain(requests_.argumentsOf(op_, point));
 }
 
 }  // namespace tenon

@@ -55,7 +55,8 @@ class Routing {
 
 // An op's requests and their routing, for one choice of types.
 struct TypedOp {
-  TypedOp(const Op& op, const TypeNames& types) : requests(op, types), routing(op, requests) {}
+  TypedOp(const Op& op, const TypeNames& types, std::optional<int> multiprocessors = {})
+      : requests(op, types, multiprocessors), routing(op, requests) {}
   TypedOp(const TypedOp&) = delete;
 
   Requests requests;

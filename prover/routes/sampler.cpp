@@ -35,7 +35,8 @@ bool isComparison(const Terms& terms, const TermNode& node) {
 
 double productOf(const Values& values) {
   double product = 1;
-  for (const auto& [name, value] : values) product *= name == "arch" ? 1 : std::max(static_cast<double>(value), 1.0);
+  for (const auto& [name, value] : values)
+    product *= name == "arch" || name == kMultiprocessors ? 1 : std::max(static_cast<double>(value), 1.0);
   return product;
 }
 
@@ -45,9 +46,10 @@ bool isDivision(const TermNode& node) {
 
 }  // namespace
 
-Sampler::Sampler(const Op& op, const TypeNames& types, int arch, uint64_t seed) : arch_(arch), random_(seed) {
+Sampler::Sampler(const Op& op, const TypeNames& types, Device device, uint64_t seed)
+    : arch_(device.arch), random_(seed) {
   for (const TypeNames& choice : listTypeChoices(op)) {
-    if (std::ranges::includes(choice, types)) choices_.emplace_back(op, choice);
+    if (std::ranges::includes(choice, types)) choices_.emplace_back(op, choice, device.multiprocessors);
   }
   std::set<TypeNames> drawn;
   for (const Chain& chain : op.chains()) {
@@ -55,7 +57,7 @@ Sampler::Sampler(const Op& op, const TypeNames& types, int arch, uint64_t seed) 
     for (int i = 0; i < kDrawnTypes; ++i) {
       if (const std::optional<TypeNames> choice = drawTypes(op, chain.signature, types);
           choice && drawn.insert(*choice).second)
-        choices_.emplace_back(op, *choice);
+        choices_.emplace_back(op, *choice, device.multiprocessors);
     }
   }
   if (choices_.empty()) {

@@ -18,7 +18,7 @@ struct Sample {
 class Sampler {
  public:
   // Only the choices of types that agree with `types` are drawn.
-  Sampler(const Op& op, const TypeNames& types, int arch, uint64_t seed);
+  Sampler(const Op& op, const TypeNames& types, Device device, uint64_t seed);
 
   // The smallest request that takes the route, for the first types that have one.
   std::optional<Sample> aimAt(const Route& route);

@@ -108,5 +108,53 @@ TEST_CASE("a request may end before the operands that are optional") {
   CHECK_THAT(failureOf(TENON_INVALID_ARGUMENT, [&] { plan.launch({x.all()}); }).what(), Contains("the request has 1"));
 }
 
+constexpr const char* kNegate = R"(
+  op negate(x: view<f32>[T, K], out y: view<f32>[T, K]) where in_place(y, x);
+  kernel negate(x: view<f32>[T, K], out y: view<f32>[T, K]) where in_place(y, x) launch grid(T) block(32) {
+    for k in lane .. K step 32 { y[block.x, k] = -x[block.x, k]; }
+  }
+  kernel apart(x: view<f32>[T, K], out y: view<f32>[T, K]) launch grid(T) block(1) {
+    for k in 0 .. K { y[block.x, k] = -x[block.x, k]; }
+  }
+  kernel look(x: view<f32>[T, K]) launch grid(1) block(1) {})";
+
+Context withNegate(const std::string& routes, const std::string& op = "negate") {
+  Context context(testedOptions());
+  context.load("negate.tn", kNegate);
+  context.load("negate.yaml", concat("op: ", op, "\nsources: [negate.tn]\nbatch: [x, y]\nroutes: ", routes).c_str());
+  return context;
+}
+
+TEST_CASE("an output in place has just its input's address and layout") {
+  const Context context = withNegate("[{kernel: negate}]");
+  CHECK(context.signature("negate").parameters[0]->in_place == std::string("y"));
+  CHECK(context.signature("negate").parameters[1]->in_place == nullptr);
+  const Operand x(context, encodeTensor(*findFormat("f32"), {2, 1, 2}, std::vector<double>{1, 2, 3, 4}));
+  context.plan("negate", {x.all(), x.all()}).launch({x.all(), x.all()});
+  CHECK(decodeTensor(x.fetch()) == std::vector<double>{-1, -2, -3, -4});
+
+  const auto* base = static_cast<const float*>(pretended(0));
+  const auto isRefused = [&](const View& input, const View& output) {
+    return context.refusal("negate", {input, output}).has_value();
+  };
+  const View rows{base, "f32", {2, 4, 8}, {64, 16, 1}};
+  CHECK_FALSE(isRefused(rows, rows));
+  CHECK(isRefused(rows, {base + 1, "f32", rows.shape, rows.strides}));
+  CHECK(isRefused(rows, {base, "f32", rows.shape, {64, 8, 1}}));
+  CHECK(isRefused(rows, {base, "f32", rows.shape, {128, 16, 1}}));
+}
+
+TEST_CASE("an output is in place only if every route allows it") {
+  const View rows{pretended(0), "f32", {4, 8}};
+  const std::string mixed = "[{kernel: negate, when: K > 4}, {kernel: apart}]";
+  CHECK(withNegate(mixed, "undeclared").refusal("undeclared", {rows, rows}));
+  CHECK_FALSE(withNegate("[{kernel: negate}]", "undeclared").refusal("undeclared", {rows, rows}));
+  CHECK_FALSE(
+      withNegate("[{before: [{kernel: apart, as: {y: held}}], kernel: look, after: [{kernel: apart, as: {x: held}}]}]")
+          .refusal("negate", {rows, rows}));
+  for (const std::string& routes : {mixed, std::string("[{kernel: negate, after: [look]}]")})
+    CHECK_THAT(failureOf(TENON_BAD_SOURCE, [&] { withNegate(routes); }).what(), Contains("has in_place(y, x)"));
+}
+
 }  // namespace
 }  // namespace tenon

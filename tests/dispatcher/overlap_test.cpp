@@ -39,7 +39,7 @@ std::string faultOf(const std::string& second, const std::string& third) {
                                       {.value = reinterpret_cast<int64_t>(&memory[4]), .extents = {4}}};
   const Choice choice = dispatcher.route(request);
   REQUIRE(choice);
-  std::vector<Variant> variants = variantsOf(dispatcher, choice, request);
+  std::vector<Variant> variants = variantsOf(choice, request);
   variants.back().instance.kernel = third;
   Jit jit(loaded, nullptr);
   const std::optional<Diagnostic> fault = jit.routeFor(*choice.candidate, variants).launch(request);

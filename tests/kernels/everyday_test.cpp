@@ -232,6 +232,14 @@ TEST_CASE("a motif takes motifs, which keep what they saw") {
                 kLanes, declarations) == byLane([](int x) { return (8 * ((3 * x) + 31)) + 5 + std::max(x, 9); }));
 }
 
+TEST_CASE("a motif that is passed on keeps the type parameters that it was given") {
+  const std::string declarations = R"(
+    motif wrapped<E in {u8, i16}, const MORE>(x: int) -> int { return cast<int>(cast<E>(x + MORE)); }
+    motif apply(f: motif, x: int) -> int { return f(x); })";
+  CHECK(perLane("y = apply(wrapped<u8, 250>, x) + 1000 * apply(wrapped<i16, 250>, x) + apply(wrapped<u8, 0>, x);",
+                kLanes, declarations) == byLane([](int x) { return ((x + 250) % 256) + (1000 * (x + 250)) + x; }));
+}
+
 TEST_CASE("a struct's constants follow from its fields, and a motif's from the struct") {
   const std::string declarations = R"(
     struct Window<E in {i32, u8}, const ROWS, const WIDTH> { rows: vec<E, WIDTH>[ROWS] }

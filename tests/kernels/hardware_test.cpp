@@ -143,7 +143,7 @@ TEST_CASE("a dependent launch sees all that the launch before it wrote", "[hardw
 
   const Choice choice = dispatcher.route(request);
   REQUIRE(static_cast<bool>(choice));
-  const LoadedRoute route = jit.routeFor(dispatcher, choice, request);
+  const LoadedRoute route = jit.routeFor(choice, request);
   for (int i = 0; i < kLaunches; ++i) {
     if (const std::optional<Diagnostic> fault = route.launch(request, options)) FAIL(fault->message);
     std::swap(request[1], request[2]);

@@ -51,7 +51,10 @@ const Format& Rig::formatNamed(const std::string& type) const {
 Dispatcher& Rig::dispatcher(const TypeNames& types, int arch) {
   if (arch == 0) arch = gpu_ != nullptr ? contractArch(gpu_->arch()) : kSimulatedArch;
   const TypeNames all = loaded_.op().completeTypes(types);
-  return dispatchers_.try_emplace({all, arch}, loaded_.op(), all, arch).first->second;
+  return dispatchers_
+      .try_emplace({all, arch}, loaded_.op(), all,
+                   Device(arch, gpu_ != nullptr ? gpu_->multiprocessors() : kUsualMultiprocessors))
+      .first->second;
 }
 
 TypeNames Rig::typesOf(const Call& call) const {
@@ -133,7 +136,7 @@ Outcome Rig::launch(const Call& call, const Choice& choice) {
     workspace.emplace(choice.workspaceBytes).upload(std::vector(choice.workspaceBytes, std::byte{0xff}));
     options.workspace = workspace->address();
   }
-  if (outcome.isLaunched) outcome.fault = jit_.routeFor(dispatcher(types), choice, request).launch(request, options);
+  if (outcome.isLaunched) outcome.fault = jit_.routeFor(choice, request).launch(request, options);
   if (gpu_ != nullptr) gpu_->synchronize();
   for (auto& [i, placed] : host) {
     if (parameters[i].access == Access::In) continue;

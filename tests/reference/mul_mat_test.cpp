@@ -128,9 +128,10 @@ TEST_CASE("operands that are no product are refused") {
   const Product product("f32", "f32", 2, 3, 4);
   const Comparison misshapen = checkMulMat(product.w, product.x, product.x);
   CHECK((misshapen.isOutside && !misshapen.passed));
-  const HostTensor opaque =
+  const HostTensor integers =
       makeTensor(format("i64"), {3, 4}, [](auto bytes) { std::ranges::fill(bytes, std::byte{}); });
-  CHECK_THROWS_WITH(checkMulMat(opaque, product.x, randomTensor(format("f32"), {2, 3}, 1)), Contains("no decoder"));
+  CHECK_THROWS_WITH(checkMulMat(integers, product.x, randomTensor(format("f32"), {2, 3}, 1)),
+                    Contains("view of floats or of a format"));
 }
 
 TEST_CASE("references are found by op, and take operands by name") {

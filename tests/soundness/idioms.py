@@ -11,6 +11,7 @@ class IdiomaticBody(Body):
 
     def kinds(self, scope: Scope) -> dict[Callable[[Scope], list[str]], float]:
         kinds = super().kinds(scope) | {self.piece: 0.6, self.callback: 0.5, self.bump: 0.5, self.owned: 0.5}
+        kinds |= {self.wide: 0.4}
         if scope.depth < 3 and scope.loops < 2:
             kinds |= {self.count_down: 0.8, self.search: 0.4, self.wrap: 0.5}
         if scope.loops > 0:
@@ -60,6 +61,14 @@ class IdiomaticBody(Body):
         index = f"{self.value(scope, False)} % {self.slip(length, '5')}"
         packet = f"aligned(part, {self.slip('16', '8')}) && {length} == 4 ? sum(load<4>(part, 0)) : 0"
         return [f"if {test} {{ let part = a[{k} .. {k} + {length}]; acc += {self.pick(f'part[{index}]', packet)}; }}"]
+
+    def wide(self, scope: Scope) -> list[str]:
+        """An i64 whose low word may be in range while it is not."""
+        name = self.name("wide")
+        start = f"cast<i64>({self.value(scope, False)}) {self.pick('+ 0', '* 0x100000001', '<< 62', '- 3')}"
+        tested = self.slip(f"cast<int>({name})", f"cast<int>(cast<i32>({name}))")
+        test = self.pick(f"range({tested}, 0, N - 1)", f"{name} {self.slip('>= 0', '>= -3')} && {name} < cast<i64>(N)")
+        return [f"let {name} = {start};", f"if {test} {{ acc += a[cast<int>({name})]; }}"]
 
     def callback(self, scope: Scope) -> list[str]:
         name, local = self.name(self.prefix), self.name("at")

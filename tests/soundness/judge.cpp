@@ -147,9 +147,8 @@ void simulate(const Case& each, LoadedOp& loaded, json::Object& answer) {
     const Operands operands(loaded.op(), trial, number);
     const Choice choice = dispatcher.route(operands.request);
     answer["runs"] = runs += choice ? 1 : 0;
-    const std::optional<Diagnostic> fault =
-        choice ? jit.routeFor(dispatcher, choice, operands.request).launch(operands.request)
-               : findWrongRefusal(dispatcher.explain(operands.request));
+    const std::optional<Diagnostic> fault = choice ? jit.routeFor(choice, operands.request).launch(operands.request)
+                                                   : findWrongRefusal(dispatcher.explain(operands.request));
     if (!fault) continue;
     answer["fault"] = toJson(*fault);
     answer["trial"] = number;

@@ -92,7 +92,6 @@ OPERATORS: list[tuple[str, str, Callable[[re.Match[str]], list[str]]]] = [
         templates(r"range(\1, \2 - 1, \3)", r"range(\1, \2, \3 + 1)"),
     ),
     ("predicate", r"\barch == 90\b", templates("arch >= 90", "true")),
-    ("predicate", r"<= 65535", templates(">= 0", "<= 65536")),
 ]
 
 

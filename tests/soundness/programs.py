@@ -81,6 +81,8 @@ def draw_kernel(random: Random, step: Step, risk: float, statements: int, contra
         start += ["release_next();", "await_previous();"]
     head = f"kernel {step.name}({rows}, {COMMON}, out {step.target}: view<f32>[N])\n"
     promises = "".join(f", {promise}(ids)" for promise in sorted(body.promises))
+    if body.chance(0.15) and not any("copy_" in line for line in lines + body.motifs):
+        promises += f", in_place({step.target}, {step.source})"
     head += f"  where range(p, -2, 9){contract and ', '}{contract}{promises}\n"
     head += f"  launch grid({grid}) block({body.threads})"
     return "\n".join(

@@ -3,6 +3,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "contracts/device.h"
 #include "runtime/log.h"
 #include "tools/cli/commands/commands.h"
 
@@ -79,7 +80,7 @@ class CommandLine {
         ->check(CLI::Range(0, 1'000'000));
     addOne(command, "--seed", options_.seed, "N", "The seed of requests and inputs (default: 0)")->check(checkSeed);
     addList(command, "--type", options_.types, "w=q4_0,x=f32", "Only these types, by operand or by type parameter");
-    addOne(command, "--arch", options_.arch, "sm_90", "The architecture (default: the GPU's, else sm_90)");
+    addTarget(command);
     addOne(command, "--witness", options_.witnessFile, "FILE", "Record each case with a hash of its outputs");
     addOne(command, "--against", options_.againstFile, "FILE",
            "Run the cases of such a file, and list those that moved")
@@ -96,7 +97,7 @@ class CommandLine {
     addOne(command, "--op", options_.op, "OP", "A built-in op (default: mul_mat)");
     addList(command, "--type", options_.types, "x=f16", "Types of the other operands");
     command->add_flag("--packed", options_.packed, "Pack the weights whose type has a packed form");
-    addOne(command, "--arch", options_.arch, "sm_90", "The architecture (default: the GPU's, else sm_90)");
+    addTarget(command);
     addInvariance(command);
     addModel(command, "Values of T, and ranges of them (default: 1,512)");
 
@@ -200,10 +201,17 @@ class CommandLine {
     addList(command, "--stride", options_.strides, "x=128", "The stride of the second-last axis, in values");
     addList(command, "--offset", options_.offsets, "x=1", "The base's distance from a 256-byte boundary, in values");
     addOne(command, "--seed", options_.seed, "N", "The seed of random inputs (default: 0)")->check(checkSeed);
-    addOne(command, "--arch", options_.arch, "sm_90", "The architecture (default: the GPU's, else sm_90)");
+    addTarget(command);
     addInvariance(command);
     addUses(command);
     return command;
+  }
+
+  void addTarget(CLI::App* command) {
+    addOne(command, "--arch", options_.arch, "sm_90", "The architecture (default: the GPU's, else sm_90)");
+    addOne(command, "--multiprocessors", options_.multiprocessors, "N",
+           "How many routes and kernels reckon with (default: the GPU's, else 132)")
+        ->check(CLI::Range(1, kMaxMultiprocessors));
   }
 
   void addUses(CLI::App* command) {

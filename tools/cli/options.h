@@ -57,6 +57,7 @@ struct Options {
   bool strict = false;
   std::string device;
   std::string arch;
+  int multiprocessors = 0;  // 0 if it is not given
   std::string emit = "cuda";
   std::string outputFile;
   std::string format = "text";

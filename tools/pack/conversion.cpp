@@ -45,8 +45,7 @@ HostTensor Conversion::run(const HostTensor& input, const Format& output, bool o
   }
   if (choice.launchesNothing()) return host[1].gather();
   if (onGpu) device[0].upload(host[0].storage());
-  if (const std::optional<Diagnostic> fault = jit.routeFor(dispatcher, choice, request).launch(request))
-    throw Error(*fault);
+  if (const std::optional<Diagnostic> fault = jit.routeFor(choice, request).launch(request)) throw Error(*fault);
   if (onGpu) device[1].download(host[1].storage());
   return host[1].gather();
 }

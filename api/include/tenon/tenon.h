@@ -179,6 +179,7 @@ typedef struct tenon_parameter {
   int32_t ndim;               /* without batch axes; 0 for a scalar */
   uint32_t flags;
   double default_value; /* of an optional scalar */
+  const char* in_place; /* of an input: the output that may have its address and layout, or null */
 } tenon_parameter;
 
 typedef struct tenon_signature {

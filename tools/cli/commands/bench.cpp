@@ -14,7 +14,7 @@ namespace tenon::cli {
 
 Exit bench(const Options& options, Report& report) {
   const Target target = Target::forTiming(options);
-  Job job(options, report.sources(), target.arch);
+  Job job(options, report.sources(), target);
   const std::vector<Argument> sketch = job.sketch();
   const Reference* reference = options.check ? &referenceFor(job) : nullptr;
   report.line(job.describe(report), " on ", target.describe());
@@ -40,12 +40,11 @@ Exit bench(const Options& options, Report& report) {
   Jit& jit = execution.jit();
   const std::vector<Choice> contenders = listContenders(job.dispatcher(), buffers.request(), options.everyTuning, {});
   std::vector<Variant> variants;
-  for (const Choice& choice : contenders)
-    llvm::append_range(variants, variantsOf(job.dispatcher(), choice, buffers.request()));
+  for (const Choice& choice : contenders) llvm::append_range(variants, variantsOf(choice, buffers.request()));
   jit.prepare(variants);
   const auto time = [&](const Choice& choice) {
     std::vector<Argument> request(buffers.request().begin(), buffers.request().end());
-    const LoadedRoute route = jit.routeFor(job.dispatcher(), choice, request);
+    const LoadedRoute route = jit.routeFor(choice, request);
     const LoadedKernel& kernel = route.main();
     const uint64_t workspace = buffers.workspace(choice);
     const auto [us, calls, care] = timeCalls(rotation.calls(), [&](int64_t call, void* stream) {

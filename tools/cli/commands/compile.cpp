@@ -28,7 +28,8 @@ std::string emit(const SpecializedKernel& kernel, const std::string& form, int a
 SpecializedKernel specialize(Job& job, const Candidate& candidate, size_t step) {
   const Instance& instance = candidate.steps[step];
   const std::vector<std::string> missing = job.missing();
-  Values constants{{"arch", job.dispatcher().arch()}};
+  Values constants = candidate.schedule->deviceOf(step);
+  if (candidate.schedule->isLong(step, job.values())) constants[kLongGrid] = 1;
   for (const std::string& name : candidate.chain->links[step].kernel->specialized) {
     const std::optional<int64_t> value = candidate.schedule->valueOf(step, name, job.values());
     if (!value) {
@@ -70,7 +71,7 @@ llvm::json::Object reportLaunch(const Instance& instance, const SpecializedKerne
 
 Exit compile(const Options& options, Report& report) {
   const Target target(options, /*mayUseGpu=*/false);
-  Job job(options, report.sources(), target.arch);
+  Job job(options, report.sources(), target);
   // Routes need the whole request. One kernel needs only the dimensions that it is specialized on.
   const std::vector<std::string> missing = job.missing();
   const auto isBuiltin = [](const auto& entry) {

@@ -97,7 +97,7 @@ llvm::json::Object objectFor(const Verdict& verdict) {
 Exit explain(const Options& options, Report& report) {
   // With --arch the question is about that architecture, whatever GPU is here.
   const Target target(options, /*mayUseGpu=*/options.arch.empty() || options.device == "cuda");
-  Job job(options, report.sources(), target.arch);
+  Job job(options, report.sources(), target);
   const std::vector<Argument> request = job.sketch();
   report.line(job.describe(report), " on ", target.describe());
   report.json["device"] = target.kind();

@@ -126,7 +126,9 @@ class Linter {
   }
 
   void recordOp(const ProofTask& task, const Op& op, Proof proof) {
-    record({ProofReport::Kind::Op, op.name(), op.table().op.location, std::move(proof)},
+    std::set<std::string> promises;
+    for (const Chain& chain : op.chains()) promises.merge(listPromises(chain.signature));
+    record({ProofReport::Kind::Op, op.name(), op.table().op.location, std::move(proof), promises},
            [&](const Counterexample& example) {
              Options request = requestFor(example, op.interface(), task.name, "");
              request.batchInvariant = op.table().routes.front().isInvariant;
@@ -141,7 +143,9 @@ class Linter {
       if (const auto note = noteLooserContract(sources_.library(), function.location.file, finding.diagnostic))
         finding.diagnostic.notes.push_back(*note);
     }
-    record({kind, task.name, function.location, std::move(proof)}, [&](const Counterexample& example) {
+    std::set<std::string> promises;
+    if (function.isKernel && !proof.hasErrors()) promises = listPromises(signatureOf(*task.program, function));
+    record({kind, task.name, function.location, std::move(proof), promises}, [&](const Counterexample& example) {
       const Signature signature = signatureOf(*task.program, function, example.instance.tuning);
       Options request = requestFor(example, signature, function.location.file, task.name);
       if (!task.types.empty()) request.uses = task.program->filesThatAdd();

@@ -96,7 +96,7 @@ Exit place(const Options& options, Report& report) {
   // With --arch the question is about that architecture, whatever GPU is here.
   const Target target(options, /*mayUseGpu=*/options.arch.empty());
   const std::vector<int64_t> sizes = parseValues(options, "T", {"1", "512"});
-  const Products products(options, report.sources(), target.arch);
+  const Products products(options, report.sources(), target);
   const Model& model = products.model();
   report.line(model.parts.front(), model.parts.size() > 1 ? concat(", in ", model.parts.size(), " parts,") : "",
               " on sm_", target.arch);

@@ -33,6 +33,12 @@ int chooseCapability(const Options& options) {
   return capability;
 }
 
+// That of this machine's GPU, if it is of that capability and the options give none.
+Device deviceFor(const Options& options, int capability) {
+  if (options.multiprocessors != 0) return {contractArch(capability), options.multiprocessors};
+  return Gpu::whyUnavailable().empty() && Gpu().arch() == capability ? deviceOf(Gpu()) : contractArch(capability);
+}
+
 // The distinct kernels of some requests.
 class Batch {
  public:
@@ -47,7 +53,7 @@ class Batch {
       if (operand.isPacked()) addPacking(operand, job.loaded().program().filesThatAdd());
     }
     if (choice.launchesNothing()) return true;
-    for (const Variant& variant : variantsOf(job.dispatcher(), choice, request)) {
+    for (const Variant& variant : variantsOf(choice, request)) {
       if (seen_.emplace(job.loaded().sourceHash(), variant.spelling()).second)
         tasks_.push_back({&job.loaded().program(), {job.loaded().sourceHash(), variant, capability_}});
     }
@@ -126,7 +132,7 @@ class Batch {
 
 Exit precompileRequest(const Options& options, int capability, Report& report) {
   if (!options.routesFile.empty()) failUsage("--routes goes with a model; name a request's route file without it");
-  Job job(options, report.sources(), contractArch(capability));
+  Job job(options, report.sources(), deviceFor(options, capability));
   Batch batch(report.sources(), capability);
   const auto refuse = [&] { return reportRefusal(job, job.dispatcher().explain(job.sketch()), report); };
   if (options.tokens.empty()) {
@@ -146,7 +152,7 @@ Exit precompileRequest(const Options& options, int capability, Report& report) {
 Exit precompileModel(Options options, int capability, Report& report) {
   options.modelFile = std::exchange(options.file, {});
   const std::vector<int64_t> sizes = parseValues(options, "T", {"1-4096", "8192..65536"});
-  const Products products(options, report.sources(), contractArch(capability));
+  const Products products(options, report.sources(), deviceFor(options, capability));
   Batch batch(report.sources(), capability);
   llvm::json::Array refused;
   for (const Product& product : products.all()) {

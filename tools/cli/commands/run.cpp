@@ -71,7 +71,7 @@ void reportTimes(Jit::Milliseconds frontEnd, const Jit::Counters& counters, Repo
 Exit run(const Options& options, Report& report) {
   const Target target(options, /*mayUseGpu=*/true);
   const auto start = std::chrono::steady_clock::now();
-  Job job(options, report.sources(), target.arch);
+  Job job(options, report.sources(), target);
   const std::vector<std::string> written = outputNames(job.operands());
   const Assignments files = parseAssignments("--out", options.outputs);
   expectNames("--out", files, written, "outputs of " + job.op().name());

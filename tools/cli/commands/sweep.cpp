@@ -39,8 +39,8 @@ class Sweep {
         target_(target),
         report_(report),
         record_(record),
-        job_(options, report.sources(), target.arch),
-        sampler_(job_.op(), givenTypes(), target.arch, options.seed),
+        job_(options, report.sources(), target),
+        sampler_(job_.op(), givenTypes(), target, options.seed),
         hasReference_(job_.reference() != nullptr),
         taken_(routes().size()) {}
 
@@ -104,6 +104,7 @@ class Sweep {
     Options request = requestFor(sample.request, job_.op().interface(), options_.file, options_.entry);
     request.op = options_.op;
     request.uses = options_.uses;
+    request.multiprocessors = options_.multiprocessors;
     request.batchInvariant = options_.batchInvariant;
     request.device = target_.kind();
     request.check = hasReference_;
@@ -187,7 +188,7 @@ class Sweep {
 // Each case of the op in `record` gets its present witness.
 bool replay(const Options& options, const Target& target, Report& report, Witnesses& record,
             llvm::json::Array& results) {
-  const Job job(options, report.sources(), target.arch);
+  const Job job(options, report.sources(), target);
   const std::string& op = job.op().name();
   int64_t ran = 0;
   llvm::json::Array moved;

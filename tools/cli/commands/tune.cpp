@@ -100,7 +100,7 @@ Options withDimensions(Options options, std::span<const Measurement> rows) {
 }
 
 std::vector<TunedRoute> chooseRoutes(std::span<const Measurement> rows, const Options& options, const SweepForm& form,
-                                     int arch, Report& report) {
+                                     Device device, Report& report) {
   std::map<decltype(Measurement().weights()), std::vector<Measurement>> byWeights;
   for (const Measurement& row : rows) {
     if (row.isOwn() && row.varied != form.varied)
@@ -115,7 +115,7 @@ std::vector<TunedRoute> chooseRoutes(std::span<const Measurement> rows, const Op
       Options typed = form.withFormat(withDimensions(options, own), first.format);
       if (!form.isSplit) typed.packed = first.peer == kOwnPackedPeer;
       Job& job =
-          jobs.try_emplace({first.peer, first.format, first.dimensions}, typed, report.sources(), arch).first->second;
+          jobs.try_emplace({first.peer, first.format, first.dimensions}, typed, report.sources(), device).first->second;
       routes.push_back(resolve(range, job, form));
     }
   }
@@ -160,9 +160,9 @@ struct Ending {
 };
 
 // For each call of the op's route with calls, the options that tune its callee for that call's weights alone.
-std::vector<Options> listSides(const Options& options, const SweepForm& form, Sources& sources, int arch) {
+std::vector<Options> listSides(const Options& options, const SweepForm& form, Sources& sources, Device device) {
   if (!form.isSplit || form.varied != "T") return {};
-  Job job(options, sources, arch);
+  Job job(options, sources, device);
   const auto route = llvm::find_if(job.op().table().routes, std::mem_fn(&Route::hasCalls));
   if (route == job.op().table().routes.end()) return {};
   for (const std::string& axis : job.op().table().merge.axes) {
@@ -190,6 +190,7 @@ std::vector<Options> listSides(const Options& options, const SweepForm& form, So
     side.vary = options.vary;
     side.uses = job.loaded().program().filesThatAdd();
     side.arch = options.arch;
+    side.multiprocessors = options.multiprocessors;
     side.seed = options.seed;
     side.noOverlap = options.noOverlap;
     side.outputFile = std::filesystem::path(options.outputFile).replace_extension(weights->name() + ".yaml");
@@ -207,7 +208,7 @@ Ending tuneOp(Options options, Report& report) {
   const Target target(options, /*mayUseGpu=*/options.fromFiles.empty());
   Options plain = options;
   plain.packed = false;
-  Job job(plain, report.sources(), target.arch);
+  Job job(plain, report.sources(), target);
   options.check = job.reference() != nullptr;
 
   std::vector<Measurement> rows;
@@ -220,7 +221,7 @@ Ending tuneOp(Options options, Report& report) {
   if (options.fromFiles.empty()) {
     if (!options.modelFile.empty() && !form.matrix)
       failUsage("tune takes the formats of ", table.op.text, " from --type and its shapes from --set, and no --model");
-    for (const Options& side : listSides(options, form, report.sources(), target.arch)) {
+    for (const Options& side : listSides(options, form, report.sources(), target)) {
       if (const Ending ending = tuneOp(side, report); ending.exit != Exit::Done) return ending;
       callees.push_back(side.outputFile);
     }
@@ -249,7 +250,7 @@ Ending tuneOp(Options options, Report& report) {
     rows = timingRun.rows();
     isClean = timingRun.isClean();
   }
-  const std::vector<TunedRoute> routes = chooseRoutes(rows, options, form, target.arch, report);
+  const std::vector<TunedRoute> routes = chooseRoutes(rows, options, form, target, report);
   if (routes.empty()) {
     report.line("no candidate has a time and a right result, so ",
                 callees.empty() ? "nothing was written" : "only the sides are tuned");

@@ -62,6 +62,15 @@ const char* nameOf(Kind kind) { return kind == Kind::Kernel ? "kernel" : kind ==
 
 }  // namespace
 
+std::set<std::string> listPromises(const Signature& signature) {
+  std::set<std::string> promises;
+  for (const Parameter& parameter : signature.parameters) {
+    if (parameter.isDistinct) promises.insert(concat("distinct(", parameter.name, ")"));
+    if (parameter.isSorted) promises.insert(concat("sorted(", parameter.name, ")"));
+  }
+  return promises;
+}
+
 void reportProofs(const std::vector<ProofReport>& proofReports, Report& report) {
   llvm::json::Array entries;
   for (const ProofReport& proofReport : proofReports) {
@@ -89,6 +98,7 @@ void reportProofs(const std::vector<ProofReport>& proofReports, Report& report) 
     add("in_callers", "in callers", standing.inCallers);
     add("tested", "only tested", standing.tested);
     add("trusted", "trusted", standing.trusted);
+    add("promised", "caller's duty", {proofReport.promises.begin(), proofReport.promises.end()});
     entries.push_back(std::move(entry));
   }
   report.json["report"] = std::move(entries);

@@ -11,8 +11,12 @@ struct ProofReport {
   Kind kind = Kind::Kernel;
   std::string name;
   Location location;
-  Proof proof = {};  // with its findings as they were reported
+  Proof proof = {};                     // with its findings as they were reported
+  std::set<std::string> promises = {};  // the caller's, about data
 };
+
+// `distinct(slots)`, and so on.
+std::set<std::string> listPromises(const Signature& signature);
 
 // As lines of text, and as the JSON key `report`.
 void reportProofs(const std::vector<ProofReport>& proofReports, Report& report);

@@ -61,7 +61,7 @@ bool agree(const Diagnostic& seen, const Diagnostic& expected) {
 std::optional<Options> tryToShow(Options request, uint64_t seeds, const Diagnostic& expected, Sources& sources,
                                  std::vector<std::string>& floats) {
   try {
-    Job job(request, sources, Target(request, /*mayUseGpu=*/false).arch);
+    Job job(request, sources, Target(request, /*mayUseGpu=*/false));
     const Choice choice = job.dispatcher().route(job.sketch());
     if (!choice) {
       const std::vector<Failure> failures = job.dispatcher().explain(job.sketch()).refusal();
@@ -84,8 +84,7 @@ std::optional<Options> tryToShow(Options request, uint64_t seeds, const Diagnost
       const Buffers buffers(job.operands(), request.seed, /*onGpu=*/false);
       const Choice taken = job.dispatcher().route(buffers.request());
       if (!taken) break;
-      const std::optional<Diagnostic> fault =
-          jit.routeFor(job.dispatcher(), taken, buffers.request()).launch(buffers.request());
+      const std::optional<Diagnostic> fault = jit.routeFor(taken, buffers.request()).launch(buffers.request());
       if (fault && agree(*fault, expected)) return request;
     }
     return std::nullopt;
@@ -111,6 +110,7 @@ Options requestFor(const Counterexample& example, const Signature& signature, co
   request.entry = entry;
   Values values = shownValues(example);
   if (const auto arch = values.extract("arch")) request.arch = concat("sm_", arch.mapped());
+  if (const auto count = values.extract(kMultiprocessors)) request.multiprocessors = static_cast<int>(count.mapped());
   // No proof depends on the other scalars, but a run needs them. They differ, so that a check can tell them apart.
   int64_t next = 1;
   for (const Parameter& parameter : signature.parameters) {
@@ -138,6 +138,7 @@ std::string commandFor(const Options& request) {
   add("--offset", join(request.offsets, ","));
   add("--fill", join(request.fills, ","));
   add("--arch", request.arch);
+  add("--multiprocessors", request.multiprocessors == 0 ? "" : concat(request.multiprocessors));
   add("--seed", request.seed == 0 ? "" : concat(request.seed));
   add("--device", request.device.empty() ? "sim" : request.device);
   return request.check ? command + " --check" : command;

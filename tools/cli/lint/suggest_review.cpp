@@ -144,7 +144,7 @@ bool givesRightValues(const Reference& reference, Jit& jit, Dispatcher& dispatch
   NamedTensors tensors = buffers.inputs();
   for (const Choice& choice : dispatcher.listAccepting(buffers.request())) {
     if (choice.candidate != candidate || choice.launchesNothing()) continue;
-    if (jit.routeFor(dispatcher, choice, buffers.request()).launch(buffers.request())) return false;
+    if (jit.routeFor(choice, buffers.request()).launch(buffers.request())) return false;
   }
   return !buffers.collect(tensors) && reference.check(tensors).passed;
 }

@@ -27,7 +27,7 @@ std::optional<Diagnostic> Execution::launch(const Simulation::Printer& print) {
   const auto isOutput = [](const Operand& each) { return each.isWritten() && valueCount(each.shape) > 0; };
   if (choice_.launchesNothing() && (gpu_ != nullptr || std::ranges::none_of(job_.operands(), isOutput)))
     return std::nullopt;
-  const LoadedRoute route = jit_.routeFor(job_.dispatcher(), choice_, buffers_.request());
+  const LoadedRoute route = jit_.routeFor(choice_, buffers_.request());
   const LaunchOptions options{.workspace = buffers_.workspace(choice_), .isDependent = true, .print = &print};
   if (std::optional<Diagnostic> fault = route.launch(buffers_.request(), options)) {
     // Nobody wrote the call of a motif that runs alone.

@@ -89,10 +89,10 @@ void expectNoStruct(const Program& program, const Signature& entry) {
 
 }  // namespace
 
-Job::Job(const Options& options, Sources& sources, int arch)
+Job::Job(const Options& options, Sources& sources, Device device)
     : set_(parseAssignments("--set", options.set)), sources_(&sources) {
   loadOp(options, sources);
-  packer_ = std::make_shared<Packer>(sources, arch, &kernelCache(), loaded_->program().filesThatAdd());
+  packer_ = std::make_shared<Packer>(sources, device.arch, &kernelCache(), loaded_->program().filesThatAdd());
   expectNoStruct(loaded_->program(), op().interface());
   for (const Parameter& parameter : op().interface().parameters) {
     Operand& operand = operands_.emplace_back(Operand{&parameter});
@@ -106,7 +106,7 @@ Job::Job(const Options& options, Sources& sources, int arch)
   chooseTypes(options);
   readValues(options);
   readFills(options);
-  dispatcher_.emplace(op(), types_, arch);
+  dispatcher_.emplace(op(), types_, device);
 }
 
 void Job::loadOp(const Options& options, Sources& sources) {

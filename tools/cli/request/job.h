@@ -19,7 +19,7 @@ inline constexpr std::array<std::string_view, kBatchAxes> kBatchNames{"outer_bat
 class Job {
  public:
   // Reads the headers of input files, but allocates no operand: a request that is refused may be of any size.
-  Job(const Options& options, Sources& sources, int arch);
+  Job(const Options& options, Sources& sources, Device device);
 
   LoadedOp& loaded() { return *loaded_; }
   const Op& op() const { return loaded_->op(); }

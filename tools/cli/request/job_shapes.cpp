@@ -90,7 +90,7 @@ void Job::shapeOperands() {
   if (const std::vector<std::string> names = missing(); !names.empty()) {
     failUsage(op().name(), " needs a value for ", join(names), "; add --set ", join(names, "=...,"), "=...");
   }
-  const Extents extents(op(), types_, values_, dispatcher_->arch());
+  const Extents extents(op(), types_, values_, dispatcher_->device());
   for (Operand& operand : operands_) {
     const std::string& type = operand.type = types_.at(operand.name());
     if (!isView(*operand.parameter)) continue;

@@ -76,13 +76,13 @@ std::string Product::describeRefusal(int64_t tokens) const {
   return describe(failures.front()) + (failures.size() > 1 ? concat(" (and ", failures.size() - 1, " more)") : "");
 }
 
-Products::Products(const Options& given, Sources& sources, int arch) : model_(readModel(given.modelFile)) {
+Products::Products(const Options& given, Sources& sources, Device device) : model_(readModel(given.modelFile)) {
   expectNoShapes(given);
   Options options = given;
   options.file = given.routesFile;
   options = withDefaultOp(options);
   options.packed = false;
-  Job plain(options, sources, arch);
+  Job plain(options, sources, device);
   const SweepForm form(plain, options);
   if (form.isSplit) failUsage(plain.op().name(), " has several weights, so it takes no lone matrix of a model");
   if (form.matrix != std::array<std::string, 2>{"N", "K"} || form.varied != "T")
@@ -108,7 +108,7 @@ Products::Products(const Options& given, Sources& sources, int arch) : model_(re
     const GgufTensor& tensor = product.weights.tensor;
     product.type = tensor.format != nullptr ? std::string(tensor.format->name) : concat("#", tensor.type);
     const bool isStack = product.weights.role == Model::Role::Experts;
-    if (isStack && !experts) experts.emplace(forExperts(options), sources, arch);
+    if (isStack && !experts) experts.emplace(forExperts(options), sources, device);
     if (isStack) product.picks = std::min(model_.expertsUsed.value_or(product.weights.slices), product.weights.slices);
     Job& lead = isStack ? experts.value() : plain;
     const Program& program = lead.loaded().program();
@@ -116,7 +116,7 @@ Products::Products(const Options& given, Sources& sources, int arch) : model_(re
     if (given.packed && program.storageOf(product.type + "_packed")) product.type += "_packed";
     const std::pair key{product.type, product.weights.slices > 1 ? product.weights.role : Model::Role::Matrix};
     const Options typed = SweepForm(lead, options).withFormat(isStack ? forExperts(options) : options, product.type);
-    product.job = &jobs_.try_emplace(key, typed, sources, arch).first->second;
+    product.job = &jobs_.try_emplace(key, typed, sources, device).first->second;
   }
 }
 

@@ -26,7 +26,7 @@ struct Product {
 class Products {
  public:
   // Of `modelFile`, and of `routesFile` or else the op; experts go to mul_mat_id. `sources` must outlive it.
-  Products(const Options& given, Sources& sources, int arch);
+  Products(const Options& given, Sources& sources, Device device);
 
   const Model& model() const { return model_; }
   const std::vector<Product>& all() const { return products_; }

@@ -26,6 +26,7 @@ const KernelCache& kernelCache() {
 
 Target::Target(const Options& options, bool mayUseGpu) {
   if (!options.arch.empty()) arch = parseArch(options.arch);
+  if (options.multiprocessors != 0) multiprocessors = options.multiprocessors;
   if (!mayUseGpu || options.device == "sim") return;
   if (const std::string reason = Gpu::whyUnavailable(); !reason.empty()) {
     if (options.device == "cuda") failUsage("cannot use a GPU: ", reason);
@@ -36,6 +37,7 @@ Target::Target(const Options& options, bool mayUseGpu) {
     failUsage("this GPU is sm_", device->arch(), "; to run as sm_", arch, ", add --device sim");
   }
   arch = actual;
+  if (options.multiprocessors == 0) multiprocessors = deviceOf(*device).multiprocessors;
 }
 
 Target Target::forTiming(Options options) {

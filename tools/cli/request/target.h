@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "contracts/device.h"
 #include "runtime/cuda/driver.h"
 #include "tools/cli/options.h"
 
@@ -26,8 +27,11 @@ struct Target {
   // `NVIDIA H100 80GB HBM3 (sm_90)`, `the simulator (sm_90)`
   std::string describe() const;
 
+  operator Device() const { return {arch, multiprocessors}; }
+
   std::optional<Gpu> device;
   int arch = 90;  // as contracts see it
+  int multiprocessors = kUsualMultiprocessors;
 };
 
 }  // namespace tenon::cli

@@ -57,7 +57,7 @@ std::optional<Diagnostic> findFailure(Job& job, const Options& request, const Ta
 }  // namespace
 
 Trial runTrial(const Options& request, Sources& sources, const Target& target, double mostWork) {
-  Job job(request, sources, target.arch);
+  Job job(request, sources, target);
   const Choice choice = job.dispatcher().route(job.sketch());
   if (isTooLarge(job, choice, mostWork)) return {Outcome::TooLarge};
   if (!choice) {

@@ -57,7 +57,7 @@ class TimedCase::Trial {
 
   // Fills in the row, and gives what is wrong with the result.
   std::string run(const Choice& choice, std::optional<double> bestUs, Measurement& row) {
-    const LoadedRoute route = case_.timedOp_.jit().routeFor(job_.dispatcher(), choice, request_);
+    const LoadedRoute route = case_.timedOp_.jit().routeFor(choice, request_);
     row.registers = route.main().onGpu()->registers();
     for (const LoadedKernel* kernel : route.kernels()) {
       row.spillBytes = std::max<int64_t>(row.spillBytes, kernel->onGpu()->localBytes());

@@ -36,7 +36,7 @@ Instance nameOf(const Candidate& candidate) {
 
 TimedOp::TimedOp(const Options& options, const Target& target, const Matrices& matrices,
                  std::span<const int64_t> values)
-    : job_(options, sources_, target.arch), jit_(job_.loaded(), target.gpu()), form_(job_, options) {
+    : job_(options, sources_, target), jit_(job_.loaded(), target.gpu()), form_(job_, options) {
   std::vector<Variant> variants;
   std::set<MatrixShape> served;
   for (const auto& [n, k] : matrices.shapes) {
@@ -47,7 +47,7 @@ TimedOp::TimedOp(const Options& options, const Target& target, const Matrices& m
       // Errors are reported when their turn to be timed comes.
       const auto ignore = [](const Candidate&, const Error&) {};
       for (const Choice& choice : listContenders(job_.dispatcher(), request, options.everyTuning, ignore)) {
-        llvm::append_range(variants, variantsOf(job_.dispatcher(), choice, request));
+        llvm::append_range(variants, variantsOf(choice, request));
         served.emplace(n, k);
       }
     }

@@ -89,7 +89,7 @@ double Floor::microseconds(const Rotation& rotation) {
     failUsage("cannot time the floor of ", rotation.bytes(),
               " bytes: ", describe(dispatcher_.explain(request).refusal().front()));
   }
-  const LoadedRoute route = jit_.routeFor(dispatcher_, choice, request);
+  const LoadedRoute route = jit_.routeFor(choice, request);
   const auto enqueue = [&](int64_t call, void* stream) {
     aim(call);
     route.launch(request, {.stream = stream});

@@ -150,7 +150,7 @@ std::vector<std::unique_ptr<TimedOp>> TimingRun::prepare(const std::vector<Matri
                                                          std::span<const int64_t> values) {
   Options plain = options_;
   plain.packed = false;
-  Job job(plain, report_.sources(), target_.arch);
+  Job job(plain, report_.sources(), target_);
   const SweepForm form(job, options_);
   if (options_.check) referenceFor(job);
   std::vector<std::future<std::unique_ptr<TimedOp>>> pending;
