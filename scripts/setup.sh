@@ -6,7 +6,7 @@ set -euo pipefail
 case "${1:-}" in
   build)
     packages=(clang-22 lld-22 llvm-22-dev llvm-22-tools libmlir-22-dev mlir-22-tools cmake ninja-build ccache catch2
-      libspdlog-dev libyaml-cpp-dev libcli11-dev libz3-dev libminizip-dev libclang-rt-22-dev)
+      libspdlog-dev libyaml-cpp-dev libcli11-dev libz3-dev libminizip-dev libclang-rt-22-dev python3-numpy)
     ;;
   lint) packages=(clang-format-22 clang-tidy-22 git shellcheck) ;;
   package) packages=(dpkg-dev file g++ git pkgconf) ;;
