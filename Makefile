@@ -94,7 +94,7 @@ lint: tenon lint-tools
 	$(VENV)/bin/ruff check --no-cache $(PYTHON_FILES)
 	$(VENV)/bin/mypy --cache-dir $(BUILD)/mypy $(PYTHON_FILES)
 	shellcheck $(SHELL_FILES)
-	$(BUILD)/bin/tenon lint motifs kernels
+	$(BUILD)/bin/tenon lint motifs kernels 2>&1 | awk '{ print } / 0 errors, 0 warnings$$/ { clean = 1 } END { exit !clean }'
 	$(if $(UNBUILT),@echo "clang-tidy skips $(UNBUILT): run make test-llama first")
 	printf '%s\n' $(CXX_SOURCES) | xargs -P $(JOBS) -n 1 clang-tidy-22 --quiet -p $(BUILD)
 

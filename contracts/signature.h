@@ -70,6 +70,13 @@ struct Parameter {
   // What stands for it in a request that leaves it out: a scalar's value, or for a view 0, the length of its first
   // axis.
   std::optional<double> fallback = {};
+
+  // What one kernel asks of its caller, the whole op does.
+  void addDuties(const Parameter& other) {
+    isStable = isStable || other.isStable;
+    isDistinct = isDistinct || other.isDistinct;
+    isSorted = isSorted || other.isSorted;
+  }
 };
 
 // A dimension is the extent of the first axis on which its name stands alone.

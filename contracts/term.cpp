@@ -31,13 +31,6 @@ static_assert(kSpellings.size() == static_cast<size_t>(TermOp::Select) + 1);
 
 }  // namespace
 
-size_t TermNodeHash::operator()(const TermNode& node) const {
-  constexpr uint64_t kOdd = 0x9e3779b97f4a7c15;
-  uint64_t hash = node.value;
-  for (const int part : {node.a, node.b, node.c, static_cast<int>(node.op)}) hash = hash * kOdd + part;
-  return hash;
-}
-
 int arityOf(TermOp op) {
   if (op == TermOp::Constant || op == TermOp::Symbol) return 0;
   if (op == TermOp::Not || op == TermOp::Fits) return 1;
@@ -122,10 +115,27 @@ std::string print(std::span<const TermNode> formula, std::span<const std::string
   return isBool.back() ? bare.back() : truth.back();
 }
 
+Term& Terms::slotOf(const TermNode& node) {
+  constexpr uint64_t kOdd = 0x9e3779b97f4a7c15;
+  uint64_t hash = node.value;
+  for (const int part : {node.a, node.b, node.c, static_cast<int>(node.op)}) hash = (hash * kOdd) + part;
+  for (size_t at = hash * kOdd >> 32;; ++at) {
+    Term& slot = slots_[at & (slots_.size() - 1)];
+    if (slot < 0 || nodes_[slot] == node) return slot;
+  }
+}
+
 Term Terms::intern(const TermNode& node) {
-  const auto [entry, added] = indices_.try_emplace(node, static_cast<Term>(nodes_.size()));
-  if (added) nodes_.push_back(node);
-  return entry->second;
+  if (2 * nodes_.size() >= slots_.size()) {
+    slots_.assign(std::max<size_t>(64, 2 * slots_.size()), -1);
+    for (Term term = 0; term < std::ssize(nodes_); ++term) slotOf(nodes_[term]) = term;
+  }
+  Term& slot = slotOf(node);
+  if (slot < 0) {
+    slot = static_cast<Term>(nodes_.size());
+    nodes_.push_back(node);
+  }
+  return slot;
 }
 
 std::optional<int64_t> Terms::constantOf(Term term) const {

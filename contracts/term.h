@@ -7,7 +7,6 @@
 #include <span>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
 
 namespace tenon {
@@ -50,10 +49,6 @@ struct TermNode {
   int64_t value = 0;  // a constant's value or a symbol's number
 
   friend bool operator==(const TermNode&, const TermNode&) = default;
-};
-
-struct TermNodeHash {
-  size_t operator()(const TermNode& node) const;
 };
 
 int arityOf(TermOp op);
@@ -151,10 +146,13 @@ class Terms {
 
  private:
   Term intern(const TermNode& node);
+  Term& slotOf(const TermNode& node);
   std::optional<Term> simplify(TermOp op, Term a, Term b, Term c);
 
   std::vector<TermNode> nodes_;
-  std::unordered_map<TermNode, Term, TermNodeHash> indices_;
+  // Finds equal nodes, by open addressing; -1 is free. The prover makes millions, which a map would allocate one by
+  // one.
+  std::vector<Term> slots_;
 };
 
 }  // namespace tenon

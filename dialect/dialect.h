@@ -17,7 +17,7 @@
 namespace tenon {
 // MLIR finds this by its name to hash a predicate attribute.
 inline llvm::hash_code hash_value(const TermNode& node) {  // NOLINT(readability-identifier-naming)
-  return TermNodeHash{}(node);
+  return llvm::hash_combine(node.op, node.a, node.b, node.c, node.value);
 }
 }  // namespace tenon
 

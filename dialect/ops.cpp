@@ -114,7 +114,9 @@ bool StopIfOp::stopsLoop() {
 }
 
 mlir::LogicalResult StopIfOp::canonicalize(StopIfOp op, mlir::PatternRewriter& rewriter) {
-  if (op.stopsLoop()) return mlir::failure();
+  // What follows a `while` was proved for its having ended, so one that never ends must not become empty and go.
+  auto loop = mlir::dyn_cast<mlir::scf::ForOp>(op->getParentOp());
+  if (op.stopsLoop() || (loop && isUnbounded(loop))) return mlir::failure();
   rewriter.eraseOp(op);
   return mlir::success();
 }

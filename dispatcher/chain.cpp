@@ -122,10 +122,8 @@ class Linker {
       fail(Rule::Type, step.location, step.text, " needs a promise about '", name,
            "', which only the op's caller can give, but an earlier step writes it");
     }
-    first.isDistinct = first.isDistinct || parameter.isDistinct;
-    first.isSorted = first.isSorted || parameter.isSorted;
+    first.addDuties(parameter);
     if (first.access == Access::In && parameter.access != Access::In) first.access = Access::InOut;
-    first.isStable = first.isStable || parameter.isStable;
     first.name = name;
     if (isScratch && chain_.scratch[name].empty() && findElement(parameter.type)) chain_.scratch[name] = parameter.type;
   }

@@ -53,7 +53,7 @@ struct Op::Callee {
         }
       }
       for (Parameter& parameter : signature.parameters)
-        parameter.isStable = parameter.isStable || chain.signature.findParameter(parameter.name)->isStable;
+        parameter.addDuties(*chain.signature.findParameter(parameter.name));
     }
   }
 

@@ -12,6 +12,18 @@ function(tenon_test name)
   add_test(NAME ${name} COMMAND test-${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endfunction()
 
+# The same for a program that needs a GPU. Its cases run side by side.
+function(tenon_gpu_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES")
+  set(skip_status 77)
+  add_executable(test-${name} ${arg_SOURCES})
+  target_link_libraries(test-${name} PRIVATE tenon_test_main ${arg_USES})
+  target_compile_definitions(test-${name} PRIVATE TENON_SKIP_STATUS=${skip_status})
+  add_test(NAME ${name} COMMAND ${PROJECT_SOURCE_DIR}/tests/in_parallel.sh $<TARGET_FILE:test-${name}>
+           WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE ${skip_status})
+endfunction()
+
 add_subdirectory(data)
 add_subdirectory(reference)
 add_subdirectory(bench)

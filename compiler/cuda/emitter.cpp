@@ -228,6 +228,8 @@ class Emitter {
                    ? "while (true)"
                    : concat("for (", spellingOf(type), " ", index, " = ", scalarOf(loop.getLowerBound()).text, "; ",
                             index, " < ", end.text, "; ", advance, ")"));
+    // C++ may drop a loop that has no effect, even if it never ends. What follows was proved for its having ended.
+    if (ir::isUnbounded(loop)) body_.line(R"(asm volatile("");)");
     emitRegion(*loop.getBody(), loop.getRegionIterArgs());
     body_.close();
   }

@@ -9,10 +9,11 @@ namespace {
 
 // The dialect gives more ops an effect, for the simulator's sake.
 bool hasEffectOnGpu(mlir::Operation* op) {
+  if (auto loop = mlir::dyn_cast<mlir::scf::ForOp>(op)) return ir::isUnbounded(loop);
   if (mlir::isa<ir::Instruction>(op))
     return op->getNumResults() == 0 || llvm::any_of(ir::accessesOf(op), std::mem_fn(&ir::ViewAccess::writes));
   return !mlir::isa<ir::RequireOp, ir::PrintOp, ir::OperandOp, ir::SharedOp, ir::SubviewOp, ir::StopIfOp,
-                    mlir::scf::ForOp, mlir::scf::IfOp>(op) &&
+                    mlir::scf::IfOp>(op) &&
          !mlir::isMemoryEffectFree(op);
 }
 

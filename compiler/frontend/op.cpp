@@ -116,6 +116,9 @@ class Reader {
     const double most = parameter.type == "bool" ? 1 : 0x1p53;
     const bool isWhole = *value == std::trunc(*value) && std::abs(*value) <= most;
     const bool fits = element ? holds(*element, *value) : isWhole;
+    if (element == Element::I64 || parameter.type == "int") {
+      if (std::abs(*value) >= 0x1p53) fail(Rule::Type, written.location, "a default is less than 2^53");
+    }
     if (!fits && (element || parameter.type == "int" || parameter.type == "bool"))
       fail(Rule::Type, written.location, print(written), " is no ", parameter.type);
     return *value;

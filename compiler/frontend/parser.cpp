@@ -257,6 +257,9 @@ class Parser {
       } while (tokens_.accept(","));
     }
     while (tokens_.accept("tune")) kernel.tunings.push_back(tuning());
+    if (tokens_.at("where") || tokens_.at("specialize"))
+      fail(Rule::Syntax, tokens_.here(),
+           "a kernel's clauses come in the order 'where', 'specialize', 'tune', 'launch'");
     kernel.launch = tokens_.here();
     for (const char* word : {"launch", "grid", "("}) tokens_.expect(word);
     kernel.grid = listUntil(")", [&] { return parseExpr(tokens_); });

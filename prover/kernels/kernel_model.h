@@ -4,6 +4,8 @@
 // symbol, so another thread or another moment is the same terms over other symbols.
 #pragma once
 
+#include <unordered_map>
+
 #include <llvm/ADT/MapVector.h>
 
 #include "compiler/passes/fact_walk.h"

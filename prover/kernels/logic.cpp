@@ -186,10 +186,15 @@ Term Substitution::rebuild(const TermNode& node) {
       std::has_single_bit(static_cast<uint64_t>(constant + 1))) {
     return terms.make(TermOp::Mod, a, terms.constant(constant + 1));
   }
-  // The copies of an unrolled body then share the remainder.
-  if (const TermNode sum = terms[a]; node.op == TermOp::Mod && constant > 0 && sum.op == TermOp::Add) {
-    if (terms.constantOf(sum.a).value_or(1) % constant == 0 && constant > 1) return terms.make(node.op, sum.b, b);
-    if (terms.constantOf(sum.b).value_or(1) % constant == 0 && constant > 1) return terms.make(node.op, sum.a, b);
+  // The copies of an unrolled body then share the quotient and the remainder, which must stay digits of one number.
+  const TermNode sum = terms[a];
+  if ((node.op == TermOp::Mod || node.op == TermOp::Div) && constant > 1 && sum.op == TermOp::Add) {
+    for (const auto& [whole, rest] : {std::pair{sum.a, sum.b}, std::pair{sum.b, sum.a}}) {
+      const int64_t addend = terms.constantOf(whole).value_or(1);
+      if (addend % constant != 0) continue;
+      const Term digit = terms.make(node.op, rest, b);
+      return node.op == TermOp::Mod ? digit : terms.make(TermOp::Add, digit, terms.constant(addend / constant));
+    }
   }
   return terms.make(node.op, a, b, arity > 2 ? results_.at(node.c) : a);
 }

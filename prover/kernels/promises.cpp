@@ -6,6 +6,9 @@
 namespace tenon::prover {
 
 bool restsOnPromise(KernelModel& model, mlir::Operation* root) {
+  for (ir::OperandOp output : model.operands) {
+    if (output.getNameAttr() == root->getAttr(ir::kOverwriterAttr)) return restsOnPromise(model, output);
+  }
   const auto* found = model.accesses.find(root);
   if (found == model.accesses.end() || llvm::none_of(model.operands, ir::hasPromise)) return false;
   const auto isPromised = [](const SymbolInfo& info) {

@@ -48,7 +48,13 @@ class Worker {
     Proof best;
     for (size_t i = 0; i < approaches.size(); ++i) {
       Proof proof = prove(*slicer_.build(), instance, isExplaining, approaches[i], approaches);
-      const auto badness = [](const Proof& each) { return std::pair(each.hasErrors(), each.findings.size()); };
+      // Only a kernel that is otherwise safe gets findings about what it writes.
+      const auto isUnsafe = [](const Finding& each) {
+        return each.diagnostic.rule != Rule::Uninitialized && each.diagnostic.rule != Rule::UnwrittenOutput;
+      };
+      const auto badness = [&](const Proof& each) {
+        return std::tuple(each.hasErrors(), llvm::any_of(each.findings, isUnsafe), each.findings.size());
+      };
       const bool winsTie = approaches[i] == Approach::Unrolled && badness(proof) == badness(best);
       if (i == 0 || winsTie || badness(proof) < badness(best)) best = std::move(proof);
       if (best.findings.empty()) break;

@@ -3,6 +3,7 @@
 #include "prover/kernels/relations.h"
 
 #include <llvm/ADT/SetVector.h>
+#include <mlir/IR/Dominance.h>
 
 #include "dialect/queries.h"
 #include "prover/kernels/second_thread.h"
@@ -147,7 +148,14 @@ class Relations {
     for (const auto& [symbol, first] : firsts) {
       if (llvm::is_contained(model_.carried, logic_.infoOf(symbol).origin)) found.limits.insert(first);
     }
-    found.limits.insert_range(llvm::make_filter_range(extents_, isFixed));
+    // A slice's extent may follow from the loop's results. A guess about those would help to prove itself.
+    const auto isEarlier = [&](Term symbol) {
+      const SymbolInfo& info = logic_.infoOf(symbol);
+      return llvm::is_contained({Kind::Shape, Kind::Block, Kind::Thread}, info.kind) ||
+             (info.origin && dominance_.properlyDominates(info.origin, loop));
+    };
+    found.limits.insert_range(
+        llvm::make_filter_range(extents_, [&](Term each) { return isFixed(each) && readsOnly(each, isEarlier); }));
     found.steps.insert_range(std::array{model_.termOf(loop.getStep()), logic_.number(32)});
     const std::vector<bool> needed = logic_.terms.neededBy(llvm::to_vector(llvm::make_second_range(nexts)));
     for (Term term = 0; term < std::ssize(needed); ++term) {
@@ -261,6 +269,7 @@ class Relations {
 
   KernelModel& model_;
   Logic& logic_;
+  mlir::DominanceInfo dominance_;
   TermSet extents_;
   std::vector<Site> sites_;
   llvm::DenseMap<Term, size_t> places_;  // of each symbol's axiom

@@ -19,10 +19,7 @@ add_test(NAME api-no-nvrtc COMMAND test-api-driver [no-nvrtc] WORKING_DIRECTORY 
 set_tests_properties(api-no-nvrtc PROPERTIES ENVIRONMENT TENON_NVRTC=${CMAKE_CURRENT_BINARY_DIR}/none)
 tenon_test(api-random USES tenon_api_mock tenon_api_random tenon_shared)
 
-set(skip_status 77)
-tenon_test(api-gpu SOURCES gpu_test.cpp USES tenon_api_random tenon_api_results tenon_shared)
-target_compile_definitions(test-api-gpu PRIVATE TENON_SKIP_STATUS=${skip_status})
-set_tests_properties(api-gpu PROPERTIES SKIP_RETURN_CODE ${skip_status})
+tenon_gpu_test(api-gpu SOURCES gpu_test.cpp USES tenon_api_random tenon_api_results tenon_shared)
 
 add_executable(test-api-c plain.c)
 set_target_properties(test-api-c PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)

@@ -4,10 +4,7 @@ target_link_libraries(tenon_ggml_graphs PUBLIC tenon_ggml tenon_reference Catch2
 
 tenon_test(ggml SOURCES placement_test.cpp USES tenon_ggml_graphs)
 
-set(skip_status 77)
-tenon_test(ggml-gpu SOURCES gpu.cpp USES tenon_ggml_graphs)
-target_compile_definitions(test-ggml-gpu PRIVATE TENON_SKIP_STATUS=${skip_status})
-set_tests_properties(ggml-gpu PROPERTIES SKIP_RETURN_CODE ${skip_status})
+tenon_gpu_test(ggml-gpu SOURCES gpu.cpp USES tenon_ggml_graphs)
 
 # The plug-in under ggml itself, which `make test-llama` builds and runs.
 set(TENON_GGML_BUILD "" CACHE PATH "A build of the llama.cpp that has TENON_GGML_SOURCE, with shared libraries")

@@ -9,7 +9,4 @@ target_link_libraries(tenon_device_tests PUBLIC tenon_rig Catch2::Catch2)
 
 tenon_test(kernels SOURCES simulator.cpp USES tenon_device_tests)
 
-set(skip_status 77)
-tenon_test(gpu SOURCES gpu_test.cpp USES tenon_device_tests)
-target_compile_definitions(test-gpu PRIVATE TENON_SKIP_STATUS=${skip_status})
-set_tests_properties(gpu PROPERTIES SKIP_RETURN_CODE ${skip_status})
+tenon_gpu_test(gpu SOURCES gpu_test.cpp USES tenon_device_tests)

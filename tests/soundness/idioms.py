@@ -1,4 +1,4 @@
-"""Draws the statements that take more than ranges to prove: loops without a count, ranks, rings, promises and slices."""
+"""Draws statements that take more than ranges to prove: loops without a count, ranks, rings, promises and slices."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -13,7 +13,7 @@ class IdiomaticBody(Body):
         kinds = super().kinds(scope) | {self.piece: 0.6, self.callback: 0.5, self.bump: 0.5, self.owned: 0.5}
         kinds |= {self.wide: 0.4}
         if scope.depth < 3 and scope.loops < 2:
-            kinds |= {self.count_down: 0.8, self.search: 0.4, self.wrap: 0.5}
+            kinds |= {self.count_down: 0.8, self.search: 0.4, self.wrap: 0.5, self.prefix_of: 0.4}
         if scope.loops > 0:
             kinds |= {self.jump: 1.5}
         if self.may_meet(scope):
@@ -61,6 +61,16 @@ class IdiomaticBody(Body):
         index = f"{self.value(scope, False)} % {self.slip(length, '5')}"
         packet = f"aligned(part, {self.slip('16', '8')}) && {length} == 4 ? sum(load<4>(part, 0)) : 0"
         return [f"if {test} {{ let part = a[{k} .. {k} + {length}]; acc += {self.pick(f'part[{index}]', packet)}; }}"]
+
+    def prefix_of(self, _: Scope) -> list[str]:
+        """A slice whose length a loop has found."""
+        n = self.name("length")
+        loop = self.pick(
+            f"while {n} {self.slip('<', '<=')} N && a[{n}] > 0 {{ {n} += 1; }}",
+            f"for k in 0 .. N {{ if a[k] > 0 {{ {n} += {self.slip('1', '2')}; }} }}",
+        )
+        use = f"if {n} {self.slip('>', '>=')} 0 {{ acc += a[0 .. {n}][{self.pick(0, f'{n} - 1')}]; }}"
+        return [f"var {n} = 0;", loop, use]
 
     def wide(self, scope: Scope) -> list[str]:
         """An i64 whose low word may be in range while it is not."""

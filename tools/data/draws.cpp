@@ -79,8 +79,10 @@ HostTensor drawTensor(const Draw& draw, const Format& format, const Shape& shape
   if (draw.kind != Kind::Uniform && (draw.kind == Kind::Mask ? isWhole || !format.element : !isWhole))
     failUsage("the op's draw of ", name, " makes ", draw.kind == Kind::Mask ? "floats" : "integers", ", not ",
               format.name);
+  // Witnesses and timings rest on an op's first choices following from the seed alone.
   if (draw.kind == Kind::Choices)
-    return convert(chooseExperts(shape, static_cast<int64_t>(draw.arguments.front()), seed), format);
+    return convert(chooseExperts(shape, static_cast<int64_t>(draw.arguments.front()), draw.isFirstOfKind ? seed : own),
+                   format);
   return encodeTensor(format, shape, Drawing(format, shape, own).draw(draw));
 }
 

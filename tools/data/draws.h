@@ -9,6 +9,7 @@ namespace tenon {
 struct Draw {
   DrawRule::Kind kind = DrawRule::Kind::Normal;
   std::vector<double> arguments = {1};
+  bool isFirstOfKind = true;  // among its op's rules
 };
 
 // It depends only on the seed and the name, on every machine. Throws if the rule does not suit the format.

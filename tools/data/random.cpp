@@ -52,7 +52,8 @@ HostTensor pickValues(const Format& format, const Shape& shape, uint64_t seed, P
 }  // namespace
 
 HostTensor randomTensor(const Format& format, const Shape& shape, uint64_t seed, double deviation) {
-  if (!format.element && format.encoder == nullptr) {
+  // A format that a source declares gets random bytes.
+  if (!format.element && !format.ggmlType && format.encoder == nullptr) {
     const Shape size{byteSize(format, shape)};
     const HostTensor bytes = pickValues(formatOf(Element::U8), size, seed, [](uint16_t bits) { return bits & 0xff; });
     return {&format, shape, bytes.bytes, bytes.owner};

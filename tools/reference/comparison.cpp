@@ -29,12 +29,17 @@ std::vector<int64_t> placeOf(int64_t index, const Shape& shape) {
 }
 
 std::string describe(const OutputError& worst, std::string_view name) {
-  const std::string share = worst.limit ? concat(", at ", std::setprecision(3), worst.share, " times its limit") : "";
+  const std::string share =
+      worst.limit > 0 ? concat(", at ", std::setprecision(3), worst.share, " times its limit") : "";
   return concat("the worst is ", name, "[", join(worst.index), "] = ", std::setprecision(8), worst.value, " against ",
                 worst.reference, share);
 }
 
 }  // namespace
+
+void Tally::Norm::add(const Norm& other) {
+  *this = {errors + other.errors, references + other.references, allowed + other.allowed, roundings + other.roundings};
+}
 
 bool Tally::Norm::holds() const { return std::sqrt(errors) <= std::sqrt(allowed) + std::sqrt(roundings); }
 double Tally::Norm::error() const { return ratio(std::sqrt(errors), std::sqrt(references)); }
@@ -74,10 +79,10 @@ void Tally::add(int64_t index, double value, double reference, std::optional<dou
     // What was rounded may lie in the binade above the reference's.
     const double rounding = roundingAt(std::min(std::abs(value), std::abs(reference) + reach), limit == 0);
     if (limit != 0) {
-      norm_.errors += error * error;
-      norm_.references += reference * reference;
-      norm_.allowed += std::isinf(accuracy_) ? kInfinity : accuracy_ * reference * accuracy_ * reference;
-      norm_.roundings += rounding * rounding;
+      const double allowed = std::isinf(accuracy_) ? kInfinity : accuracy_ * reference;
+      const Norm own{error * error, reference * reference, allowed * allowed, rounding * rounding};
+      norm_.add(own);
+      if (!limit) unlimited_.add(own);
       if (!normApplies()) distinct_.insert(std::bit_cast<uint64_t>(reference + 0.0));
     }
     if (limit) share = ratio(error, *limit += rounding);
@@ -90,8 +95,8 @@ void Tally::add(int64_t index, double value, double reference, std::optional<dou
 void Tally::merge(const Tally& other) {
   outputs_ += other.outputs_;
   failedOutputs_ += other.failedOutputs_;
-  norm_ = {norm_.errors + other.norm_.errors, norm_.references + other.norm_.references,
-           norm_.allowed + other.norm_.allowed, norm_.roundings + other.norm_.roundings};
+  norm_.add(other.norm_);
+  unlimited_.add(other.unlimited_);
   for (auto each = other.distinct_.begin(); each != other.distinct_.end() && !normApplies(); ++each)
     distinct_.insert(*each);
   if (!failedRow_) failedRow_ = other.failedRow_;
@@ -113,15 +118,21 @@ Comparison Tally::finish(std::string_view name, const Shape& shape) const {
       .worst = worst_,
       .message = "there are no outputs"};
   const bool isWholeRight = !normApplies() || norm_.holds();
-  result.passed = failedOutputs_ == 0 && isWholeRight && !failedRow_;
+  result.passed = failedOutputs_ == 0 && isWholeRight && !failedRow_ && unlimited_.holds();
   if (outputs_ == 0) return result;
   result.worst.index = placeOf(worstIndex_, shape);
   std::string norm = normApplies()
                          ? concat(std::setprecision(3), "limit ", result.relativeLimit)
                          : concat("no limit below ", least_, outputs_ < least_ ? " outputs" : " distinct outputs");
   if (std::isinf(result.relativeLimit) || accuracy_ == 0) norm = "only each output has a limit";
-  result.message = concat(failedOutputs_ == 0 ? "" : concat(failedOutputs_, " of ", outputs_, " outputs are wrong; "),
-                          std::setprecision(3), "relative error ", result.relativeError, " (", norm, ")");
+  result.message = failedOutputs_ == 0 ? "" : concat(failedOutputs_, " of ", outputs_, " outputs are wrong");
+  // Values that must be exact do not count for the norm.
+  if (failedOutputs_ == 0 || result.relativeError > 0) {
+    result.message += concat(failedOutputs_ == 0 ? "" : "; ", std::setprecision(3), "relative error ",
+                             result.relativeError, " (", norm, ")");
+  }
+  if (isWholeRight && !unlimited_.holds())
+    result.message += concat(std::setprecision(3), ", but ", unlimited_.error(), " in those without a 'within'");
   if (failedRow_ && isWholeRight) {
     const std::vector<int64_t> place = placeOf(failedRow_->first, shape);
     result.message += concat(std::setprecision(3), ", but ", failedRow_->second.error(), " in the row ", name, "[",

@@ -59,6 +59,7 @@ class Tally {
     double allowed = 0;
     double roundings = 0;
 
+    void add(const Norm& other);
     bool holds() const;
     double error() const;
     double limit() const;
@@ -75,6 +76,7 @@ class Tally {
   int64_t failedOutputs_ = 0;
   llvm::DenseSet<uint64_t> distinct_;  // the bits of references, until there are enough for the norm
   Norm norm_;
+  Norm unlimited_;  // of the values that have no limit of their own, however few they are
   std::optional<std::pair<int64_t, Norm>> failedRow_;  // the first, by the index of its first value
   int64_t worstIndex_ = -1;
   OutputError worst_ = {};

@@ -176,6 +176,8 @@ class Worker {
         output(call, arrayOf(call)).limits[locate(call)] = std::fmax(std::bit_cast<double>(word(call, 2)), 0);
         return;
       case Kind::LimitNorm:
+        if (call.rank != std::ssize(arrayOf(call).shape))
+          stop(call, Rule::Type, "limit_norm takes a whole output, not a part of '", arrayOf(call).name, "'");
         output(call, arrayOf(call)).accuracy = std::fmax(std::bit_cast<double>(word(call, 1)), 0);
         arrayOf(call).least = word(call, 2);
         return;

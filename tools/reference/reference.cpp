@@ -76,11 +76,18 @@ Comparison Reference::check(const NamedTensors& operands) const {
         fail(Rule::UnwrittenOutput, signature_.findParameter(output->name)->location, "the reference leaves value ",
              unwritten - output->limits.begin(), " of '", output->name, "' unwritten");
       }
+      const auto unlimited = std::ranges::find(output->limits, reference::kNoLimit);
+      if (unlimited != output->limits.end() && output->holdsFloats && std::isinf(output->accuracy) &&
+          !output->isJudged) {
+        fail(Rule::Type, signature_.findParameter(output->name)->location, "nothing limits value ",
+             unlimited - output->limits.begin(), " of '", output->name,
+             "': its accuracy is infinity, so it needs a 'within'");
+      }
       const Tally tally = reference::tally(*output, index * std::ssize(output->cells));
       if (const auto [all, isFirst] = tallies.try_emplace(output->name, tally); !isFirst) all->second.merge(tally);
     }
   }
-  Comparison worst{.message = "there are no outputs"};
+  Comparison worst{.message = op_.judge ? "the judge accepts the outputs" : "there are no outputs"};
   for (const auto& [name, tally] : tallies) {
     const auto badness = [](const Comparison& each) {
       return std::tuple(!each.passed, each.outputs > 0, each.worst.share, each.relativeError);

@@ -8,32 +8,39 @@ usage: oracle.py KERNELS_FOLDER WORK_FOLDER
 
 import subprocess
 import sys
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 RANDOM = np.random.default_rng(0)
-TESTED = set()
+TESTED: set[str] = set()
+
+Array = Any
+Arrays = dict[str, Array]
 
 
-def normal(*shape, dtype=np.float32):
+def normal(*shape: int, dtype: type = np.float32) -> Array:
     return RANDOM.standard_normal(shape).astype(dtype)
 
 
-def integers(*values):
+def integers(*values: int | list[int]) -> Array:
     return np.array(values, dtype=np.int32)
 
 
-def silu(x):
+def silu(x: Array) -> Array:
     return x / (1 + np.exp(-x))
 
 
-def softmax(logits):
+def softmax(logits: Array) -> Array:
     powers = np.exp(logits - logits.max(-1, keepdims=True))
     return powers / powers.sum(-1, keepdims=True)
 
 
-def check(op, inputs, expected, settings="", limit=1e-5, options=()):
+def check(
+    op: str, inputs: Arrays, expected: Arrays, settings: str = "", limit: float = 1e-5, options: Sequence[str] = ()
+) -> None:
     command = ["tenon", "run", "--op", op, "--device", "sim", "--check", *options]
     command += ["--set", settings] if settings else []
     folder = Path(sys.argv[2])
@@ -52,7 +59,7 @@ def check(op, inputs, expected, settings="", limit=1e-5, options=()):
     TESTED.add(op)
 
 
-def check_elementwise():
+def check_elementwise() -> None:
     a, b = normal(3, 40), normal(1, 40)
     for op, y in {"add": a + b, "mul": a * b, "div": a / b, "swiglu": silu(a) * b}.items():
         check(op, {"a": a, "b": b}, {"y": y})
@@ -60,10 +67,10 @@ def check_elementwise():
     check("copy", {"x": a[None]}, {"y": a[None].astype(np.float16)}, limit=0, options=["--type", "y=f16"])
 
 
-def check_rows():
+def check_rows() -> None:
     a, b, weights = normal(3, 40), normal(3, 40), normal(40)
 
-    def norm(x):
+    def norm(x: Array) -> Array:
         return x / np.sqrt((x * x).mean(-1, keepdims=True) + 0.25) * weights
 
     check("rms_norm", {"x": a, "weights": weights}, {"y": norm(a)}, "epsilon=0.25")
@@ -78,7 +85,7 @@ def check_rows():
     check("set_rows", rows, {"y": np.stack([a[2], b[1], a[0]])}, limit=0)
 
 
-def check_attention():
+def check_attention() -> None:
     x, positions = normal(3, 2, 12), integers(0, 5, 900)
     frequencies, divisors = np.abs(normal(4)), 1 + np.abs(normal(4))
     angles = positions[:, None, None] * (frequencies.astype(np.float64) / divisors)
@@ -98,7 +105,7 @@ def check_attention():
         check("attention", inputs, {"y": y}, f"factor=0.125,transposed={transposed}", limit=2e-3)
 
 
-def check_products():
+def check_products() -> None:
     w, up, x, y, bias = normal(10, 32), normal(10, 32), normal(3, 32), normal(3, 10), normal(10)
     check("mul_mat", {"w": w, "x": x}, {"y": x @ w.T})
     check("mul_mat_add", {"w": w, "x": x, "y": y}, {"y": y + x @ w.T})
@@ -108,7 +115,7 @@ def check_products():
     check("mul_mat_id", {"w": stack, "x": x, "ids": ids}, {"y": np.einsum("tunk,tk->tun", stack[ids], x)})
 
 
-def check_experts():
+def check_experts() -> None:
     x, y, router, shared_router = normal(3, 32), normal(3, 32), normal(5, 32) / 4, normal(1, 32) / 4
     gate, up, down = (normal(6, 32, 32) / 4 for _ in range(3))
     outputs = np.einsum("ehi,eti->teh", down, silu(x @ gate.transpose(0, 2, 1)) * (x @ up.transpose(0, 2, 1)))
@@ -123,7 +130,7 @@ def check_experts():
     check("sparse_moe", inputs, {"ids": ids, "y": y + routed + shared}, "U=2")
 
 
-def check_projections():
+def check_projections() -> None:
     first, second, x = normal(6, 32), normal(10, 32), normal(2, 3, 32)
     columns = np.concatenate([x @ first.T, x @ second.T], -1)
     parts = dict(zip(["q", "k", "gate", "v"], np.split(columns[0], [4, 6, 13], -1), strict=True))

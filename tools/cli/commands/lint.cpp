@@ -49,7 +49,7 @@ Proof checkRoutes(const Program& program, const Fingerprints& fingerprints, cons
 
 class Linter {
  public:
-  Linter(Sources& sources, const std::vector<std::string>& files) : sources_(sources), findings_(sources) {
+  Linter(Sources& sources, const std::vector<std::string>& files) : sources_(sources) {
     for (const std::string& path : files) {
       try {
         isRouteFile(path) ? addRoutes(path, readRoutes(sources_, path)) : addSource(path);
@@ -158,7 +158,7 @@ class Linter {
   // The first of the finding's forms that the simulator shows, or else the finding as it is.
   Finding preferShown(const Finding& finding, const ToRequest& toRequest) {
     const auto isShown = [&](const Finding& each) {
-      return each.counterexample && confirm(toRequest(*each.counterexample), each.diagnostic, sources_);
+      return each.counterexample && trials_.confirm(toRequest(*each.counterexample), each.diagnostic);
     };
     if (finding.larger.empty() || isShown(finding)) return finding;
     const auto shown = std::ranges::find_if(finding.larger, isShown);
@@ -179,7 +179,8 @@ class Linter {
   }
 
   Sources& sources_;
-  Findings findings_;
+  Trials trials_{sources_};
+  Findings findings_{trials_};
   std::deque<Program> programs_;
   std::vector<std::unique_ptr<LoadedOp>> ops_;
   std::vector<ProofTask> typeChecks_;  // one for each source

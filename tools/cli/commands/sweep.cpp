@@ -78,6 +78,13 @@ class Sweep {
  private:
   const std::vector<Route>& routes() const { return job_.op().table().routes; }
 
+  bool namesMultiprocessors() {
+    return llvm::any_of(job_.loaded().program().declarations(), [&](const ast::Declaration& declaration) {
+      return report_.sources().read(ast::locationOf(declaration).file).find("multiprocessors") !=
+             std::string_view::npos;
+    });
+  }
+
   // As the job spells them.
   TypeNames givenTypes() const {
     TypeNames types = parseAssignments("--type", options_.types);
@@ -111,12 +118,15 @@ class Sweep {
     if (target_.gpu() != nullptr) request.arch.clear();
     if (!seen_.insert(commandFor(request)).second) return;
     request.seed = options_.seed + ran_;
+    // On a small device, a small request takes a kernel that strides by the multiprocessors through several rounds.
+    if (mayBatch && variesDevice_ && ran_ % 3 == 1) request.multiprocessors = 1 + (ran_ % 2);
     if (mayBatch && ran_ % kCasesPerBatch == kCasesPerBatch - 1) addBatch(request);
 
     const Trial trial = runTrial(request, report_.sources(), target_, mostWork);
     if (trial.outcome == Outcome::TooLarge) {
       ++skipped_;
-    } else if (trial.outcome == Outcome::Refused && !sample.isAdmitted) {
+    } else if (trial.outcome == Outcome::Refused &&
+               (!sample.isAdmitted || request.multiprocessors != options_.multiprocessors)) {
       ++outside_;
     } else {
       ++ran_;
@@ -176,6 +186,8 @@ class Sweep {
   Job job_;
   Sampler sampler_;
   bool hasReference_;
+  // A witness does not record the number.
+  bool variesDevice_ = options_.multiprocessors == 0 && options_.witnessFile.empty() && namesMultiprocessors();
   std::vector<int> taken_;
   std::set<std::string> seen_;
   llvm::json::Array failures_;

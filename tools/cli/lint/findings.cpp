@@ -3,8 +3,6 @@
 
 #include <set>
 
-#include "tools/cli/lint/reproduce.h"
-
 namespace tenon::cli {
 namespace {
 
@@ -13,13 +11,18 @@ bool mayBeOnlyTested(Rule rule) { return rule == Rule::Uninitialized || rule == 
 
 Diagnostic asUnproved(Diagnostic diagnostic) {
   if (mayBeOnlyTested(diagnostic.rule)) diagnostic.severity = Severity::Warning;
+  const char* advice = "test an index in an `if`, or compute it from the loop's variable";
+  if (diagnostic.rule == Rule::DivergentBarrier)
+    advice = "branch on a vote, or on a value that all threads read from one shared element";
+  if (diagnostic.rule == Rule::DataRace)
+    advice = "put a barrier between the two, or compute each index from the thread and the loop's variable";
+  if (mayBeOnlyTested(diagnostic.rule)) advice = "the simulator checks it in each run, and `tenon sweep` tries many";
   diagnostic.message = concat("cannot rule out ", nameOf(diagnostic.rule), " here: ", diagnostic.message);
   diagnostic.rule = Rule::Unproved;
   diagnostic.notes.push_back(
-      {diagnostic.location,
-       "this rests on a value that is known only roughly (a float, a shuffled value, or one that a "
-       "loop carries), and no run showed it; test an index in an `if` or compute it from the "
-       "loop's variable, and keep collectives out of branches on such values"});
+      {diagnostic.location, concat("this rests on a value that is known only roughly (a float, a shuffled value, or "
+                                   "one that a loop carries), and no run showed it; ",
+                                   advice)});
   return diagnostic;
 }
 
@@ -40,7 +43,7 @@ std::string describe(const Counterexample& example) {
 }  // namespace
 
 Reported Findings::add(const Finding& finding, std::optional<Options> request) {
-  if (request && !finding.isExact) request = confirm(*request, finding.diagnostic, sources_);
+  if (request && !finding.isExact) request = trials_.confirm(*request, finding.diagnostic);
   const bool isCertain = finding.isExact || request;
   Reported reported{isCertain ? finding.diagnostic : asUnproved(finding.diagnostic)};
   if (request) {

@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "prover/kernels/prover.h"
+#include "tools/cli/lint/reproduce.h"
 #include "tools/cli/report.h"
 
 namespace tenon::cli {
@@ -16,7 +17,7 @@ struct Reported {
 
 class Findings {
  public:
-  explicit Findings(Sources& sources) : sources_(sources) {}
+  explicit Findings(Trials& trials) : trials_(trials) {}
 
   // `request` is that of the finding's counterexample, if it has one. Gives the finding as it would be reported. Of
   // those with one rule and place the first is kept, but one that is certain replaces one that is not.
@@ -31,7 +32,7 @@ class Findings {
     bool isCertain;
   };
 
-  Sources& sources_;
+  Trials& trials_;
   std::map<std::tuple<std::string, int, int, Rule>, Kept> kept_;
 };
 

@@ -57,43 +57,6 @@ bool agree(const Diagnostic& seen, const Diagnostic& expected) {
          (isHere(seen.location) || std::ranges::any_of(seen.notes, isHere, &Note::location));
 }
 
-// `floats` gets the float inputs, if the request can be run.
-std::optional<Options> tryToShow(Options request, uint64_t seeds, const Diagnostic& expected, Sources& sources,
-                                 std::vector<std::string>& floats) {
-  try {
-    Job job(request, sources, Target(request, /*mayUseGpu=*/false));
-    const Choice choice = job.dispatcher().route(job.sketch());
-    if (!choice) {
-      const std::vector<Failure> failures = job.dispatcher().explain(job.sketch()).refusal();
-      const auto isExpected = [&](const Failure& failure) { return agree(diagnose(failure), expected); };
-      // A request that the entry's own contract refuses shows nothing about its motifs.
-      const auto isOwn = [](const Failure& each) {
-        return each.predicate.rule == Rule::ContractMismatch && each.predicate.calls.empty();
-      };
-      const bool isShown = expected.rule == Rule::RouteGap ||
-                           (std::ranges::any_of(failures, isExpected) && std::ranges::none_of(failures, isOwn));
-      return isShown ? std::optional(request) : std::nullopt;
-    }
-    if (!isSmall(job, choice)) return std::nullopt;
-    for (const Operand& each : job.operands()) {
-      const bool holdsFloats = each.format != nullptr && each.format->element && isFloat(*each.format->element);
-      if (holdsFloats && each.parameter->access != Access::Out) floats.push_back(each.name());
-    }
-    Jit jit(job.loaded(), nullptr);
-    for (request.seed = 0; request.seed < seeds; ++request.seed) {
-      const Buffers buffers(job.operands(), request.seed, /*onGpu=*/false);
-      const Choice taken = job.dispatcher().route(buffers.request());
-      if (!taken) break;
-      const std::optional<Diagnostic> fault = jit.routeFor(taken, buffers.request()).launch(buffers.request());
-      if (fault && agree(*fault, expected)) return request;
-    }
-    return std::nullopt;
-  } catch (const Error& error) {
-    // The passes meet some faults before the simulator does.
-    return agree(error.diagnostic(), expected) ? std::optional(request) : std::nullopt;
-  }
-}
-
 }  // namespace
 
 Values shownValues(const Counterexample& example) {
@@ -111,8 +74,9 @@ Options requestFor(const Counterexample& example, const Signature& signature, co
   Values values = shownValues(example);
   if (const auto arch = values.extract("arch")) request.arch = concat("sm_", arch.mapped());
   if (const auto count = values.extract(kMultiprocessors)) request.multiprocessors = static_cast<int>(count.mapped());
-  // No proof depends on the other scalars, but a run needs them. They differ, so that a check can tell them apart.
-  int64_t next = 1;
+  // No proof depends on the other scalars, but a run needs them. They differ from each other and from 1, so that a
+  // check notices one that is swapped or ignored.
+  int64_t next = 2;
   for (const Parameter& parameter : signature.parameters) {
     if (parameter.shape.empty() && values.try_emplace(parameter.name, next).second) ++next;
   }
@@ -144,16 +108,57 @@ std::string commandFor(const Options& request) {
   return request.check ? command + " --check" : command;
 }
 
-std::optional<Options> confirm(const Options& request, const Diagnostic& expected, Sources& sources) {
+// `floats` gets the float inputs, if the request can be run.
+std::optional<Options> Trials::tryToShow(Options request, uint64_t seeds, const Diagnostic& expected,
+                                         std::vector<std::string>& floats) {
+  try {
+    Job job(request, sources_, Target(request, /*mayUseGpu=*/false));
+    const Choice choice = job.dispatcher().route(job.sketch());
+    if (!choice) {
+      const std::vector<Failure> failures = job.dispatcher().explain(job.sketch()).refusal();
+      const auto isExpected = [&](const Failure& failure) { return agree(diagnose(failure), expected); };
+      // A request that the entry's own contract refuses shows nothing about its motifs.
+      const auto isOwn = [](const Failure& each) {
+        return each.predicate.rule == Rule::ContractMismatch && each.predicate.calls.empty();
+      };
+      const bool isShown = expected.rule == Rule::RouteGap ||
+                           (std::ranges::any_of(failures, isExpected) && std::ranges::none_of(failures, isOwn));
+      return isShown ? std::optional(request) : std::nullopt;
+    }
+    if (!isSmall(job, choice)) return std::nullopt;
+    for (const Operand& each : job.operands()) {
+      const bool holdsFloats = each.format != nullptr && each.format->element && isFloat(*each.format->element);
+      if (holdsFloats && each.parameter->access != Access::Out) floats.push_back(each.name());
+    }
+    Jit jit(job.loaded(), nullptr);
+    for (request.seed = 0; request.seed < seeds; ++request.seed) {
+      const std::string command = commandFor(request);
+      if (!faults_.contains(command)) {
+        const Buffers buffers(job.operands(), request.seed, /*onGpu=*/false);
+        const Choice taken = job.dispatcher().route(buffers.request());
+        if (!taken) break;
+        faults_.emplace(command, jit.routeFor(taken, buffers.request()).launch(buffers.request()));
+      }
+      const std::optional<Diagnostic>& fault = faults_.at(command);
+      if (fault && agree(*fault, expected)) return request;
+    }
+    return std::nullopt;
+  } catch (const Error& error) {
+    // The passes meet some faults before the simulator does.
+    return agree(error.diagnostic(), expected) ? std::optional(request) : std::nullopt;
+  }
+}
+
+std::optional<Options> Trials::confirm(const Options& request, const Diagnostic& expected) {
   std::vector<std::string> floats;
-  std::optional<Options> shown = tryToShow(request, kSeeds, expected, sources, floats);
+  std::optional<Options> shown = tryToShow(request, kSeeds, expected, floats);
   // Random floats never take the branches that wait for an extreme one.
   for (const char* value : {"0", "-inf", "inf", "nan"}) {
     if (shown || floats.empty()) break;
     Options filled = request;
     for (const std::string& name : floats) filled.fills.push_back(name + "=" + value);
     std::vector<std::string> same;
-    shown = tryToShow(filled, 1, expected, sources, same);
+    shown = tryToShow(filled, 1, expected, same);
   }
   return shown;
 }

@@ -13,7 +13,7 @@ std::optional<Draw> drawIn(const OpDeclaration& op, const Parameter& operand, co
   const bool isOfOtherType = op.signature.findTypeParameter(declared.type) == nullptr && findElement(operand.type) &&
                              declared.type != operand.type;
   if (declared.shape.size() != operand.shape.size() || isOfOtherType) return std::nullopt;
-  Draw draw{rule->kind, {}};
+  Draw draw{rule->kind, {}, rule == std::ranges::find(op.draws, rule->kind, &DrawRule::kind)};
   for (const Expr& argument : rule->arguments) {
     const std::optional<double> value = evaluateReal(argument, [&](const std::string& name) {
       return dimensions.contains(name) ? std::optional(static_cast<double>(dimensions.at(name))) : std::nullopt;

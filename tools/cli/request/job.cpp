@@ -260,7 +260,9 @@ void Job::readValues(const Options& options) {
   followTies();
   for (const Dimension& dimension : interface.dimensions) {
     if (isOptionalDimension(dimension.name)) values_.try_emplace(dimension.name, 1);
-    if (interface.parameters[dimension.parameter].fallback) values_.try_emplace(dimension.name, 0);
+    const Parameter& owner = interface.parameters[dimension.parameter];
+    if (owner.fallback && !parseAssignments("--fill", options.fills).contains(owner.name))
+      values_.try_emplace(dimension.name, 0);
   }
 }
 

@@ -57,7 +57,8 @@ std::optional<Diagnostic> findFailure(Job& job, const Options& request, const Ta
 }  // namespace
 
 Trial runTrial(const Options& request, Sources& sources, const Target& target, double mostWork) {
-  Job job(request, sources, target);
+  Job job(request, sources,
+          {target.arch, request.multiprocessors != 0 ? request.multiprocessors : target.multiprocessors});
   const Choice choice = job.dispatcher().route(job.sketch());
   if (isTooLarge(job, choice, mostWork)) return {Outcome::TooLarge};
   if (!choice) {
