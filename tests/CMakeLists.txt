@@ -2,7 +2,9 @@ find_package(Catch2 2 REQUIRED)
 
 tenon_library(tenon_test_main SOURCES main.cpp USES Catch2::Catch2)
 target_compile_definitions(tenon_test_main PUBLIC TENON_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-target_sources(tenon_test_main INTERFACE own_cache.cpp)
+add_library(tenon_own_cache OBJECT own_cache.cpp)
+target_link_libraries(tenon_own_cache PRIVATE tenon_flags)
+target_sources(tenon_test_main INTERFACE $<TARGET_OBJECTS:tenon_own_cache>)
 
 # tenon_test(NAME SOURCES file... [USES target...]): one Catch2 program, run as one CTest test.
 function(tenon_test name)

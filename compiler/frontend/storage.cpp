@@ -98,7 +98,7 @@ class Evaluator {
       if (expr.text == codec->base) return program_.baseOf(self);
       if (const auto* own = std::get_if<ast::Constant>(codec->find(expr.text))) return eval(own->value, self);
     }
-    const std::string full = program_.fullName(expr.text, expr.location);
+    std::string full = program_.fullName(expr.text, expr.location);
     if (const auto* global = program_.find<ast::Constant>(full)) return eval(global->value, "");
     if (findElement(full) || program_.findFormat(full) != nullptr) return full;
     if (expr.text == "true" || expr.text == "false") return expr.text == "true" ? 1 : 0;

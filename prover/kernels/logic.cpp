@@ -77,7 +77,7 @@ std::vector<Term> Logic::inputsOf(Term term) {
     }
   };
   collect(term);
-  for (size_t i = 0; i < inputs.size(); ++i) llvm::for_each(infoOf(inputs[i]).cell, collect);
+  for (size_t done = 0; done < inputs.size();) llvm::for_each(infoOf(inputs[done++]).cell, collect);
   return inputs.takeVector();
 }
 

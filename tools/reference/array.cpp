@@ -69,7 +69,7 @@ Tally tally(const Array& output, int64_t firstIndex) {
   const Format& format = *output.actual->format;
   const Element element = format.element.value_or(Element::F32);
   const bool hasLimits = std::ranges::any_of(output.limits, [](double limit) { return limit > 0; });
-  const Tally empty(element, output.accuracy, output.least >= 0 ? output.least : hasLimits ? kLongRow : 0);
+  Tally empty(element, output.accuracy, output.least >= 0 ? output.least : hasLimits ? kLongRow : 0);
   if (output.cells.empty()) return empty;
   const int64_t length = rowLength(output.shape);
   const int64_t rows = std::ssize(output.cells) / length;

@@ -16,7 +16,7 @@ Execution::Execution(Job& job, const Options& options, const Target& target)
 
 std::optional<Diagnostic> Execution::run(const Simulation::Printer& print) {
   if (keepsInputs_) tensors_ = buffers_.inputs();
-  const std::optional<Diagnostic> fault = launch(print);
+  std::optional<Diagnostic> fault = launch(print);
   if (fault && gpu_ != nullptr) return fault;
   const std::optional<Diagnostic> stray = buffers_.collect(tensors_);
   return fault ? fault : stray;

@@ -128,6 +128,7 @@ class TimedCase::Trial {
 
   HostTensor sampleOf(const Operand& operand, const PlacedTensor& tensor) const {
     std::vector<const Indices*> axes;
+    axes.reserve(operand.parameter->shape.size());
     for (const Expr& extent : operand.parameter->shape)
       axes.push_back(sampled_.contains(print(extent)) ? &sampled_.at(print(extent)) : nullptr);
     return llvm::all_of(axes, [](const Indices* each) { return each == nullptr; }) ? tensor.gather()
