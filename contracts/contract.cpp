@@ -72,9 +72,7 @@ void KernelContract::limitShared(const Stated& array, Term bytes) {
   const Term arch = symbol("arch");
   const Term limit = sharedLimit(terms, arch, terms.constant(1));
   const Term before = sharedBytes_;
-  const Term sixteen = terms.constant(16);
-  sharedBytes_ =
-      terms.make(TermOp::Add, before, terms.make(TermOp::Mul, terms.make(TermOp::CeilDiv, bytes, sixteen), sixteen));
+  sharedBytes_ = terms.make(TermOp::Add, before, bytes);
   // Only the array that crosses the limit is blamed.
   const Term holds = terms.make(TermOp::Or, terms.make(TermOp::Less, limit, before),
                                 terms.make(TermOp::LessEqual, sharedBytes_, limit));

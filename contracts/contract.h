@@ -59,7 +59,7 @@ struct KernelContract : Contract {
   std::array<Term, 3> grid{};
 
   void limitLaunch(const Stated& launch, Term threads);
-  // Adds an array of `bytes` to the block's shared memory. The limit is a predicate with the rule of `array`.
+  // Adds `bytes`, a multiple of 16, to the block's shared memory. The limit is a predicate with the rule of `array`.
   void limitShared(const Stated& array, Term bytes);
   // A `wgmma` with that many sums in each thread, in a kernel that asks for `resident` blocks of `threads`.
   void limitRegisters(const Stated& product, int64_t sums, Term threads, int64_t resident);

@@ -17,6 +17,8 @@ inline constexpr llvm::StringLiteral kDimensionAttr = "tenon.dimension";
 inline constexpr llvm::StringLiteral kSpecializedAttr = "tenon.specialized";
 // On a `tenon.shared`, until `tenon-swizzle`: how many bytes of each row a warp reads at once.
 inline constexpr llvm::StringLiteral kSwizzleAttr = "tenon.swizzle";
+// On a `tenon.shared`, after `tenon-overlay`: where it lies among the arrays that take turns in the same bytes.
+inline constexpr llvm::StringLiteral kSidesAttr = "tenon.sides";
 // On a `tenon.operand`: a mark that earlier work in the stream does not write it.
 inline constexpr llvm::StringLiteral kStableAttr = "tenon.stable";
 // On a `tenon.operand`: the caller's promises about its values, and a mark that those are unsigned.

@@ -4,6 +4,7 @@
 #include <set>
 #include <utility>
 
+#include "compiler/passes/overlay.h"
 #include "compiler/passes/placement.h"
 #include "compiler/passes/symbols.h"
 #include "contracts/sources.h"
@@ -105,7 +106,7 @@ class Describer {
       limitExtent(op, length, guard);
       bytes = terms_.make(TermOp::Mul, bytes, terms_.make(TermOp::Max, length, terms_.constant(0)));
     }
-    contract_.limitShared(roomFor(op), bytes);
+    contract_.limitShared(roomFor(op), room_.add(op, bytes));
   }
 
   // Like an array, the barriers take their room wherever the copy stands.
@@ -156,6 +157,7 @@ class Describer {
   Terms& terms_ = contract_.terms;
   Symbols& symbols_;
   std::string name_;
+  SharedRoom room_{terms_};
   Term threads_ = terms_.constant(0);
   int64_t resident_ = 0;
   int64_t mostSums_ = 0;

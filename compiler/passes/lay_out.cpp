@@ -4,6 +4,7 @@
 #include <mlir/Dialect/Utils/StaticValueUtils.h>
 
 #include "compiler/passes/kernel_pass.h"
+#include "compiler/passes/overlay.h"
 
 namespace tenon {
 namespace {
@@ -18,6 +19,30 @@ struct LayOutPass : KernelPass<LayOutPass> {
     user->emitError("this size is no constant");
     signalPassFailure();
     return 0;
+  }
+
+  // Gives the bytes of all.
+  int64_t place(llvm::ArrayRef<ir::SharedOp> arrays) {
+    Terms terms;
+    SharedRoom room(terms);
+    const llvm::SmallVector<int64_t> sizes = llvm::map_to_vector(arrays, [&](ir::SharedOp array) {
+      int64_t bytes = ir::bytesOf(array.getType().getElement());
+      for (const mlir::Value extent : array.getExtents()) bytes *= sizeOf(array, extent);
+      room.add(array, terms.constant(bytes));
+      return static_cast<int64_t>(llvm::alignTo(bytes, 16));
+    });
+    int64_t end = 0;
+    std::map<int32_t, int64_t> endOfSide;
+    for (auto [array, bytes] : llvm::zip(arrays, sizes)) {
+      int64_t* next = &end;
+      for (const int32_t side : llvm::reverse(sidesOf(array))) {
+        if (!endOfSide.contains(side))
+          endOfSide[side] = endOfSide[side ^ 1] = std::exchange(*next, *next + *terms.constantOf(room.overlayOf(side)));
+        next = &endOfSide[side];
+      }
+      ir::SharedOp(array).setOffset(std::exchange(*next, *next + bytes));
+    }
+    return end;
   }
 
   void run(mlir::func::FuncOp kernel) {
@@ -38,13 +63,7 @@ struct LayOutPass : KernelPass<LayOutPass> {
         rewriter.replaceOpWithNewOp<ir::WarpBarrierOp>(op);
       }
     });
-    int64_t sharedBytes = 0;
-    for (ir::SharedOp array : arrays) {
-      int64_t bytes = ir::bytesOf(array.getType().getElement());
-      for (const mlir::Value extent : array.getExtents()) bytes *= sizeOf(array, extent);
-      array.setOffset(sharedBytes);
-      sharedBytes += static_cast<int64_t>(llvm::alignTo(bytes, 16));
-    }
+    int64_t sharedBytes = place(arrays.getArrayRef());
     if (ir::hasBulkCopies(kernel)) sharedBytes += llvm::divideCeilSigned(threads, 32) * ir::kCopyBarrierBytes;
     kernel->setAttr(ir::kThreadsAttr, rewriter.getI64IntegerAttr(threads));
     kernel->setAttr(ir::kSharedBytesAttr, rewriter.getI64IntegerAttr(sharedBytes));

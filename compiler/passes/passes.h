@@ -12,12 +12,13 @@ class Pass;
 
 namespace tenon {
 
-// Inlines every motif. What remains is the same for all requests and architectures.
+// Inlines every motif, and overlays shared arrays. What remains is the same for all requests and architectures.
 void addInlinePipeline(mlir::OpPassManager& passes);
 
 // `constants` has `arch` and the specialized dimensions.
 void addSpecializePipeline(mlir::OpPassManager& passes, const Values& constants);
 
+std::unique_ptr<mlir::Pass> createOverlayPass();
 std::unique_ptr<mlir::Pass> createBindPass(const Values& constants = {});
 std::unique_ptr<mlir::Pass> createLowerIntsPass();
 std::unique_ptr<mlir::Pass> createPassAlignmentsPass();

@@ -10,6 +10,7 @@ namespace tenon {
 void addInlinePipeline(mlir::OpPassManager& passes) {
   passes.addPass(mlir::createInlinerPass({}, nullptr));
   passes.addPass(mlir::createSymbolDCEPass());
+  passes.addPass(createOverlayPass());
 }
 
 void addSpecializePipeline(mlir::OpPassManager& passes, const Values& constants) {

@@ -5,6 +5,7 @@
 #include <mlir/IR/IRMapping.h>
 
 #include "compiler/frontend/series.h"
+#include "compiler/passes/overlay.h"
 #include "dialect/queries.h"
 #include "prover/kernels/effects.h"
 
@@ -107,6 +108,8 @@ class Marker {
       for (const mlir::Value operand : op.getOperands()) {
         if (!isPayload(operand)) need(operand);
       }
+    } else if (bearsOnOverlays(&op)) {
+      for (const ir::ViewAccess& access : ir::accessesOf(&op)) need(access.view);
     } else {
       return false;
     }
@@ -233,7 +236,8 @@ class Digester {
 
   void use(mlir::ValueRange values) {
     hasher_.add(static_cast<int64_t>(values.size()));
-    for (const mlir::Value value : values) isUnread(value) ? addShape(value) : void(hasher_.add(numbers_.at(value)));
+    for (const mlir::Value value : values)
+      isUnread(value) ? addShape(value) : void(hasher_.add(slice_.needed.contains(value) ? numbers_.at(value) : -1));
   }
 
   void add(mlir::Block& block, mlir::ValueRange yields) {
@@ -334,7 +338,7 @@ class Copier {
     return copy;
   }
 
-  // A payload that is not needed comes from nowhere.
+  // An operand that is not needed comes from nowhere.
   void copyPlain(mlir::Operation& op, mlir::Location location) {
     for (const mlir::Value operand : op.getOperands()) {
       if (slice_.needed.contains(operand)) continue;
@@ -370,6 +374,7 @@ class Slicer::State {
     mlir::OpBuilder ops = mlir::OpBuilder::atBlockEnd(copy->addEntryBlock());
     Copier(kernel_, ops, nullptr).run({});
     func::ReturnOp::create(ops, copy->getLoc());
+    markOverlays(*copy);
     return copy;
   }
 

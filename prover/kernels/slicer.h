@@ -12,6 +12,7 @@ namespace tenon::prover {
 class Slicer {
  public:
   // A slice for the contract has only what `describeKernel` makes predicates of, and its digest covers their places.
+  // The room for shared arrays is one of them, so it keeps the accesses too, without their indices.
   enum class Purpose : uint8_t { Proof, Contract };
 
   explicit Slicer(const Program& program, Purpose purpose = Purpose::Proof);

@@ -67,8 +67,8 @@ std::string elaborateToText(Sources& sources, const std::string& path) {
 }
 
 int optimize(int argc, char** argv) {
-  for (const auto create : {createLowerIntsPass, createPassAlignmentsPass, createSwizzlePass, createSimplifyPass,
-                            createHoistPass, createLayOutPass})
+  for (const auto create : {createOverlayPass, createLowerIntsPass, createPassAlignmentsPass, createSwizzlePass,
+                            createSimplifyPass, createHoistPass, createLayOutPass})
     mlir::registerPass(create);
   mlir::registerPass([] { return createBindPass(); });
   const mlir::PassPipelineRegistration<> inliner("tenon-inline", "Inline every motif", addInlinePipeline);
