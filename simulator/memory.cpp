@@ -39,11 +39,16 @@ bool Memory::stop(Diagnostic fault) {
   return false;
 }
 
+// Out of line, so that the check itself needs no stack frame.
+[[gnu::noinline]] bool Memory::stopOutside(const Access& access, const Thread& thread) {
+  return stop(outOfBounds(program_.buffers[access.buffer], access, thread));
+}
+
 bool Memory::checkBounds(const Access& access, const Thread& thread) {
   const Buffer& buffer = program_.buffers[access.buffer];
   const int64_t index = thread.registers[access.index];
   const int64_t extent = thread.registers[buffer.extents[access.axis]];
-  return (index >= 0 && index < extent && access.count <= extent - index) || stop(outOfBounds(buffer, access, thread));
+  return (index >= 0 && index < extent && access.count <= extent - index) || stopOutside(access, thread);
 }
 
 bool Memory::subview(const Instruction& instruction, Thread& thread) {

@@ -52,6 +52,7 @@ class Memory {
   bool survivesAtomics(const Cell& cell, const Access& access, const Thread& thread, int64_t position, Touch touch);
   void noteUnset(const Cell& cell, const Access& access, const Thread& thread, int64_t position);
   bool stop(Diagnostic fault);
+  bool stopOutside(const Access& access, const Thread& thread);
 
   const Program& program_;
   const Clock& clock_;

@@ -23,7 +23,7 @@ constexpr std::chrono::microseconds kWorthSharing{300};
 constexpr int64_t kSharesPerThread = 4;
 
 template <class... Parts>
-[[noreturn]] void stop(const HostCall& call, Rule rule, const Parts&... parts) {
+[[noreturn, gnu::noinline]] void stop(const HostCall& call, Rule rule, const Parts&... parts) {
   Diagnostic fault = call.site;
   fault.rule = rule;
   fault.message = concat(parts...);
@@ -79,7 +79,7 @@ class Worker {
     return (positionOf(call) * array.shape[axis]) + index;
   }
 
-  static const Array& readable(const HostCall& call, const Array& array) {
+  static const Array& readable(const HostCall& call, Array& array) {
     if (array.format == nullptr || (array.bytes != nullptr && array.format->decoder != nullptr)) return array;
     if (array.decoded)
       stop(call, Rule::Usage, "the planes of '", array.name, "' are not at hand; index it for its values");
@@ -87,16 +87,21 @@ class Worker {
          " has no decoder on the host");
   }
 
-  double valueAt(const HostCall& call, const Array& array, int64_t position) {
+  double valueAt(const HostCall& call, Array& array, int64_t position) {
     const Format& format = *readable(call, array).format;
     if (!format.element) return rows_.rowOf(array, position / array.shape.back())[position % array.shape.back()];
+    if (format.element == Element::F32) {
+      float single = 0;
+      std::memcpy(&single, array.bytes + (position * sizeof single), sizeof single);
+      return single;
+    }
     double value = 0;
     format.decoder(array.bytes + (position * format.blockBytes), {&value, 1});
     return value;
   }
 
   void load(const HostCall& call) {
-    const Array& array = arrayOf(call);
+    Array& array = arrayOf(call);
     const int64_t first = locate(call);
     for (int i = 0; i < call.count; ++i) {
       if (!array.limits.empty() && array.limits[first + i] == kUnwritten)

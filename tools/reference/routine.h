@@ -41,7 +41,7 @@ struct Routine {
   std::vector<Argument> arguments;
 };
 
-// Takes what `Compiler::reference` gives.
+// Takes what `Compiler::reference` gives, and changes it.
 Routine translate(const mlir::ModuleOp& module);
 
 }  // namespace tenon::reference

@@ -3,6 +3,7 @@
 
 #include "simulator/control.h"
 #include "tools/reference/independence.h"
+#include "tools/reference/invariants.h"
 #include "tools/reference/routine.h"
 
 namespace tenon::reference {
@@ -93,6 +94,7 @@ class Translator : public ControlTranslator {
 
 Routine translate(const mlir::ModuleOp& module) {
   Routine routine;
+  hoistInvariants(ir::kernelOf(module));
   Translator(routine).run(ir::kernelOf(module));
   return routine;
 }
