@@ -19,6 +19,16 @@ TEST_CASE("a layout follows from the stride and the offset") {
   CHECK(blocks.baseOffset == 256 + 18);
 }
 
+TEST_CASE("a base is aligned as its offset says, and to no odd number by luck") {
+  std::vector<PlacedTensor> all;
+  for (int offset = 0; offset < 100; ++offset) {
+    const PlacedTensor& placed = all.emplace_back(format("u8"), Shape{offset + 1}, Placement{.offset = offset});
+    const auto base = reinterpret_cast<int64_t>(placed.storage().data() + placed.layout().baseOffset);
+    CHECK(base % 256 == offset);
+    for (int odd = 3; odd < 36; odd += 2) CHECK(base % odd != 0);
+  }
+}
+
 TEST_CASE("impossible placements are refused with the cause") {
   CHECK_THROWS_WITH(layoutOf(format("q4_0"), {2, 32}, {.stride = 40}), Contains("stride") && Contains("no multiple"));
   CHECK_THROWS_WITH(layoutOf(format("q4_0"), {2, 32}, {.offset = 1}), Contains("offset") && Contains("no multiple"));

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <numeric>
 
 #include "contracts/diagnostic.h"
 #include "tools/data/planar.h"
@@ -12,6 +13,18 @@ namespace {
 
 constexpr std::byte kPoison{0xff};
 constexpr int64_t kGuardBytes = kBufferAlignment;
+
+// The base gets no small odd divisor, or it would be luck whether `aligned(x, 12)` holds. Of any 58 numbers in a row,
+// one has none of these.
+std::shared_ptr<std::byte> allocateStorage(const Layout& layout, const std::string& purpose) {
+  constexpr uint64_t kOddPrimes = uint64_t{3} * 5 * 7 * 11 * 13 * 17 * 19 * 23 * 29 * 31;
+  constexpr int64_t kSlack = 58 * kBufferAlignment;
+  const std::shared_ptr<std::byte> memory =
+      allocateBytes(std::min(layout.storageSize, INT64_MAX - kSlack) + kSlack, purpose);
+  std::byte* start = memory.get();
+  while (std::gcd(reinterpret_cast<uint64_t>(start) + layout.baseOffset, kOddPrimes) != 1) start += kBufferAlignment;
+  return {memory, start};
+}
 
 }  // namespace
 
@@ -89,7 +102,7 @@ PlacedTensor::PlacedTensor(const Format& format, const Shape& shape, const Place
     : format_(&format),
       shape_(shape),
       layout_(layoutOf(format, shape, placement)),
-      storage_(allocateBytes(layout_.storageSize, describe(format, shape))) {
+      storage_(allocateStorage(layout_, describe(format, shape))) {
   std::ranges::fill(storage(), kPoison);
 }
 
