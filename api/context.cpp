@@ -59,8 +59,12 @@ ServedOp& Context::find(std::string_view name) {
   const std::scoped_lock lock(mutex_);
   if (const auto found = names_.find(name); found != names_.end()) return *found->second;
   std::unique_ptr<Sources> sources = makeSources(additionTexts_);
+  std::vector<std::string> own;
+  for (const auto& [each, op] : names_) {
+    if (!builtins_.contains(each)) own.emplace_back(each);
+  }
   const std::string path =
-      blaming(TENON_INVALID_ARGUMENT, *sources, [&] { return findBuiltinOp(*sources, std::string(name)); });
+      blaming(TENON_INVALID_ARGUMENT, *sources, [&] { return findBuiltinOp(*sources, std::string(name), own); });
   RouteTable table = blaming(TENON_BAD_SOURCE, *sources, [&] { return readRoutes(*sources, path); });
   table = withSources(std::move(table), additions_);
   table.op.text = name;

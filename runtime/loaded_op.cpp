@@ -63,10 +63,11 @@ std::vector<std::string> listBuiltinOps(const Sources& sources) {
   return names;
 }
 
-std::string findBuiltinOp(const Sources& sources, const std::string& name) {
+std::string findBuiltinOp(const Sources& sources, const std::string& name, const std::vector<std::string>& own) {
   const std::vector<std::string> known = listBuiltinOps(sources);
   if (std::ranges::count(known, name) == 0)
-    failUsage("there is no built-in op named '", name, "'; the ops are ", join(known));
+    failUsage("there is no built-in op named '", name, "'; the ops are ", join(known),
+              own.empty() ? "" : "; yours are ", join(own));
   return sources.findBuiltin(name + ".yaml");
 }
 

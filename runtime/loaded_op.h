@@ -7,8 +7,8 @@
 namespace tenon {
 
 std::vector<std::string> listBuiltinOps(const Sources& sources);
-// The route file of a built-in op.
-std::string findBuiltinOp(const Sources& sources, const std::string& name);
+// The route file of a built-in op. If there is none, the error lists the user's `own` ops too.
+std::string findBuiltinOp(const Sources& sources, const std::string& name, const std::vector<std::string>& own = {});
 
 // One route, to a kernel or a motif of a file. Without an `entry`, the file's only kernel, or else its only motif.
 RouteTable routeTo(Sources& sources, const std::string& path, std::string entry);

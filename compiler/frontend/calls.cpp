@@ -74,7 +74,7 @@ std::optional<Value> Elaborator::callByName(const Expr& expr) {
   }
   if (std::optional<Value> result = callBuiltin(*this, expr)) return result;
   if (name.isName() && binding == nullptr && !findGlobal(name))
-    fail(Rule::Type, name.location, "there is no motif or built-in named '", name.text, "'");
+    fail(Rule::Type, name.location, "there is no motif or built-in named '", name.text, "'", program.hintAt(name.text));
   return std::nullopt;
 }
 

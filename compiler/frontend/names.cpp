@@ -181,7 +181,7 @@ Value Elaborator::name(const Expr& expr) {
   if (std::optional<Value> motif = findMotif(expr)) return std::move(*motif);
   if (expr.text == "multiprocessors") return threadName(expr);
   if (isBuiltin(expr.text)) return {types().motif(expr.text, nullptr, nullptr, {})};
-  fail(Rule::Type, expr.location, "there is no value or type named '", expr.text, "'");
+  fail(Rule::Type, expr.location, "there is no value or type named '", expr.text, "'", unit_.program.hintAt(expr.text));
 }
 
 Value Elaborator::threadName(const Expr& expr) {

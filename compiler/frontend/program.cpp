@@ -82,6 +82,16 @@ std::string Program::fullName(const std::string& type, const std::string& name, 
   return std::string(usersCodecs_.contains(type) && isLibrary(place) ? kLibraryPrefix : "") + type + "." + name;
 }
 
+std::string Program::hintAt(const std::string& name) const {
+  const auto isIt = [&](const ast::Declaration& each) { return declaresName(each) && ast::nameOf(each) == name; };
+  for (const EmbeddedFile& file : sources_.library()) {
+    if (!file.path.starts_with("motifs/") || file.text.find(name) == std::string_view::npos) continue;
+    if (std::ranges::any_of(ast::parse(file.text, std::string(file.path)), isIt))
+      return concat("; the library has one: add 'use \"", file.path.substr(file.path.rfind('/') + 1), "\";'");
+  }
+  return "";
+}
+
 std::string Program::writtenName(const std::string& fullName) {
   return fullName.substr(fullName.starts_with(kLibraryPrefix) ? kLibraryPrefix.size() : 0);
 }
@@ -253,6 +263,7 @@ std::optional<Storage> Program::storageOf(const std::string& type) const {
 
 std::vector<std::string> Program::typeNames() const {
   std::vector<std::string> names;
+  names.reserve(kElements + codecs_.size());
   for (int i = 0; i < kElements; ++i) names.emplace_back(nameOf(static_cast<Element>(i)));
   for (const auto& [name, codec] : codecs_) {
     if (!codec->planes.empty()) names.push_back(name);

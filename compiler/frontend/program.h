@@ -29,6 +29,8 @@ class Program {
   std::string fullName(const std::string& name, const Location& place) const;
   // Likewise for the member `name` that is declared at `place` in a codec of `type`.
   std::string fullName(const std::string& type, const std::string& name, const Location& place) const;
+  // For the end of a message about an unknown name: the built-in file that declares it. Empty if none does.
+  std::string hintAt(const std::string& name) const;
   // A full name as it is written in a source.
   static std::string writtenName(const std::string& fullName);
 

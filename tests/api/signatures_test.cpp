@@ -34,8 +34,9 @@ TEST_CASE("each op that is listed has a signature") {
   CHECK(std::ranges::is_sorted(ops));
   CHECK(std::ranges::count(ops, "shift") == 1);
   CHECK(std::ranges::count(ops, "rope") == 1);
-  for (const std::string_view op : ops) CHECK(context.signature(op.data()).name == op);
-  CHECK_THAT(failureOf(TENON_INVALID_ARGUMENT, [&] { context.signature("none"); }).what(), Contains("no built-in op"));
+  for (const std::string_view op : ops) CHECK(context.signature(std::string(op).c_str()).name == op);
+  CHECK_THAT(failureOf(TENON_INVALID_ARGUMENT, [&] { context.signature("none"); }).what(),
+             Contains("no built-in op") && Contains("yours are shift"));
 }
 
 TEST_CASE("a signature has each parameter's types, extents and duties") {
