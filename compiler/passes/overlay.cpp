@@ -193,7 +193,8 @@ class Planner {
   }
 
   // A loop counts as one op: an array keeps its values from round to round.
-  void plan(mlir::Block& block, Arrays arrays) {
+  void plan(mlir::Block& block, const Arrays& own) {
+    Arrays arrays = own;
     std::vector<int64_t> barriers;
     for (const ir::BarrierOp barrier : block.getOps<ir::BarrierOp>())
       barriers.push_back(lifetimes_.ops.at(barrier).first);
@@ -202,7 +203,7 @@ class Planner {
                   llvm::lower_bound(barriers, span.last) - barriers.begin()};
     };
     std::vector<Tenant> tenants;
-    llvm::MutableArrayRef<mlir::Operation*> rest = arrays;
+    llvm::MutableArrayRef<mlir::Operation*> rest(arrays.data(), arrays.size());
     for (mlir::Operation& op : block) {
       const Span span = lifetimes_.ops.at(&op);
       const auto starting =

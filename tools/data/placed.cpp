@@ -19,11 +19,10 @@ constexpr int64_t kGuardBytes = kBufferAlignment;
 std::shared_ptr<std::byte> allocateStorage(const Layout& layout, const std::string& purpose) {
   constexpr uint64_t kOddPrimes = uint64_t{3} * 5 * 7 * 11 * 13 * 17 * 19 * 23 * 29 * 31;
   constexpr int64_t kSlack = 58 * kBufferAlignment;
-  const std::shared_ptr<std::byte> memory =
-      allocateBytes(std::min(layout.storageSize, INT64_MAX - kSlack) + kSlack, purpose);
+  std::shared_ptr<std::byte> memory = allocateBytes(std::min(layout.storageSize, INT64_MAX - kSlack) + kSlack, purpose);
   std::byte* start = memory.get();
   while (std::gcd(reinterpret_cast<uint64_t>(start) + layout.baseOffset, kOddPrimes) != 1) start += kBufferAlignment;
-  return {memory, start};
+  return {std::move(memory), start};
 }
 
 }  // namespace
