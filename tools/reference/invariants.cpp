@@ -18,6 +18,16 @@ void guard(scf::ForOp loop) {
   loop->moveBefore(scf::YieldOp::create(ops, loop.getResults()));
 }
 
+// What follows such an op may rely on it, and must not fault before it has spoken.
+bool checksOrPrints(mlir::Operation& op) {
+  return op
+      .walk([](mlir::Operation* inner) {
+        return mlir::isa<ir::RequireOp, ir::PrintOp>(inner) ? mlir::WalkResult::interrupt()
+                                                            : mlir::WalkResult::advance();
+      })
+      .wasInterrupted();
+}
+
 }  // namespace
 
 void hoistInvariants(mlir::func::FuncOp function) {
@@ -27,9 +37,13 @@ void hoistInvariants(mlir::func::FuncOp function) {
     guard(loop);
     for (mlir::Operation& op : llvm::make_early_inc_range(loop.getBody()->without_terminator())) {
       const auto isOutside = [&](mlir::Value value) { return loop.isDefinedOutsideOfLoop(value); };
-      const bool isMovable =
-          mlir::isa<ir::SubviewOp, ir::DecodedOp, ir::ActualOp>(op) || (op.getNumRegions() == 0 && mlir::isPure(&op));
-      if (isMovable && llvm::all_of(op.getOperands(), isOutside)) loop.moveOutOfLoop(&op);
+      const bool isMovable = mlir::isa<ir::SubviewOp, ir::DecodedOp, ir::ActualOp, ir::RequireOp>(op) ||
+                             (op.getNumRegions() == 0 && mlir::isPure(&op));
+      if (isMovable && llvm::all_of(op.getOperands(), isOutside)) {
+        loop.moveOutOfLoop(&op);
+      } else if (checksOrPrints(op)) {
+        break;
+      }
     }
   }
 }
