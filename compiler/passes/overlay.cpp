@@ -1,9 +1,10 @@
 // Finds the shared arrays that are never in use together: a barrier lies between them, or they belong to the two sides
-// of a branch that a block takes as a whole. It ignores their sizes, so the contract and each specialization agree.
+// of a branch that a block takes as a whole. It runs before any specialization, so all of them agree with the contract.
 #include "compiler/passes/overlay.h"
 
 #include <llvm/ADT/MapVector.h>
 #include <llvm/ADT/SetVector.h>
+#include <mlir/Dialect/Utils/StaticValueUtils.h>
 
 #include "compiler/passes/kernel_pass.h"
 
@@ -12,7 +13,7 @@ namespace {
 
 namespace scf = mlir::scf;
 
-// Cuts within cuts of one block. Even ones halve the arrays, so few kernels come near it.
+// Cuts within cuts of one block. Even ones halve the bytes, so few kernels come near it.
 constexpr int kMostCuts = 24;
 constexpr int64_t kForever = INT64_MAX;
 
@@ -85,32 +86,53 @@ class Lifetimes {
 
 using Arrays = std::vector<mlir::Operation*>;
 
-// Arrays that are placed as one, and the first and last stretch between a block's barriers in which they are in use.
+// Arrays that are placed as one. They can have the bytes of any whose last use is before `cleared`.
 struct Tenant {
   Arrays arrays;
-  Span stretches;
+  int64_t cleared = kForever;  // the time of the latest barrier that a block passes on every way to them
+  int64_t last = -1;
+  int64_t bytes = 0;
+
+  void add(const Tenant& other) {
+    llvm::append_range(arrays, other.arrays);
+    cleared = std::min(cleared, other.cleared);
+    last = std::max(last, other.last);
+    bytes += other.bytes;
+  }
 };
 using Tenants = llvm::SmallVector<const Tenant*>;
 
-// The barrier before this stretch parts the tenants best: the fewest are in use across it, and then the sides are even.
+// It only steers the cuts, so a specialized extent can count as a long one.
+int64_t guessBytes(ir::SharedOp array) {
+  constexpr int64_t kLong = 4096;
+  constexpr int64_t kMost = int64_t{1} << 20;
+  int64_t bytes = ir::bytesOf(array.getType().getElement());
+  for (const mlir::Value extent : array.getExtents())
+    bytes = std::min(bytes * std::clamp<int64_t>(mlir::getConstantIntValue(extent).value_or(kLong), 0, kMost), kMost);
+  return bytes;
+}
+
+// The time of the barrier that saves the most, less what is in use across it and so can share with nothing further.
 std::optional<int64_t> findCut(const Tenants& tenants) {
-  std::vector<int64_t> firsts;
-  std::vector<int64_t> lasts;
-  for (const Tenant* tenant : tenants) {
-    firsts.push_back(tenant->stretches.first);
-    lasts.push_back(tenant->stretches.last);
-  }
-  llvm::sort(firsts);
-  llvm::sort(lasts);
+  Tenants ending = tenants;
+  Tenants starting = tenants;
+  std::ranges::sort(ending, {}, &Tenant::last);
+  std::ranges::sort(starting, {}, &Tenant::cleared);
+  int64_t all = 0;
+  for (const Tenant* tenant : tenants) all += tenant->bytes;
   std::optional<int64_t> best;
-  std::pair<int64_t, int64_t> bestParted;
-  for (const int64_t cut : firsts) {
-    const int64_t before = llvm::lower_bound(lasts, cut) - lasts.begin();
-    const int64_t after = firsts.end() - llvm::lower_bound(firsts, cut);
-    const std::pair parted(before + after, std::min(before, after));
-    if (before == 0 || parted <= bestParted) continue;
-    best = cut;
-    bestParted = parted;
+  int64_t bestGain = INT64_MIN;
+  int64_t before = 0;
+  int64_t after = all;
+  const auto* ended = ending.begin();
+  for (const Tenant* tenant : starting) {
+    for (; ended != ending.end() && (*ended)->last < tenant->cleared; ++ended) before += (*ended)->bytes;
+    const int64_t gain = std::min(before, after) - (all - before - after);
+    if (ended != ending.begin() && gain > bestGain) {
+      best = tenant->cleared;
+      bestGain = gain;
+    }
+    after -= tenant->bytes;
   }
   return best;
 }
@@ -120,7 +142,7 @@ class Planner {
   explicit Planner(mlir::func::FuncOp kernel) : lifetimes_(kernel) {
     Arrays all;
     llvm::append_range(all, llvm::make_first_range(lifetimes_.arrays));
-    plan(kernel.front(), all);
+    plan(kernel.front(), all, /*cleared=*/0);
     for (auto& [array, sides] : sides_)
       array->setAttr(ir::kSidesAttr, mlir::DenseI32ArrayAttr::get(kernel.getContext(), sides));
   }
@@ -132,19 +154,19 @@ class Planner {
     ++overlays_;
   }
 
-  Arrays cutAtBarriers(const Tenants& tenants, int cutsLeft) {
+  Tenant cutAtBarriers(const Tenants& tenants, int cutsLeft) {
     const std::optional<int64_t> cut = cutsLeft > 0 ? findCut(tenants) : std::nullopt;
     Tenants before;
     Tenants after;
-    Arrays all;
+    Tenant all;
     for (const Tenant* tenant : tenants) {
-      if (cut && tenant->stretches.last < *cut) before.push_back(tenant);
-      if (cut && tenant->stretches.first >= *cut) after.push_back(tenant);
-      llvm::append_range(all, tenant->arrays);
+      if (cut && tenant->last < *cut) before.push_back(tenant);
+      if (cut && tenant->cleared >= *cut) after.push_back(tenant);
+      all.add(*tenant);
     }
     if (cut) {
-      const Arrays earlier = cutAtBarriers(before, cutsLeft - 1);
-      overlay(earlier, cutAtBarriers(after, cutsLeft - 1));
+      const Tenant earlier = cutAtBarriers(before, cutsLeft - 1);
+      overlay(earlier.arrays, cutAtBarriers(after, cutsLeft - 1).arrays);
     }
     return all;
   }
@@ -158,8 +180,10 @@ class Planner {
         if (isUniform(branch.thenYield().getOperand(number)) && isUniform(branch.elseYield().getOperand(number)))
           uniform_.insert(result);
       }
-    } else if (mlir::isa<ir::ArgumentOp, ir::BlockIndexOp, ir::GridSizeOp>(op) ||
-               (mlir::isa<mlir::arith::ArithDialect>(op->getDialect()) && llvm::all_of(op->getOperands(), isUniform))) {
+    } else if (mlir::isa<ir::ArgumentOp, ir::BlockIndexOp, ir::GridSizeOp, ir::OperandOp>(op) ||
+               ((mlir::isa<mlir::arith::ArithDialect>(op->getDialect()) ||
+                 mlir::isa<ir::ModOp, ir::SubviewOp, ir::AlignmentOp>(op)) &&
+                llvm::all_of(op->getOperands(), isUniform))) {
       uniform_.insert_range(op->getResults());
     }
   }
@@ -176,49 +200,42 @@ class Planner {
     return within;
   }
 
-  Arrays planBranch(scf::IfOp branch, llvm::MutableArrayRef<mlir::Operation*> startingInside) {
+  Tenant planBranch(scf::IfOp branch, llvm::MutableArrayRef<mlir::Operation*> startingInside, int64_t cleared) {
     // All threads reach a barrier together, so one shows that they take the same side.
     bool isUniform = uniform_.contains(branch.getCondition());
-    std::array<Arrays, 2> sides;
+    std::array<Tenant, 2> sides;
     for (mlir::Region& region : branch->getRegions()) {
       if (region.empty()) continue;
-      Arrays& side = sides[region.getRegionNumber()];
-      side = takeWithin(region.front(), startingInside);
-      plan(region.front(), side);
+      Arrays within = takeWithin(region.front(), startingInside);
+      sides[region.getRegionNumber()] = plan(region.front(), within, cleared);
       isUniform = isUniform || !region.getOps<ir::BarrierOp>().empty();
     }
-    if (isUniform && !sides[0].empty() && !sides[1].empty()) overlay(sides[0], sides[1]);
-    llvm::append_range(sides[0], sides[1]);
-    return sides[0];
+    if (isUniform && !sides[0].arrays.empty() && !sides[1].arrays.empty()) overlay(sides[0].arrays, sides[1].arrays);
+    sides[0].add(sides[1]);
+    return std::move(sides[0]);
   }
 
-  // A loop counts as one op: an array keeps its values from round to round.
-  void plan(mlir::Block& block, const Arrays& own) {
-    Arrays arrays = own;
-    std::vector<int64_t> barriers;
-    for (const ir::BarrierOp barrier : block.getOps<ir::BarrierOp>())
-      barriers.push_back(lifetimes_.ops.at(barrier).first);
-    const auto stretchesOf = [&](Span span) {
-      return Span{llvm::lower_bound(barriers, span.first) - barriers.begin(),
-                  llvm::lower_bound(barriers, span.last) - barriers.begin()};
-    };
+  // A loop counts as one op, since an array keeps its values from round to round. Its barriers part nothing.
+  Tenant plan(mlir::Block& block, llvm::MutableArrayRef<mlir::Operation*> arrays, int64_t cleared) {
     std::vector<Tenant> tenants;
-    llvm::MutableArrayRef<mlir::Operation*> rest(arrays.data(), arrays.size());
     for (mlir::Operation& op : block) {
       const Span span = lifetimes_.ops.at(&op);
+      if (mlir::isa<ir::BarrierOp>(op)) cleared = span.first;
       const auto starting =
-          rest.take_while([&](mlir::Operation* array) { return lifetimes_.arrays.lookup(array).first <= span.last; });
-      rest = rest.drop_front(starting.size());
+          arrays.take_while([&](mlir::Operation* array) { return lifetimes_.arrays.lookup(array).first <= span.last; });
+      arrays = arrays.drop_front(starting.size());
       if (auto branch = mlir::dyn_cast<scf::IfOp>(op)) {
-        if (Arrays inside = planBranch(branch, starting); !inside.empty())
-          tenants.push_back({std::move(inside), stretchesOf(span)});
+        if (Tenant inside = planBranch(branch, starting, cleared); !inside.arrays.empty())
+          tenants.push_back(std::move(inside));
       }
       for (mlir::Operation* array : starting) {
-        if (array != nullptr) tenants.push_back({{array}, stretchesOf(lifetimes_.arrays.lookup(array))});
+        if (array == nullptr) continue;
+        tenants.push_back(
+            {{array}, cleared, lifetimes_.arrays.lookup(array).last, guessBytes(mlir::cast<ir::SharedOp>(array))});
       }
       noteUniform(&op);
     }
-    cutAtBarriers(llvm::to_vector_of<const Tenant*>(llvm::make_pointer_range(tenants)), kMostCuts);
+    return cutAtBarriers(llvm::to_vector_of<const Tenant*>(llvm::make_pointer_range(tenants)), kMostCuts);
   }
 
   const Lifetimes lifetimes_;

@@ -62,6 +62,11 @@ TEST_CASE("shared arrays take turns across a barrier, and in the sides of a bloc
       {a + "if block.x == 0 { barrier(); }" + b, 3},
       {"if block.x == 0 {" + a + "barrier();" + b + "}", 2},
       {"if block.x == 0 && arch >= 80 {" + a + "} else {" + b + "}", 2},
+      {"if block.x % 2 == 0 && aligned(y[block.x], 16) {" + a + "} else {" + b + "}", 2},
+      {"if aligned(y[warp], 16) {" + a + "} else {" + b + "}", 3},
+      {a + "y[block.x, thread] = bad; if block.x == 0 { return; } barrier();" + b, 2},
+      {a + "if block.x == 0 { barrier();" + b + "}" + a, 3},
+      {a + "if block.x == 0 { barrier();" + b + "} else {" + b + "}", 3},
       {"if warp == 0 {" + a + "} else {" + b + "}", 3},
       {"if ones[0] == 1 {" + a + "} else { barrier();" + b + "}", 2},
       {"if block.x == 0 {" + a + "} else {" + b + "}" + a, 3},
@@ -77,6 +82,23 @@ TEST_CASE("shared arrays take turns across a barrier, and in the sides of a bloc
   INFO(body);
   const Trial trial(body);
   CHECK(trial.bytes() == 1024 * kib);
+  CHECK_THAT(trial.problem(), isEmpty());
+}
+
+TEST_CASE("small arrays across a barrier do not keep large ones from taking turns") {
+  const Trial trial(R"(
+    shared s: i32[64];
+    shared t: i32[64];
+    bad += part(8192, 1);
+    fill(s, 3);
+    fill(t, 4);
+    barrier();
+    shared large: i32[8192];
+    fill(large, 2);
+    bad += misses(s, 3, 3) + misses(t, 4, 4);
+    barrier();
+    bad += part(64, 5) + misses(large, 2, 2);)");
+  CHECK(trial.bytes() == 4 * (8192 + (3 * 64)));
   CHECK_THAT(trial.problem(), isEmpty());
 }
 
