@@ -56,9 +56,7 @@ class Checker {
     scope.findConstant = [inner = scope.findConstant](const Expr& expr) { return expr.isName() ? inner(expr) : 1; };
     for (const Predicate& predicate : resolveContract(contract.predicates, scope)) {
       for (const Variable& variable : predicate.variables) {
-        if (variable.name == "arch" || variable.name == kMultiprocessors ||
-            std::ranges::count(contract.parameters, variable.name) > 0)
-          continue;
+        if (isDeviceVariable(variable.name) || std::ranges::count(contract.parameters, variable.name) > 0) continue;
         fail(Rule::Type, variable.location, "'", variable.name, "' is no parameter of ", contract.name);
       }
     }

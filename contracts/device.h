@@ -1,6 +1,7 @@
 // The GPU, as far as contracts and kernels can see it.
 #pragma once
 
+#include <algorithm>
 #include <array>
 
 #include "contracts/signature.h"
@@ -14,6 +15,8 @@ inline constexpr int kUsualMultiprocessors = 132;
 inline constexpr int kMaxMultiprocessors = 1024;
 // The variable that sources call `multiprocessors`. No parameter can have this name.
 inline constexpr const char* kMultiprocessors = "device.multiprocessors";
+
+inline bool isDeviceVariable(std::string_view spelling) { return spelling == "arch" || spelling == kMultiprocessors; }
 
 // One launch has at most this many blocks along y and z. A longer grid takes several launches, of a kernel that is
 // compiled with this constant.
@@ -35,6 +38,11 @@ inline constexpr int kReservedSharedBytes = 1024;
 inline constexpr int kLeastSharedBytes = 100 * 1024;
 inline constexpr auto kLargerSharedBytes =
     std::to_array<std::pair<int, int>>({{80, 164 * 1024}, {90, 228 * 1024}, {100, 228 * 1024}});
+
+inline int sharedBytesOfMultiprocessor(int arch) {
+  const auto* larger = std::ranges::find(kLargerSharedBytes, arch, &std::pair<int, int>::first);
+  return larger == kLargerSharedBytes.end() ? kLeastSharedBytes : larger->second;
+}
 
 // What each of `resident` blocks can have.
 inline Term sharedLimit(Terms& terms, Term arch, Term resident) {

@@ -128,7 +128,7 @@ class Binder {
         arguments.push_back(number(instance.tuning.at(spelling)));
       } else if (own.contains(spelling) || known_.contains(spelling)) {
         arguments.push_back((own.contains(spelling) ? own : known_).at(spelling));
-      } else if (spelling == "arch" || spelling == kMultiprocessors) {
+      } else if (isDeviceVariable(spelling)) {
         arguments.push_back(plan_.symbol(spelling));
       } else {
         fail(Rule::Type, variable.location, "this is ", what, " in a route of ", op_.name(),
@@ -207,7 +207,7 @@ Contract resolve(const Op& op, const Condition& condition, const Instance& scope
       const std::string spelling = variable.spelling();
       const Parameter* parameter = op.interface().findParameter(spelling);
       const bool isInteger = parameter == nullptr || (parameter->shape.empty() && parameter->type == "int");
-      if (spelling == "arch" || spelling == kMultiprocessors || scope.tuning.contains(spelling)) continue;
+      if (isDeviceVariable(spelling) || scope.tuning.contains(spelling)) continue;
       if (isInteger && (op.slotOf(spelling) || more(variable))) continue;
       fail(Rule::Type, variable.location, "'", spelling, "' is no dimension, stride or int parameter of ", op.name());
     }

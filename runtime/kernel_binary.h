@@ -11,8 +11,8 @@ namespace tenon {
 // All that decides which of a program's kernels is compiled, and how.
 struct Variant {
   Instance instance;
-  Values
-      constants;  // what it reads of the device, whether its grid is long, and the dimensions that it is specialized on
+  // What it reads of the device, whether its grid is long, and the dimensions that it is specialized on.
+  Values constants;
   bool isBatched = false;
 
   // `mat_vec<W=f16, WARPS=4> for K=4096, arch=90, batched`

@@ -138,8 +138,7 @@ Value Elaborator::variable(const Variable& variable) {
   const Binding* binding = findBinding(variable.name, variable.location);
   if (variable.kind == Variable::Kind::Value) {
     if (binding != nullptr && binding->value.is(Kind::Int)) return binding->value;
-    if (binding == nullptr && (variable.name == "arch" || variable.name == kMultiprocessors))
-      return argument(variable.name, types().integer());
+    if (binding == nullptr && isDeviceVariable(variable.name)) return argument(variable.name, types().integer());
     fail(Rule::Type, variable.location, "'", variable.name, "' is no dimension, int parameter or tuning value");
   }
   if (binding == nullptr || !binding->value.is(Kind::View))

@@ -36,7 +36,7 @@ bool isComparison(const Terms& terms, const TermNode& node) {
 double productOf(const Values& values) {
   double product = 1;
   for (const auto& [name, value] : values)
-    product *= name == "arch" || name == kMultiprocessors ? 1 : std::max(static_cast<double>(value), 1.0);
+    product *= isDeviceVariable(name) ? 1 : std::max(static_cast<double>(value), 1.0);
   return product;
 }
 

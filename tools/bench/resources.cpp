@@ -10,6 +10,7 @@
 #include <llvm/Support/MathExtras.h>
 #include <llvm/Support/Regex.h>
 
+#include "contracts/device.h"
 #include "contracts/diagnostic.h"
 
 namespace tenon {
@@ -19,16 +20,15 @@ struct Multiprocessor {
   int arch;
   int warps;
   int blocks;
-  int sharedKibibytes;
 };
 
-constexpr std::array<Multiprocessor, 6> kMultiprocessors{{
-    {80, 64, 32, 164},
-    {86, 48, 16, 100},
-    {89, 48, 24, 100},
-    {90, 64, 32, 228},
-    {100, 64, 32, 228},
-    {120, 48, 24, 100},
+constexpr std::array<Multiprocessor, 6> kUnits{{
+    {80, 64, 32},
+    {86, 48, 16},
+    {89, 48, 24},
+    {90, 64, 32},
+    {100, 64, 32},
+    {120, 48, 24},
 }};
 
 // Each warp has its registers in one of four partitions.
@@ -36,7 +36,6 @@ constexpr int kPartitions = 4;
 constexpr int kPartitionRegisters = 16384;
 constexpr int kRegisterGranule = 256;
 constexpr int kSharedGranule = 128;
-constexpr int kReservedSharedBytes = 1024;  // by the driver, for each block
 
 std::optional<int> numberBefore(std::string_view log, const std::string& words) {
   llvm::SmallVector<llvm::StringRef> groups;
@@ -55,8 +54,8 @@ ThreadResources parsePtxasLog(std::string_view log) {
 }
 
 Occupancy occupancyOf(int arch, int threads, int registers, int sharedBytes) {
-  const auto* unit = std::ranges::find(kMultiprocessors, arch, &Multiprocessor::arch);
-  if (unit == kMultiprocessors.end()) failUsage("the limits of sm_", arch, " are not known");
+  const auto* unit = std::ranges::find(kUnits, arch, &Multiprocessor::arch);
+  if (unit == kUnits.end()) failUsage("the limits of sm_", arch, " are not known");
   const int warps = (threads + 31) / 32;
   const auto warpRegisters = static_cast<int>(llvm::alignTo(32 * std::max(registers, 1), kRegisterGranule));
   const auto blockBytes = static_cast<int>(llvm::alignTo(sharedBytes + kReservedSharedBytes, kSharedGranule));
@@ -64,7 +63,7 @@ Occupancy occupancyOf(int arch, int threads, int registers, int sharedBytes) {
       {unit->warps / warps, "warps"},
       {unit->blocks, "blocks"},
       {kPartitionRegisters / warpRegisters * kPartitions / warps, "registers"},
-      {unit->sharedKibibytes * 1024 / blockBytes, "shared memory"},
+      {sharedBytesOfMultiprocessor(arch) / blockBytes, "shared memory"},
   }};
   const auto [blocks, cause] = std::ranges::min(limits, {}, [](const auto& limit) { return limit.first; });
   return {blocks, blocks * warps, unit->warps, cause};
