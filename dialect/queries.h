@@ -62,8 +62,9 @@ std::vector<mlir::Operation*> parametersOf(mlir::func::FuncOp kernel);
 bool hasBulkCopies(mlir::Operation* scope);
 bool awaitsPrevious(mlir::func::FuncOp kernel);
 inline bool hasPromise(OperandOp operand) { return operand->hasAttr(kDistinctAttr) || operand->hasAttr(kSortedAttr); }
-// Whether the operand's memory keeps its values while the kernel runs. False for null.
-inline bool isConstant(OperandOp operand) {
+// Whether a view's root is an operand whose memory keeps its values while the kernel runs.
+inline bool isConstant(mlir::Operation* root) {
+  auto operand = mlir::dyn_cast<OperandOp>(root);
   return operand && !operand.isWritten() && !operand->hasAttr(kOverwriterAttr);
 }
 // Whether it is a `while`: only a `tenon.stop_if` ends it.

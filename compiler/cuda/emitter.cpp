@@ -290,8 +290,8 @@ class Emitter {
     } else {
       values_[op] = fieldsOf(body_.declare("const " + packetTypeOf(type), wishFor(op, noun), place), type);
     }
-    auto operand = mlir::dyn_cast<ir::OperandOp>(ir::shapeOf(op.getView()).root);
-    if (features_.hasPromises && !ir::isConstant(operand)) body_.line(R"(asm volatile("" ::: "memory");)");
+    if (features_.hasPromises && !ir::isConstant(ir::shapeOf(op.getView()).root))
+      body_.line(R"(asm volatile("" ::: "memory");)");
   }
 
   void emit(ir::StoreOp op) {

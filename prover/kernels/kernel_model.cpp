@@ -20,7 +20,7 @@ int64_t elementSizeOf(mlir::Value view) { return ir::bytesOf(mlir::cast<ir::View
 bool isInput(mlir::Value value) {
   auto cast = value.getDefiningOp<mlir::arith::IndexCastOp>();
   auto load = cast ? cast.getIn().getDefiningOp<ir::LoadOp>() : nullptr;
-  return load && ir::isConstant(mlir::dyn_cast<ir::OperandOp>(ir::shapeOf(load.getView()).root));
+  return load && ir::isConstant(ir::shapeOf(load.getView()).root);
 }
 
 // On each axis of the row's array.
@@ -224,7 +224,7 @@ void KernelModel::access(mlir::Operation& op, const ir::ViewAccess& access) {
           concat("this access of ", bytes, " bytes to ", shape.name.str(), " can be misaligned"),
           {{"index", symbols()[index]}}});
   }
-  if (ir::isConstant(mlir::dyn_cast<ir::OperandOp>(shape.root))) return;
+  if (ir::isConstant(shape.root)) return;
   if (kind != Touch::Kind::Hint)
     accesses[shape.root].push_back({&op, kind, indicesOf(*this, view, index ? termOf(index) : logic_.no()), count});
 }

@@ -161,7 +161,7 @@ using Numbering = llvm::ScopedHashTable<mlir::Operation*, mlir::Operation*, Same
 // An access or a predicate that repeats an earlier one is safe if that one is.
 bool isRepeatable(mlir::Operation& op) {
   if (auto load = mlir::dyn_cast<ir::LoadOp>(op)) {
-    return ir::isConstant(mlir::dyn_cast<ir::OperandOp>(ir::shapeOf(load.getView()).root));
+    return ir::isConstant(ir::shapeOf(load.getView()).root);
   }
   // Two copies of a float's computation can round differently: one may become an `fma`, or be folded on the host.
   if (mlir::isa<arith::ArithFastMathInterface>(op) && !mlir::isa<arith::CmpFOp, arith::ExtFOp>(op)) return false;

@@ -18,7 +18,7 @@ using Kind = SymbolInfo::Kind;
 
 bool readsWrittenMemory(mlir::Operation* op) {
   auto load = mlir::dyn_cast<ir::LoadOp>(op);
-  return load && !ir::isConstant(mlir::dyn_cast<ir::OperandOp>(ir::shapeOf(load.getView()).root));
+  return load && !ir::isConstant(ir::shapeOf(load.getView()).root);
 }
 
 // How many neighbouring lanes surely have one value. A step of a butterfly, `x + shuffle_xor(x, mask)`, gives both
