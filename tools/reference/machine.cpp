@@ -23,7 +23,7 @@ constexpr std::chrono::microseconds kWorthSharing{300};
 constexpr int64_t kSharesPerThread = 4;
 
 template <class... Parts>
-[[noreturn, gnu::noinline]] void stop(const HostCall& call, Rule rule, const Parts&... parts) {
+[[noreturn]] void stop(const HostCall& call, Rule rule, const Parts&... parts) {
   Diagnostic fault = call.site;
   fault.rule = rule;
   fault.message = concat(parts...);
@@ -79,29 +79,25 @@ class Worker {
     return (positionOf(call) * array.shape[axis]) + index;
   }
 
-  static const Array& readable(const HostCall& call, Array& array) {
-    if (array.format == nullptr || (array.bytes != nullptr && array.format->decoder != nullptr)) return array;
+  static void expectReadable(const HostCall& call, const Array& array) {
+    if (array.format == nullptr || (array.bytes != nullptr && array.format->decoder != nullptr)) return;
     if (array.decoded)
       stop(call, Rule::Usage, "the planes of '", array.name, "' are not at hand; index it for its values");
     stop(call, Rule::Usage, "cannot read the values of '", array.name, "': ", array.format->name,
          " has no decoder on the host");
   }
 
-  double valueAt(const HostCall& call, Array& array, int64_t position) {
-    const Format& format = *readable(call, array).format;
+  double valueAt(const HostCall& call, const Array& array, int64_t position) {
+    expectReadable(call, array);
+    const Format& format = *array.format;
     if (!format.element) return rows_.rowOf(array, position / array.shape.back())[position % array.shape.back()];
-    if (format.element == Element::F32) {
-      float single = 0;
-      std::memcpy(&single, array.bytes + (position * sizeof single), sizeof single);
-      return single;
-    }
     double value = 0;
     format.decoder(array.bytes + (position * format.blockBytes), {&value, 1});
     return value;
   }
 
   void load(const HostCall& call) {
-    Array& array = arrayOf(call);
+    const Array& array = arrayOf(call);
     const int64_t first = locate(call);
     for (int i = 0; i < call.count; ++i) {
       if (!array.limits.empty() && array.limits[first + i] == kUnwritten)
@@ -111,9 +107,10 @@ class Worker {
         result =
             encodeFloat(call.type, array.format != nullptr ? valueAt(call, array, first + i) : array.cells[first + i]);
       } else {
-        result = signExtend(array.format != nullptr ? integerAt(readable(call, array), first + i)
-                                                    : std::bit_cast<int64_t>(array.cells[first + i]),
-                            call.type);
+        expectReadable(call, array);
+        result = signExtend(
+            array.format != nullptr ? integerAt(array, first + i) : std::bit_cast<int64_t>(array.cells[first + i]),
+            call.type);
       }
     }
   }
@@ -147,7 +144,8 @@ class Worker {
 
   void multiply(const HostCall& call) {
     const auto rowOf = [&](int view) {
-      return rows_.rowOf(readable(call, arrayOf(call, view)), positionOf(call, view)) + word(call, view + 1);
+      expectReadable(call, arrayOf(call, view));
+      return rows_.rowOf(arrayOf(call, view), positionOf(call, view)) + word(call, view + 1);
     };
     std::pair<double, double> sums;
     if (const int64_t length = word(call, 4); length > 0) {
