@@ -140,6 +140,7 @@ std::optional<int64_t> findCut(const Tenants& tenants) {
 class Planner {
  public:
   explicit Planner(mlir::func::FuncOp kernel) : lifetimes_(kernel) {
+    if (lifetimes_.arrays.size() < 2) return;
     Arrays all;
     llvm::append_range(all, llvm::make_first_range(lifetimes_.arrays));
     plan(kernel.front(), all, /*cleared=*/0);

@@ -79,9 +79,11 @@ class Sweep {
   const std::vector<Route>& routes() const { return job_.op().table().routes; }
 
   bool namesMultiprocessors() {
-    return llvm::any_of(job_.loaded().program().declarations(), [&](const ast::Declaration& declaration) {
-      return report_.sources().read(ast::locationOf(declaration).file).find("multiprocessors") !=
-             std::string_view::npos;
+    std::set<std::string> files;
+    for (const ast::Declaration& each : job_.loaded().program().declarations())
+      files.insert(ast::locationOf(each).file);
+    return llvm::any_of(files, [&](const std::string& file) {
+      return report_.sources().read(file).find("multiprocessors") != std::string_view::npos;
     });
   }
 

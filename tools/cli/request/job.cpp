@@ -258,11 +258,11 @@ void Job::readValues(const Options& options) {
     }
   }
   followTies();
+  const Assignments fills = parseAssignments("--fill", options.fills);
   for (const Dimension& dimension : interface.dimensions) {
     if (isOptionalDimension(dimension.name)) values_.try_emplace(dimension.name, 1);
     const Parameter& owner = interface.parameters[dimension.parameter];
-    if (owner.fallback && !parseAssignments("--fill", options.fills).contains(owner.name))
-      values_.try_emplace(dimension.name, 0);
+    if (owner.fallback && !fills.contains(owner.name)) values_.try_emplace(dimension.name, 0);
   }
 }
 
