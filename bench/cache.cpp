@@ -56,7 +56,7 @@ void measureAll() {
   LoadedOp loaded(sources, readRoutes(sources, findBuiltinOp(sources, "mul_mat")));
   std::printf("%8s %10s %8s %10s  %s\n", "bytes", "compile ms", "read ms", "loaded ms", "kernel");
   for (const std::string type : {"q4_0", "q6_K", "bf16"}) {
-    Dispatcher dispatcher(loaded.op(), loaded.op().completeTypes({{"w", type}}), gpu ? contractArch(gpu->arch()) : 90);
+    Dispatcher dispatcher(loaded.op(), loaded.op().completeTypes({{"w", type}}), gpu ? deviceOf(*gpu).arch : 90);
     const Storage storage = loaded.program().storageOf(type).value_or(Storage{});
     const auto matrix = [](int64_t index, int64_t rows, int64_t stride) {
       return Argument{.value = index << 40, .extents = {rows, kExtent}, .strides = {stride}};

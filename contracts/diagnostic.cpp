@@ -7,10 +7,26 @@
 namespace tenon {
 namespace {
 
-constexpr auto kRuleNames = std::to_array<std::string_view>(
-    {"usage", "syntax", "type", "contract-mismatch", "empty-contract", "out-of-bounds", "misaligned",
-     "inexact-division", "bad-divisor", "overflow", "assertion", "launch-limit", "divergent-barrier", "data-race",
-     "uninitialized", "unwritten-output", "route-gap", "dead-route", "unproved"});
+constexpr auto kRuleNames = std::to_array<std::string_view>({"usage",
+                                                             "syntax",
+                                                             "type",
+                                                             "contract-mismatch",
+                                                             "empty-contract",
+                                                             "out-of-bounds",
+                                                             "misaligned",
+                                                             "inexact-division",
+                                                             "bad-divisor",
+                                                             "overflow",
+                                                             "assertion",
+                                                             "launch-limit",
+                                                             "divergent-barrier",
+                                                             "deadlock",
+                                                             "data-race",
+                                                             "uninitialized",
+                                                             "unwritten-output",
+                                                             "route-gap",
+                                                             "dead-route",
+                                                             "unproved"});
 static_assert(kRuleNames.size() == static_cast<size_t>(Rule::Unproved) + 1);
 
 }  // namespace

@@ -36,6 +36,7 @@ enum class Rule : uint8_t {
   Assertion,
   LaunchLimit,
   DivergentBarrier,
+  Deadlock,
   DataRace,
   Uninitialized,
   UnwrittenOutput,

@@ -156,12 +156,18 @@ class ExprParser {
     return result;
   }
 
+  bool hasThreeGenerics() const {
+    int commas = 0;
+    for (size_t i = 0; i < kLongestGenerics && !tokens_.at(">", i); ++i) commas += tokens_.at(",", i) ? 1 : 0;
+    return commas == 2;
+  }
+
   // Whether `<` after a name opens `name<arguments>`, before a call's `(` or at an operand's end. Read as comparisons,
   // those tokens could never be well typed.
   bool atGenerics(std::string_view name) const {
     int angles = 0;
     int parentheses = 0;
-    for (size_t i = 0; i < 64; ++i) {
+    for (size_t i = 0; i < kLongestGenerics; ++i) {
       const Token& token = tokens_.peek(i);
       if (token.text == "<") {
         ++angles;
@@ -173,7 +179,9 @@ class ExprParser {
         parentheses += token.text == "(" ? 1 : -1;
         if (parentheses < 0) return false;
       } else if (token.text == ",") {
-        const bool mayCompare = isInList_ && name != "vec" && !findElement(tokens_.peek(1).text);
+        const bool isTile =
+            name == "tile" && tokens_.peek(1).kind == TokenKind::Name && tokens_.at(",", 2) && hasThreeGenerics();
+        const bool mayCompare = isInList_ && name != "vec" && !isTile && !findElement(tokens_.peek(1).text);
         if (parentheses == 0 && angles == 1 && mayCompare) return false;
       } else if (token.kind == TokenKind::Punctuation &&
                  (token.text.size() > 1 || std::string_view(".+-*/%").find(token.text) == std::string_view::npos)) {
@@ -252,6 +260,8 @@ class ExprParser {
     --nesting_;
     return result;
   }
+
+  static constexpr size_t kLongestGenerics = 64;  // in tokens
 
   Tokens& tokens_;
   bool isInList_;  // where `a < b, c > (d)` is two comparisons

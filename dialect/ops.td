@@ -21,13 +21,14 @@ def Ordered : MemoryEffects<[MemRead, MemWrite]>;
 class InstructionOp<string mnemonic, list<Trait> traits = []>
     : TenonOp<mnemonic, traits # [Ordered, InstructionInterface]> {
   string scope = "Thread";
+  code scopeInCpp = "Scope::" # scope;
   string sharing = "None";
   bit isBarrier = false;
   code architectures = [{ "" }];
   code accesses = "";
   let extraClassDeclaration =
       "using Kind = ViewAccess::Kind;\n" #
-      "Scope getScope() { return Scope::" # scope # "; }\n" #
+      "Scope getScope() { return " # scopeInCpp # "; }\n" #
       "Sharing getSharing() { return Sharing::" # sharing # "; }\n" #
       "bool ordersMemory() { return " # !if(isBarrier, "true", "false") # "; }\n" #
       "::llvm::StringRef getArchitectures() { return " # architectures # "; }\n" #
@@ -81,7 +82,8 @@ def ArgumentOp : TenonOp<"argument", [Pure]> {
 }
 
 def ThreadOp : TenonOp<"thread", [Pure]> {
-  let summary = "the thread's index in its block";
+  let summary = "the thread's index in its block; producers count from `first`, where theirs start";
+  let arguments = (ins DefaultValuedOptionalAttr<I32Attr, "0">:$first);
   let results = (outs Int:$result);
   let assemblyFormat = "attr-dict `:` type($result)";
 }
@@ -297,6 +299,17 @@ def BarrierOp : InstructionOp<"barrier"> {
   let assemblyFormat = "attr-dict";
 }
 
+def BlockAnyOp : InstructionOp<"block_any"> {
+  let summary = "a barrier that also tells whether `condition` holds in some thread (bar.red.or)";
+  let description = "After `tenon-split-roles`, `withProducers` says that they take part, since they need the result.";
+  let scope = "Block";
+  let sharing = "Uniform";
+  let isBarrier = true;
+  let arguments = (ins I1:$condition, UnitAttr:$withProducers);
+  let results = (outs I1:$result);
+  let assemblyFormat = "$condition attr-dict";
+}
+
 def WarpBarrierOp : InstructionOp<"warp_barrier"> {
   let summary = "orders memory among the 32 lanes of a warp";
   let scope = "Warp";
@@ -452,6 +465,8 @@ def StopIfOp : TenonOp<"stop_if", [Ordered]> {
   let hasCanonicalizeMethod = 1;
 }
 
+include "pipeline_ops.td"
 include "reference_ops.td"
+include "tile_ops.td"
 
 #endif

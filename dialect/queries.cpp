@@ -63,7 +63,9 @@ bool hasBulkCopies(mlir::Operation* scope) {
   return scope->walk(stopAtBulk).wasInterrupted();
 }
 
-bool awaitsPrevious(mlir::func::FuncOp kernel) { return !kernel.getOps<AwaitPreviousOp>().empty(); }
+bool awaitsPrevious(mlir::func::FuncOp kernel) {
+  return kernel.walk([](AwaitPreviousOp) { return mlir::WalkResult::interrupt(); }).wasInterrupted();
+}
 
 bool isUnbounded(mlir::scf::ForOp loop) {
   return mlir::getConstantIntValue(loop.getLowerBound()) == 0 && mlir::getConstantIntValue(loop.getStep()) == 1 &&
@@ -92,6 +94,8 @@ bool isBarrier(mlir::Operation* op) {
 
 std::string nounOf(mlir::Operation* op) {
   if (isBarrier(op)) return scopeOf(op) == Scope::Warp ? "warp barrier" : "barrier";
+  if (mlir::isa<TileProductOp, AwaitProductOp>(op)) return "dot";
+  if (mlir::isa<AcquireOp, AwaitPhaseOp, ArriveOp>(op)) return "produce";
   return sharingOf(op) == Sharing::Exchanged ? "shuffle" : op->getName().stripDialect().str();
 }
 

@@ -16,8 +16,21 @@ int contractArch(int capability) {
   return arch;
 }
 
-Device deviceOf(const Gpu& gpu) {
-  return {contractArch(gpu.arch()), std::min(gpu.multiprocessors(), kMaxMultiprocessors)};
+Device deviceOf(const Gpu& gpu, int arch) {
+  const int own = contractArch(gpu.arch());
+  const std::string asked = llvm::StringRef(std::getenv("TENON_ARCH")).trim().lower();
+  if (llvm::StringRef number = asked; arch == 0 && !number.empty()) {
+    number.consume_front("sm_");
+    if (number.getAsInteger(10, arch) || std::ranges::count(kArchitectures, arch) == 0)
+      failUsage("TENON_ARCH is '", asked, "'; it takes sm_", join(kArchitectures, ", sm_"));
+  }
+  if (arch == 0) arch = own;
+  const bool lacksInstructions = (arch == 90 && own != 90) || (arch > 90 && own < 90);
+  if (lacksInstructions || sharedBytesOfMultiprocessor(arch) > sharedBytesOfMultiprocessor(own)) {
+    failUsage("this GPU is sm_", gpu.arch(), ", and lacks the ", lacksInstructions ? "instructions" : "shared memory",
+              " to run as sm_", arch, "; the simulator can");
+  }
+  return {arch, std::min(gpu.multiprocessors(), kMaxMultiprocessors)};
 }
 
 std::vector<Variant> variantsOf(const Choice& choice, Request request) {
@@ -162,7 +175,7 @@ LoadedKernel Jit::load(Compiled compiled) {
     const auto start = std::chrono::steady_clock::now();
     const Gpu::Scope scope(*gpu_, Gpu::Scope::Loading);
     kernel.gpuKernel_ = std::make_unique<GpuKernel>(binary.cubin, binary.entry, binary.threads, binary.sharedBytes,
-                                                    binary.awaitsPrevious);
+                                                    binary.awaitsPrevious, std::move(binary.tensorMaps));
     driver = std::chrono::steady_clock::now() - start;
   }
   const std::scoped_lock lock(mutex_);

@@ -17,7 +17,9 @@ namespace tenon {
 // The architecture that contracts see on a GPU of this compute capability: the newest listed one that is not newer.
 int contractArch(int capability);
 
-Device deviceOf(const Gpu& gpu);
+// With `arch`, or else the variable TENON_ARCH, the GPU takes the routes and the code of that architecture in place of
+// its own. Throws if it cannot run those.
+Device deviceOf(const Gpu& gpu, int arch = 0);
 
 // One for each step of the request's choice.
 std::vector<Variant> variantsOf(const Choice& choice, Request request);

@@ -33,6 +33,7 @@ KernelBinary compileKernel(Compiler& compiler, const Variant& variant, int arch,
   }
   if (!binary.log.empty()) logWarning("NVRTC says: " + binary.log);
   times = {emitted - start, std::chrono::steady_clock::now() - emitted};
+  kernel.tensorMaps = std::move(source.tensorMaps);
   kernel.cubin = std::move(binary.bytes);
   kernel.nvrtcRelease = binary.release;
   return kernel;

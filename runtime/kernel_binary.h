@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "compiler/compiler.h"
+#include "contracts/tensor_map.h"
 
 namespace tenon {
 
@@ -27,6 +28,7 @@ struct KernelBinary {
   bool awaitsPrevious = false;
   std::string cubin = {};
   int nvrtcRelease = 0;
+  std::vector<TensorMap> tensorMaps = {};
 
   bool operator==(const KernelBinary&) const = default;
 };

@@ -11,6 +11,20 @@
 #include "runtime/log.h"
 
 namespace tenon {
+
+// NOLINTBEGIN(readability-identifier-naming, misc-use-internal-linkage): LLVM finds these by their names
+llvm::json::Value toJSON(const TensorMap& map) {
+  return llvm::json::Object{
+      {"parameter", map.parameter}, {"stride_bytes", map.strideBytes}, {"rows", map.rows}, {"bytes", map.bytes}};
+}
+
+bool fromJSON(const llvm::json::Value& json, TensorMap& map, llvm::json::Path path) {
+  llvm::json::ObjectMapper fields(json, path);
+  return fields && fields.map("parameter", map.parameter) && fields.map("stride_bytes", map.strideBytes) &&
+         fields.map("rows", map.rows) && fields.map("bytes", map.bytes);
+}
+// NOLINTEND(readability-identifier-naming, misc-use-internal-linkage)
+
 namespace {
 
 constexpr CacheFolder::Kind kKernels{"kernels", 1};
@@ -45,7 +59,8 @@ std::string encode(const KernelKey& key, const KernelBinary& binary) {
                                                                           {"threads", binary.threads},
                                                                           {"shared_bytes", binary.sharedBytes},
                                                                           {"entry", binary.entry},
-                                                                          {"awaits_previous", binary.awaitsPrevious}})
+                                                                          {"awaits_previous", binary.awaitsPrevious},
+                                                                          {"tensor_maps", binary.tensorMaps}})
                                   << "\n"
                                   << binary.cubin;
   return bytes;
@@ -66,6 +81,7 @@ std::optional<Stored> decode(const std::optional<std::string>& bytes) {
                        fields.map("parameters", binary.parameters) && fields.map("threads", binary.threads) &&
                        fields.map("shared_bytes", binary.sharedBytes) && fields.map("entry", binary.entry) &&
                        fields.map("awaits_previous", binary.awaitsPrevious) &&
+                       fields.mapOptional("tensor_maps", binary.tensorMaps) &&
                        fields.mapOptional("nvrtc_release", binary.nvrtcRelease);
   return isWhole ? std::optional(std::move(stored)) : std::nullopt;
 }

@@ -5,8 +5,9 @@
 
 namespace tenon::simulator {
 
-Scalar scalarOf(mlir::Value value) {
-  const mlir::Type type = mlir::getElementTypeOrSelf(value.getType());
+Scalar scalarOf(mlir::Value value) { return scalarOf(mlir::getElementTypeOrSelf(value.getType()), value.getLoc()); }
+
+Scalar scalarOf(mlir::Type type, mlir::Location location) {
   if (type.isF64()) return {};
   if (type.isF32()) return {32, Element::F32};
   if (type.isF16()) return {48, Element::F16};
@@ -18,7 +19,7 @@ Scalar scalarOf(mlir::Value value) {
   }
   std::string name;
   llvm::raw_string_ostream(name) << type;
-  reject(value.getLoc(), "a value of type '", name, "'");
+  reject(location, "a value of type '", name, "'");
 }
 
 int32_t lengthOf(mlir::Value value) {

@@ -18,6 +18,7 @@ template <class... Parts>
 
 // The type of a scalar or of a vector's elements.
 Scalar scalarOf(mlir::Value value);
+Scalar scalarOf(mlir::Type type, mlir::Location location);
 // The number of registers that a value takes.
 int32_t lengthOf(mlir::Value value);
 

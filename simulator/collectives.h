@@ -15,4 +15,7 @@ std::optional<Diagnostic> findDivergence(const Program& program, std::span<const
 // What the collective op of this name computes; null if there is none.
 Collective findCollective(std::string_view op);
 
+// A barrier's vote. Producers have registers of their own for it.
+void voteInBlock(const Program& program, std::span<Thread> threads);
+
 }  // namespace tenon::simulator

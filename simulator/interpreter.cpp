@@ -111,6 +111,9 @@ std::optional<Diagnostic> Interpreter::advance(std::span<const Instruction> code
       case Opcode::CopyAsync:
         if (!memory_.copyAsync(instruction, thread)) return memory_.fault();
         break;
+      case Opcode::CopyTile:
+        if (!memory_.copyTile(instruction, thread)) return memory_.fault();
+        break;
       case Opcode::Prefetch:
         if (!memory_.prefetch(instruction, thread)) return memory_.fault();
         break;
@@ -118,7 +121,7 @@ std::optional<Diagnostic> Interpreter::advance(std::span<const Instruction> code
         ++thread.closedGroups;
         break;
       case Opcode::WaitCopies:
-        memory_.waitCopies(instruction, thread);
+        memory_.finishCopies(thread, thread.closedGroups - instruction.detail);
         break;
       default:
         thread.next = static_cast<int32_t>(&instruction - code.data());

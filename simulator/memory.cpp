@@ -24,13 +24,13 @@ void unpack(const std::byte* address, int count, int64_t* registers) {
 
 }  // namespace
 
-Memory::Memory(const Program& program, const Clock& clock, const BlockIndex& grid)
-    : program_(program), clock_(clock), grid_(grid), arena_(program.sharedBytes) {
+Memory::Memory(const Program& program, const Clock& clock, const Phases& phases, const BlockIndex& grid)
+    : program_(program), clock_(clock), phases_(phases), grid_(grid), arena_(program.sharedBytes) {
   shadows_.reserve(program.buffers.size());
   atomics_.reserve(program.buffers.size());
   for (const Buffer& buffer : program.buffers) {
-    shadows_.emplace_back(clock, buffer.kind == Buffer::Kind::Shared);
-    atomics_.emplace_back(clock, buffer.kind == Buffer::Kind::Shared);
+    shadows_.emplace_back(clock, buffer);
+    atomics_.emplace_back(clock, buffer);
   }
 }
 
@@ -80,10 +80,28 @@ uint64_t Memory::alignment(const Instruction& instruction, const Thread& thread)
 
 Memory::Packet Memory::locate(const Access& access, const Thread& thread) {
   if (!checkBounds(access, thread)) return {};
+  return packetAt(access, thread, thread.registers[access.view], thread.registers[access.view + 1]);
+}
+
+Memory::Packet Memory::locateRow(const Access& tile, const Thread& thread, int64_t row, int64_t count) {
+  const Buffer& buffer = program_.buffers[tile.buffer];
+  const auto word = [&](Register source) { return static_cast<uint64_t>(thread.registers[source]); };
+  const uint64_t index = word(tile.firstRow) + row;
+  const uint64_t columns = word(buffer.extents.back());
+  if (index >= word(buffer.extents[tile.axis]) || word(tile.index) > columns || word(tile.index) + count > columns) {
+    stop(tileOutside(buffer, tile, thread));
+    return {};
+  }
+  return packetAt(tile, thread, word(tile.view) + index * word(buffer.strides.back()),
+                  word(tile.view + 1) * word(buffer.extents[tile.axis]) + index);
+}
+
+// Of the row with this offset in elements, and this number among all rows.
+Memory::Packet Memory::packetAt(const Access& access, const Thread& thread, uint64_t offset, uint64_t row) {
   const Buffer& buffer = program_.buffers[access.buffer];
   const auto word = [&](Register source) { return static_cast<uint64_t>(thread.registers[source]); };
-  const uint64_t address = word(buffer.base) + (word(access.view) + word(access.index)) * buffer.elementBytes;
-  const auto position = static_cast<int64_t>(word(access.view + 1) * word(buffer.extents.back()) + word(access.index));
+  const uint64_t address = word(buffer.base) + (offset + word(access.index)) * buffer.elementBytes;
+  const auto position = static_cast<int64_t>(row * word(buffer.extents.back()) + word(access.index));
   if (const uint64_t excess = address & (alignmentFor(access.count * buffer.elementBytes) - 1); excess != 0) {
     stop(misaligned(buffer, access, thread, position, excess));
     return {};
@@ -136,7 +154,17 @@ bool Memory::load(const Instruction& instruction, Thread& thread) {
 
 bool Memory::read(int32_t accessIndex, const Thread& thread, int64_t* values) {
   const Access& access = program_.accesses[accessIndex];
-  const auto [address, position] = locate(access, thread);
+  if (access.rows == 0) return readPacket(accessIndex, thread, locate(access, thread), values);
+  for (int row = 0; row < access.rows; ++row) {
+    if (!readPacket(accessIndex, thread, locateRow(access, thread, row, access.count), values + row * access.count))
+      return false;
+  }
+  return true;
+}
+
+bool Memory::readPacket(int32_t accessIndex, const Thread& thread, Packet packet, int64_t* values) {
+  const Access& access = program_.accesses[accessIndex];
+  const auto [address, position] = packet;
   if (address == nullptr) return false;
   const Buffer& buffer = program_.buffers[access.buffer];
   if (buffer.elementBytes == 4) {
@@ -152,12 +180,13 @@ bool Memory::read(int32_t accessIndex, const Thread& thread, int64_t* values) {
 
   Shadow& shadow = shadows_[access.buffer];
   const Stamp stamp = clock_.stamp(thread.index(), accessIndex);
+  const uint64_t released = buffer.stages > 0 ? phases_.releaseOf(access.buffer, position / buffer.slotElements) : 0;
   for (int i = 0; i < access.count; ++i) {
     Cell& cell = shadow[position + i];
     const std::optional<Race> race = shadow.read(cell, stamp);
     if (race && !survivesRace(cell, *race, access, thread, position + i, Touch::Read)) return false;
     if (buffer.hasAtomics && !survivesAtomics(cell, access, thread, position + i, Touch::Read)) return false;
-    if (buffer.kind == Buffer::Kind::InOut || shadow.isWritten(cell)) continue;
+    if (buffer.kind == Buffer::Kind::InOut || (shadow.isWritten(cell) && cell.write.time >= released)) continue;
     values[i] = 0;  // what follows must not depend on what the host left there
     noteUnset(cell, access, thread, position + i);
   }
@@ -244,13 +273,31 @@ bool Memory::copyAsync(const Instruction& instruction, Thread& thread) {
   return true;
 }
 
+bool Memory::copyTile(const Instruction& instruction, Thread& thread) {
+  const Access& tile = program_.accesses[instruction.detail];
+  const int64_t size = program_.buffers[tile.buffer].elementBytes;
+  const int64_t columns = thread.registers[instruction.b];
+  for (int row = 0; row < tile.rows; ++row) {
+    const Packet target = locateRow(tile, thread, row, tile.count);
+    if (target.address == nullptr || !recordWrite(instruction.detail, thread, target.position, Touch::Copy))
+      return false;
+    thread.copies.push_back({instruction.detail, target.position, thread.closedGroups});
+    std::fill_n(target.address, tile.count * size, std::byte{0});
+    if (row >= thread.registers[instruction.a] || columns == 0) continue;
+    const Packet source = locateRow(program_.accesses[instruction.detail + 1], thread, row, columns);
+    if (source.address == nullptr) return false;
+    std::copy_n(source.address, columns * size, target.address);
+  }
+  return true;
+}
+
 bool Memory::prefetch(const Instruction& instruction, const Thread& thread) {
   return locate(program_.accesses[instruction.detail], thread).address != nullptr;
 }
 
-void Memory::waitCopies(const Instruction& instruction, Thread& thread) {
+void Memory::finishCopies(Thread& thread, int64_t group) {
   auto copy = thread.copies.begin();
-  for (; copy != thread.copies.end() && copy->group < thread.closedGroups - instruction.detail; ++copy) {
+  for (; copy != thread.copies.end() && copy->group < group; ++copy) {
     const Access& access = program_.accesses[copy->access];
     const Stamp stamp = clock_.stamp(thread.index(), copy->access);
     for (int i = 0; i < access.count; ++i) shadows_[access.buffer][copy->position + i].write = stamp;

@@ -7,15 +7,15 @@
 #include <vector>
 
 #include "simulator/messages.h"
+#include "simulator/phases.h"
 #include "simulator/program.h"
-#include "simulator/shadow.h"
 #include "simulator/thread.h"
 
 namespace tenon::simulator {
 
 class Memory {
  public:
-  Memory(const Program& program, const Clock& clock, const BlockIndex& grid);
+  Memory(const Program& program, const Clock& clock, const Phases& phases, const BlockIndex& grid);
 
   // Each runs the instruction of its name. False means that the launch must stop, and `fault` says why.
   bool subview(const Instruction& instruction, Thread& thread);
@@ -23,8 +23,10 @@ class Memory {
   bool store(const Instruction& instruction, const Thread& thread);
   bool atomic(const Instruction& instruction, Thread& thread);
   bool copyAsync(const Instruction& instruction, Thread& thread);
+  bool copyTile(const Instruction& instruction, Thread& thread);
   bool prefetch(const Instruction& instruction, const Thread& thread);
-  void waitCopies(const Instruction& instruction, Thread& thread);
+  // Ends the thread's copies of the groups before that one.
+  void finishCopies(Thread& thread, int64_t group = INT64_MAX);
   uint64_t alignment(const Instruction& instruction, const Thread& thread) const;
   // The elements of an access, as this thread reads them.
   bool read(int32_t accessIndex, const Thread& thread, int64_t* values);
@@ -45,6 +47,10 @@ class Memory {
 
   bool checkBounds(const Access& access, const Thread& thread);
   Packet locate(const Access& access, const Thread& thread);
+  // The first `count` elements of one of a tile's rows.
+  Packet locateRow(const Access& tile, const Thread& thread, int64_t row, int64_t count);
+  Packet packetAt(const Access& access, const Thread& thread, uint64_t offset, uint64_t row);
+  bool readPacket(int32_t accessIndex, const Thread& thread, Packet packet, int64_t* values);
   bool recordInPlace(int32_t accessIndex, const Thread& thread, int64_t position);
   bool recordWrite(int32_t accessIndex, const Thread& thread, int64_t position, Touch touch);
   bool survivesRace(const Cell& cell, Race race, const Access& access, const Thread& thread, int64_t position,
@@ -56,6 +62,7 @@ class Memory {
 
   const Program& program_;
   const Clock& clock_;
+  const Phases& phases_;
   BlockIndex grid_;
   std::vector<std::byte> arena_;
   std::vector<Shadow> shadows_;  // of each buffer; a read-only one's stays empty

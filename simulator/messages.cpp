@@ -76,6 +76,12 @@ Diagnostic outOfBounds(const Buffer& buffer, const Access& access, const Thread&
                  "', whose extent is ", thread.registers[buffer.extents[access.axis]], ", in ", describe(thread));
 }
 
+Diagnostic tileOutside(const Buffer& buffer, const Access& tile, const Thread& thread) {
+  return faultAt(tile.site, Rule::OutOfBounds, "a tile of ", tile.rows, " x ", tile.count, " at row ",
+                 thread.registers[tile.firstRow], " and column ", thread.registers[tile.index], " leaves '",
+                 buffer.name, "', in ", describe(thread));
+}
+
 Diagnostic misaligned(const Buffer& buffer, const Access& access, const Thread& thread, int64_t position,
                       uint64_t excess) {
   const int bytes = access.count * buffer.elementBytes;
@@ -139,7 +145,7 @@ Diagnostic endlessLoop(const Loop& loop, const Thread& thread) {
 
 Diagnostic divergence(const Program& program, const Thread& waiting, const Thread& absent) {
   const Instruction& there = program.code[absent.next];
-  const Meeting& meeting = program.meetings[program.code[waiting.next].detail];
+  const Meeting& meeting = meetingAt(program, waiting);
   Diagnostic fault = faultAt(meeting.site, Rule::DivergentBarrier, describe(waiting), " reaches this ", meeting.noun);
   if (there.opcode == Opcode::End) {
     fault.message += concat(", but thread ", absent.index(), " finishes without it");
@@ -156,12 +162,35 @@ Diagnostic divergence(const Program& program, const Thread& waiting, const Threa
   return fault;
 }
 
+Diagnostic differentTiles(const Program& program, const Access& tile, const Thread& one, const Thread& other) {
+  return faultAt(tile.site, Rule::DivergentBarrier, describe(one), " and thread ", other.index(),
+                 " name different tiles of '", program.buffers[tile.buffer].name, "' in one instruction");
+}
+
+Diagnostic deadlock(const Program& program, const Thread& waiting, std::span<const Thread> threads) {
+  const PhaseStep& step = meetingAt(program, waiting).phase.value();  // NOLINT(bugprone-unchecked-optional-access)
+  Diagnostic fault = faultAt(meetingAt(program, waiting).site, Rule::Deadlock, describe(waiting),
+                             " waits for a slot of '", program.buffers[step.pipeline].name,
+                             step.isFull ? "' that no producer will fill" : "' that is never released");
+  const auto other = std::ranges::find_if(threads, [&](const Thread& each) { return each.next != waiting.next; });
+  if (other == threads.end()) return fault;
+  if (program.code[other->next].opcode == Opcode::End) {
+    fault.message += concat(", as thread ", other->index(), " has finished");
+  } else {
+    addNote(fault, meetingAt(program, *other).site, "thread ", other->index(), " waits at this ",
+            meetingAt(program, *other).noun);
+  }
+  return fault;
+}
+
 Diagnostic partialWarp(const Program& program, const Thread& waiting) {
-  const Meeting& meeting = program.meetings[program.code[waiting.next].detail];
+  const Meeting& meeting = meetingAt(program, waiting);
   return faultAt(meeting.site, Rule::DivergentBarrier, describe(waiting), " reaches this ", meeting.noun,
                  ", which needs ", meeting.width,
                  meeting.width == kWarpSize ? " lanes, but its warp has " : " threads, but its warp group has ",
-                 program.threads % meeting.width);
+                 (waiting.index() < program.threads - program.producers ? program.threads - program.producers
+                                                                        : program.producers) %
+                     meeting.width);
 }
 
 }  // namespace tenon::simulator

@@ -25,6 +25,7 @@ std::string spell(const Printout& printout, const Thread& thread);
 
 // A position is an element's row-major number in its buffer; the thread's registers give the buffer's shape.
 Diagnostic outOfBounds(const Buffer& buffer, const Access& access, const Thread& thread);
+Diagnostic tileOutside(const Buffer& buffer, const Access& tile, const Thread& thread);
 Diagnostic misaligned(const Buffer& buffer, const Access& access, const Thread& thread, int64_t position,
                       uint64_t excess);
 Diagnostic dataRace(const Buffer& buffer, const Thread& thread, int64_t position, const Party& later,
@@ -42,6 +43,9 @@ Diagnostic endlessLoop(const Loop& loop, const Thread& thread);
 
 // `waiting` is at a collective that `absent` has gone past.
 Diagnostic divergence(const Program& program, const Thread& waiting, const Thread& absent);
+Diagnostic differentTiles(const Program& program, const Access& tile, const Thread& one, const Thread& other);
+// No thread can go on, and `waiting` is at a pipeline's barrier.
+Diagnostic deadlock(const Program& program, const Thread& waiting, std::span<const Thread> threads);
 Diagnostic partialWarp(const Program& program, const Thread& waiting);
 
 }  // namespace tenon::simulator

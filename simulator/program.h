@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <cstdint>
 #include <functional>
+#include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <utility>
@@ -96,6 +98,7 @@ enum class Opcode : uint8_t {
   Store,
   Atomic,
   CopyAsync,
+  CopyTile,  // a and b are how many of its rows and columns the source has
   Prefetch,
 
   CommitCopies,
@@ -150,6 +153,8 @@ struct Buffer {
   bool isSorted = false;
   bool isUnsigned = false;
   std::string overwriter = {};  // an output that may have this input's memory
+  int32_t stages = 0;           // of a pipeline
+  int64_t slotElements = 0;     // likewise
 };
 
 // The use of `count` indices of a view's first axis, which is the axis `axis` of its buffer.
@@ -161,6 +166,9 @@ struct Access {
   int32_t count;
   Site site;
   bool isScatter = false;
+  // Of a tile, whose view has two axes and whose `index` is its first column.
+  Register firstRow = 0;
+  int32_t rows = 0;
   // Of an atomic: the element's next value, from the one that it has, the operand, and the expected one.
   int32_t (*combine)(int32_t old, int32_t value, int32_t expected) = nullptr;
 };
@@ -203,8 +211,16 @@ struct Printout {
 
 struct Thread;
 struct Meeting;
-// What a collective computes. `read` has the elements of its access, if it has one.
+// What a collective computes. `read` has the elements of its accesses, row after row.
 using Collective = void (*)(const Meeting& meeting, std::span<Thread> threads, std::span<const int64_t> read);
+
+// What a warp does at one of a pipeline's barriers.
+struct PhaseStep {
+  int32_t pipeline;  // its buffer
+  bool isFull;
+  Register stage;
+  std::optional<Register> parity;  // that it waits for; without one, it arrives
+};
 
 // A collective, or the kernel's end.
 struct Meeting {
@@ -218,8 +234,10 @@ struct Meeting {
   std::vector<Scalar> types = {};  // of the operands
   bool isFloat = false;            // the result
   Register result = 0;
-  int32_t count = 0;    // of the result's registers
-  int32_t access = -1;  // a whole row that all of them read
+  int32_t count = 0;                              // of the result's registers
+  std::vector<int32_t> accesses = {};             // whole rows and tiles, which all of them read
+  std::set<std::string, std::less<>> flags = {};  // the op's unit attributes
+  std::optional<PhaseStep> phase = {};
 };
 
 struct Parameter {
@@ -229,6 +247,7 @@ struct Parameter {
 
 struct Program {
   int threads = 0;
+  int producers = 0;  // the last of those
   int64_t sharedBytes = 0;
   bool judgesRaces = true;  // not of a motif that runs alone: its callers decide which thread touches what
   bool awaitsPrevious = false;

@@ -20,6 +20,13 @@ struct Stamp {
 };
 static_assert(sizeof(Stamp) == 8 && kMaxThreads == 1 << 10 && kMaxAccesses == 1 << 18);
 
+// For each warp, the time before which its accesses are known to have happened.
+using Knowledge = std::array<uint64_t, kMaxThreads / kWarpSize>;
+
+inline void learn(Knowledge& own, const Knowledge& other) {
+  std::ranges::transform(own, other, own.begin(), [](uint64_t a, uint64_t b) { return std::max(a, b); });
+}
+
 // Ticks at the start of each block and at each barrier. Blocks run one after another.
 class Clock {
  public:
@@ -38,6 +45,18 @@ class Clock {
     return earlier.thread / kWarpSize == thread / kWarpSize && earlier.time < warpBarriers_[thread / kWarpSize];
   }
 
+  // Slots are ordered by their pipelines' barriers alone. A warp that arrives at one tells it all that it knows.
+  const Knowledge& tell(int warp) {
+    known_[warp][warp] = tick();
+    return known_[warp];
+  }
+  void hear(int warp, const Knowledge& news) { learn(known_[warp], news); }
+  bool ordersSlot(Stamp earlier, uint64_t thread) const {
+    return !earlier.inFlight &&
+           (earlier.thread == thread || earlier.time < known_[thread / kWarpSize][earlier.thread / kWarpSize]);
+  }
+
+  uint64_t now() const { return now_; }
   uint64_t blockStart() const { return blockStart_; }
   // How many blocks ran before the one that made the stamp.
   int64_t blockOf(Stamp stamp) const;
@@ -48,7 +67,8 @@ class Clock {
   uint64_t now_ = 0;
   uint64_t blockStart_ = 0;
   uint64_t barrier_ = 0;
-  std::array<uint64_t, kMaxThreads / kWarpSize> warpBarriers_ = {};
+  Knowledge warpBarriers_ = {};
+  std::array<Knowledge, kMaxThreads / kWarpSize> known_ = {};
   std::vector<uint64_t> blockStarts_;
 };
 
@@ -69,7 +89,8 @@ struct Race {
 class Shadow {
  public:
   // A shared array starts each block afresh: stamps from before the block's start count as none.
-  Shadow(const Clock& clock, bool isShared) : clock_(clock), isShared_(isShared) {}
+  Shadow(const Clock& clock, const Buffer& buffer)
+      : clock_(clock), isShared_(buffer.kind == Buffer::Kind::Shared), isPipeline_(buffer.stages > 0) {}
 
   Cell& operator[](int64_t position) {
     if (position >> kPageBits != pageNumber_) turnTo(position >> kPageBits);
@@ -102,11 +123,15 @@ class Shadow {
   static constexpr int kPageBits = 10;
 
   bool exists(Stamp stamp) const { return stamp.time >= (isShared_ ? clock_.blockStart() : 1); }
-  bool conflicts(Stamp earlier, Stamp now) const { return exists(earlier) && !clock_.orders(earlier, now.thread); }
+  bool conflicts(Stamp earlier, Stamp now) const {
+    return exists(earlier) &&
+           !(isPipeline_ ? clock_.ordersSlot(earlier, now.thread) : clock_.orders(earlier, now.thread));
+  }
   void turnTo(int64_t pageNumber);
 
   const Clock& clock_;
   bool isShared_;
+  bool isPipeline_;
   std::unordered_map<int64_t, std::array<Cell, 1 << kPageBits>> pages_;
   int64_t pageNumber_ = INT64_MIN;
   Cell* page_ = nullptr;

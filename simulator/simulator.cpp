@@ -27,7 +27,11 @@ class Launch {
  public:
   Launch(const Program& program, const BlockIndex& grid, std::span<const uint64_t> arguments,
          const Simulation::Printer& print)
-      : program_(program), grid_(grid), memory_(program, clock_, grid), interpreter_(program, memory_, print) {
+      : program_(program),
+        grid_(grid),
+        phases_(program, clock_),
+        memory_(program, clock_, phases_, grid),
+        interpreter_(program, memory_, print) {
     Thread model{.registers = std::vector<int64_t>(program.registers)};
     for (const auto& [target, value] : program.constants) model.registers[target] = value;
     for (size_t i = 0; i < arguments.size(); ++i) {
@@ -64,42 +68,100 @@ class Launch {
 
   std::optional<Diagnostic> runBlock(const BlockIndex& block) {
     clock_.startBlock();
+    phases_.startBlock();
     for (Thread& thread : threads_) {
       std::ranges::copy(block, &thread.registers[kBlockRegisters]);
       thread.next = 0;
       thread.copies.clear();
     }
+    const std::span<Thread> all(threads_);
+    const std::span<Thread> consumers = all.first(all.size() - program_.producers);
+    const std::span<Thread> producers = all.last(program_.producers);
     while (true) {
-      for (size_t first = 0; first < threads_.size(); first += kWarpGroupSize) {
-        if (auto fault = runWarpGroup(partOf(threads_, first, kWarpGroupSize))) return fault;
+      hasMoved_ = false;
+      for (const std::span<Thread> role : {consumers, producers}) {
+        for (size_t first = 0; first < role.size(); first += kWarpGroupSize) {
+          if (auto fault = runWarpGroup(partOf(role, first, kWarpGroupSize))) return fault;
+        }
       }
-      if (auto fault = findDivergence(program_, threads_)) return fault;
-      if (program_.code[threads_.front().next].opcode == Opcode::End) return std::nullopt;
+      if (hasMoved_) continue;
+      if (const Thread* waiting = findWaiting(consumers)) return deadlock(program_, *waiting, all);
+      if (auto fault = findDivergence(program_, consumers)) return fault;
+      const Meeting& meeting = meetingOf(consumers.front());
+      const bool hasEnded = program_.code[consumers.front().next].opcode == Opcode::End;
+      const bool isOfAll = hasEnded || meeting.flags.contains("withProducers");
+      if (const Thread* waiting = isOfAll ? findWaiting(producers) : nullptr) return deadlock(program_, *waiting, all);
+      if (auto fault = isOfAll ? findAbsent(producers, consumers.front()) : std::nullopt) return fault;
+      if (hasEnded) return std::nullopt;
+      const std::span<Thread> present = isOfAll ? all : consumers;
+      if (meeting.count > 0) voteInBlock(program_, present);
       clock_.passBarrier();
-      for (Thread& thread : threads_) ++thread.next;
+      for (Thread& thread : present) ++thread.next;
     }
   }
 
-  const Meeting& meetingOf(const Thread& thread) const { return program_.meetings[program_.code[thread.next].detail]; }
+  const Meeting& meetingOf(const Thread& thread) const { return meetingAt(program_, thread); }
+
+  // One that waits for a pipeline's barrier.
+  const Thread* findWaiting(std::span<const Thread> threads) const {
+    for (size_t first = 0; first < threads.size(); first += kWarpSize) {
+      if (meetingOf(threads[first]).phase) return &threads[first];
+    }
+    return nullptr;
+  }
+
+  // The producers have their own copy of each meeting, at the same place in the source.
+  std::optional<Diagnostic> findAbsent(std::span<const Thread> producers, const Thread& consumer) const {
+    for (const Thread& producer : producers) {
+      if (meetingOf(producer).site.location == meetingOf(consumer).site.location) continue;
+      return program_.code[consumer.next].opcode == Opcode::End ? divergence(program_, producer, consumer)
+                                                                : divergence(program_, consumer, producer);
+    }
+    return std::nullopt;
+  }
+
+  // The reads of the first thread and the last stand for all: a write that races with any races with one of these.
+  std::optional<Diagnostic> readTogether(const Meeting& meeting, std::span<const Thread> threads) {
+    read_.clear();
+    for (const int32_t index : meeting.accesses) {
+      const Access& access = program_.accesses[index];
+      const auto differs = [&](const Thread& other) {
+        return std::ranges::any_of(std::array{access.view, access.firstRow, access.index}, [&](Register each) {
+          return other.registers[each] != threads.front().registers[each];
+        });
+      };
+      if (const auto other = std::ranges::find_if(threads, differs); access.rows > 0 && other != threads.end())
+        return differentTiles(program_, access, threads.front(), *other);
+      const size_t start = read_.size();
+      read_.resize(start + access.count * std::max(access.rows, 1));
+      for (const Thread* reader : {&threads.front(), &threads.back()}) {
+        if (!memory_.read(index, *reader, &read_[start])) return memory_.fault();
+      }
+    }
+    return std::nullopt;
+  }
 
   // The threads are together at a collective of a warp or of a warp group.
   std::optional<Diagnostic> meet(std::span<Thread> threads) {
     const Meeting& meeting = meetingOf(threads.front());
     if (std::ssize(threads) < meeting.width) return partialWarp(program_, threads.front());
-    if (meeting.access >= 0) {
-      read_.resize(program_.accesses[meeting.access].count);
-      // The reads of the first thread and the last stand for all: a write that races with any races with one of these.
-      for (const Thread* reader : {&threads.front(), &threads.back()}) {
-        if (!memory_.read(meeting.access, *reader, read_.data())) return memory_.fault();
-      }
-    }
+    if (auto fault = readTogether(meeting, threads)) return fault;
     if (meeting.compute != nullptr) meeting.compute(meeting, threads, read_);
     if (meeting.ordersMemory) clock_.passWarpBarrier(threads.front().index() / kWarpSize);
     for (Thread& thread : threads) ++thread.next;
     return std::nullopt;
   }
 
-  // Runs until each of its warps waits at a block's barrier or has finished.
+  // A producer's copies end before the phase that it arrives for, and nothing can look at them earlier.
+  bool pass(const PhaseStep& step, std::span<Thread> warp) {
+    if (!step.parity) hasMoved_ = true;
+    if (!step.parity && step.isFull) {
+      for (Thread& thread : warp) memory_.finishCopies(thread);
+    }
+    return phases_.pass(step, warp.front());
+  }
+
+  // Runs until each of its warps has finished, or waits for threads outside it.
   std::optional<Diagnostic> runWarpGroup(std::span<Thread> group) {
     while (true) {
       bool meets = false;
@@ -107,7 +169,7 @@ class Launch {
         if (auto fault = runWarp(partOf(group, first, kWarpSize))) return fault;
         meets = meets || meetingOf(group[first]).width == kWarpGroupSize;
       }
-      if (!meets) return std::nullopt;
+      if (!meets || findWaiting(group) != nullptr) return std::nullopt;
       if (auto fault = findDivergence(program_, group)) return fault;
       if (auto fault = meet(group)) return fault;
     }
@@ -121,7 +183,8 @@ class Launch {
         if (auto fault = interpreter_.advance(program_.code, thread)) return fault;
       }
       if (auto fault = findDivergence(program_, warp)) return fault;
-      if (meetingOf(warp.front()).width != kWarpSize) return std::nullopt;
+      const Meeting& meeting = meetingOf(warp.front());
+      if (meeting.width != kWarpSize || (meeting.phase && !pass(*meeting.phase, warp))) return std::nullopt;
       if (auto fault = meet(warp)) return fault;
     }
   }
@@ -129,10 +192,12 @@ class Launch {
   const Program& program_;
   BlockIndex grid_;
   Clock clock_;
+  Phases phases_;
   Memory memory_;
   Interpreter interpreter_;
   std::vector<Thread> threads_;
   std::vector<int64_t> read_;
+  bool hasMoved_ = false;  // whether a warp has arrived at a pipeline's barrier in this turn of the block
 };
 
 }  // namespace

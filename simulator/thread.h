@@ -29,4 +29,9 @@ struct Thread {
   }
 };
 
+// Where a thread waits, or its end.
+inline const Meeting& meetingAt(const Program& program, const Thread& thread) {
+  return program.meetings[program.code[thread.next].detail];
+}
+
 }  // namespace tenon::simulator

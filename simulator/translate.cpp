@@ -4,6 +4,7 @@
 #include <llvm/ADT/StringSwitch.h>
 #include <llvm/ADT/TypeSwitch.h>
 
+#include "dialect/pipelines.h"
 #include "simulator/collectives.h"
 #include "simulator/control.h"
 
@@ -34,6 +35,7 @@ class Translator : public ControlTranslator {
 
   void translateKernel(mlir::func::FuncOp kernel) {
     program_.threads = static_cast<int>(ir::threadsOf(kernel));
+    program_.producers = static_cast<int>(ir::producersOf(kernel));
     program_.judgesRaces = !kernel->hasAttr(ir::kAloneAttr);
     program_.awaitsPrevious = ir::awaitsPrevious(kernel);
     program_.sharedBytes = ir::sharedBytesOf(kernel);
@@ -54,19 +56,21 @@ class Translator : public ControlTranslator {
 
  private:
   bool translateOther(mlir::Operation* op) override {
-    if (ir::scopeOf(op) != ir::Scope::Thread) {
-      translateCollective(op);
-      return true;
-    }
     return llvm::TypeSwitch<mlir::Operation*, bool>(op)
         .Case<ir::ArgumentOp, ir::ThreadOp, ir::BlockIndexOp, ir::OperandOp, ir::SharedOp, ir::SubviewOp,
               ir::AlignmentOp, ir::LoadOp, ir::StoreOp, ir::CopyAsyncOp, ir::CommitCopiesOp, ir::WaitCopiesOp,
-              ir::PrefetchOp, ir::AtomicOp>([&](auto known) {
+              ir::PrefetchOp, ir::AtomicOp, ir::IsProducerOp, ir::TensorCopyOp, ir::LoadMatricesOp, ir::StoreMatricesOp,
+              ir::AwaitPhaseOp, ir::ArriveOp>([&](auto known) {
           translate(known);
           return true;
         })
         .Case<ir::ReleaseNextOp, ir::AwaitPreviousOp>([](auto) { return true; })  // see overlap.h
-        .Default(false);
+        .Case<ir::ProxyFenceOp, ir::SetRegistersOp>([](auto) { return true; })
+        .Default([&](mlir::Operation* other) {
+          const bool isCollective = ir::scopeOf(other) != ir::Scope::Thread;
+          if (isCollective) translateCollective(other);
+          return isCollective;
+        });
   }
 
   // What a launch gives.
@@ -77,7 +81,24 @@ class Translator : public ControlTranslator {
   }
 
   void translate(ir::ArgumentOp op) { assembler_.alias(op.getResult(), parameterOf(op)); }
-  void translate(ir::ThreadOp op) { assembler_.alias(op.getResult(), kThreadRegister); }
+  void translate(ir::ThreadOp op) {
+    if (op.getFirst() == 0) {
+      assembler_.alias(op.getResult(), kThreadRegister);
+      return;
+    }
+    assembler_.emit({.opcode = Opcode::Sub,
+                     .result = assembler_.define(op.getResult()),
+                     .a = kThreadRegister,
+                     .b = assembler_.constant(op.getFirst())});
+  }
+  void translate(ir::IsProducerOp op) {
+    assembler_.emit({.opcode = Opcode::CompareSigned,
+                     .to = scalarOf(op.getResult()),
+                     .result = assembler_.define(op.getResult()),
+                     .a = kThreadRegister,
+                     .b = assembler_.constant(program_.threads - program_.producers),
+                     .detail = kEqual | kGreater});
+  }
   void translate(ir::BlockIndexOp op) { assembler_.alias(op.getResult(), kBlockRegisters + op.getAxis()); }
 
   // Memory.
@@ -119,6 +140,9 @@ class Translator : public ControlTranslator {
     const auto offset = static_cast<int64_t>(op.getOffset().value_or(-1));
     if (offset < 0 || bytes > program_.sharedBytes - offset) reject(op.getLoc(), "a shared array outside the arena");
     addBuffer(op.getResult(), Buffer::Kind::Shared, assembler_.constant(offset));
+    if (!ir::isPipeline(op)) return;
+    program_.buffers.back().stages = static_cast<int32_t>(ir::stagesOf(op));
+    program_.buffers.back().slotElements = span / ir::stagesOf(op);
   }
 
   int32_t addAccess(mlir::Operation* op, mlir::Value view, Register index, int32_t count) {
@@ -133,6 +157,22 @@ class Translator : public ControlTranslator {
   int32_t addPacket(mlir::Operation* op, mlir::Value view, mlir::Value index, int32_t count) {
     inBody_ = true;
     return addAccess(op, view, assembler_[index], count);
+  }
+
+  int32_t addTile(mlir::Operation* op, const ir::ViewAccess& tile) {
+    const int32_t index = addPacket(op, tile.view, tile.firstColumn, static_cast<int32_t>(tile.count));
+    program_.accesses.back().firstRow = assembler_[tile.firstRow];
+    program_.accesses.back().rows = static_cast<int32_t>(tile.rows);
+    return index;
+  }
+
+  void translate(ir::TensorCopyOp op) {
+    const ir::ViewAccesses ends = op.getViewAccesses();
+    assembler_.emit({.opcode = Opcode::CopyTile,
+                     .a = assembler_[op.getRowsLeft()],
+                     .b = assembler_[op.getColumnsLeft()],
+                     .detail = addTile(op, ends.back())});
+    addTile(op, ends.front());
   }
 
   void translate(ir::SubviewOp op) {
@@ -195,26 +235,64 @@ class Translator : public ControlTranslator {
     assembler_.emit({.opcode = opcode, .detail = append(program_.meetings, std::move(meeting))});
   }
 
-  void translateCollective(mlir::Operation* op) {
+  Meeting meetingOf(mlir::Operation* op) {
     Meeting meeting{rounds_, siteOf(op), ir::nounOf(op), static_cast<int>(ir::scopeOf(op)), ir::isBarrier(op)};
+    meeting.compute = findCollective(op->getName().stripDialect());
     for (const mlir::Value operand : op->getOperands()) {
+      auto view = mlir::dyn_cast<ir::ViewType>(operand.getType());
       meeting.operands.push_back(assembler_[operand]);
-      meeting.types.push_back(mlir::isa<ir::ViewType>(operand.getType()) ? Scalar{} : scalarOf(operand));
+      meeting.types.push_back(view ? scalarOf(view.getElement(), op->getLoc()) : scalarOf(operand));
     }
-    for (const ir::ViewAccess& access : ir::accessesOf(op)) {
-      if (access.kind != ir::ViewAccess::Kind::Read || access.index != nullptr || meeting.access >= 0)
-        reject(op->getLoc(), "a collective that does more than read one whole row");
-      meeting.access = addAccess(op, access.view, origin_, static_cast<int32_t>(access.count));
+    for (const mlir::NamedAttribute attribute : op->getAttrDictionary()) {
+      if (mlir::isa<mlir::UnitAttr>(attribute.getValue())) meeting.flags.insert(attribute.getName().str());
     }
     for (const mlir::Value result : op->getResults()) {
-      meeting.compute = findCollective(op->getName().stripDialect());
-      if (meeting.compute == nullptr || op->getNumResults() > 1) reject(op->getLoc(), "the collective ", meeting.noun);
+      if ((meeting.compute == nullptr && !meeting.ordersMemory) || op->getNumResults() > 1)
+        reject(op->getLoc(), "the collective ", meeting.noun);
       meeting.isFloat = holdsFloats(result);
       meeting.result = assembler_.define(result);
       meeting.count = lengthOf(result);
     }
+    return meeting;
+  }
+
+  void translateCollective(mlir::Operation* op) {
+    Meeting meeting = meetingOf(op);
+    for (const ir::ViewAccess& access : ir::accessesOf(op)) {
+      if (access.kind != ir::ViewAccess::Kind::Read || access.index != nullptr)
+        reject(op->getLoc(), "a collective that does more than read whole rows and tiles");
+      meeting.accesses.push_back(access.isTile()
+                                     ? addTile(op, access)
+                                     : addAccess(op, access.view, origin_, static_cast<int32_t>(access.count)));
+    }
     meet(Opcode::Collective, std::move(meeting));
   }
+
+  void translate(ir::LoadMatricesOp op) {
+    Meeting meeting = meetingOf(op);
+    meeting.operands = {assembler_.allocate(meeting.count)};
+    assembler_.emit({.opcode = Opcode::Load,
+                     .result = meeting.operands[0],
+                     .detail = addPacket(op, op.getView(), op.getIndex(), meeting.count)});
+    meet(Opcode::Collective, std::move(meeting));
+  }
+
+  void translate(ir::StoreMatricesOp op) {
+    const int32_t count = lengthOf(op.getValue());
+    Meeting meeting = meetingOf(op);
+    const Register row = meeting.result = assembler_.allocate(count);
+    meet(Opcode::Collective, std::move(meeting));
+    assembler_.emit({.opcode = Opcode::Store, .a = row, .detail = addPacket(op, op.getView(), op.getIndex(), count)});
+  }
+
+  template <class Op>
+  void translatePhase(Op op, std::optional<Register> parity) {
+    Meeting meeting = meetingOf(op);
+    meeting.phase = {buffers_.at(op.getPipeline().getDefiningOp()), op.getFull(), assembler_[op.getStage()], parity};
+    meet(Opcode::Collective, std::move(meeting));
+  }
+  void translate(ir::AwaitPhaseOp op) { translatePhase(op, assembler_[op.getParity()]); }
+  void translate(ir::ArriveOp op) { translatePhase(op, std::nullopt); }
 
   llvm::DenseMap<mlir::Operation*, Register> parameters_;
   llvm::DenseMap<mlir::Operation*, int32_t> buffers_;

@@ -3,7 +3,7 @@
 
 #include <mlir/Dialect/Utils/StaticValueUtils.h>
 
-#include "dialect/queries.h"
+#include "dialect/tiles.h"
 
 namespace tenon::cuda {
 namespace {
@@ -60,7 +60,12 @@ llvm::SmallVector<std::pair<mlir::Value, mlir::Value>, 2> placesOf(mlir::Operati
   return places;
 }
 
+ir::SubviewOp rowOfPanels(mlir::Value row) {
+  return ir::panelBytesOf(ir::shapeOf(row).root) > 0 ? row.getDefiningOp<ir::SubviewOp>() : nullptr;
+}
+
 std::optional<Address> splitAddress(mlir::Operation* access, mlir::Value view, mlir::Value index) {
+  if (rowOfPanels(view)) return std::nullopt;
   Address address{ir::shapeOf(view).root, access->getParentOfType<mlir::scf::ForOp>()};
   auto shared = mlir::dyn_cast_if_present<ir::SharedOp>(address.root);
   auto load = mlir::dyn_cast<ir::LoadOp>(access);

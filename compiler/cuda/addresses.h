@@ -35,4 +35,7 @@ std::optional<Address> splitAddress(mlir::Operation* access, mlir::Value view, m
 // Each (view, index) that the op accesses.
 llvm::SmallVector<std::pair<mlir::Value, mlir::Value>, 2> placesOf(mlir::Operation* op);
 
+// Null unless the row is one of an array of panels. Its address then follows from its tile and its own index.
+ir::SubviewOp rowOfPanels(mlir::Value row);
+
 }  // namespace tenon::cuda

@@ -8,11 +8,12 @@
 #include "compiler/cuda/body.h"
 #include "compiler/cuda/features.h"
 #include "compiler/cuda/instructions.h"
+#include "compiler/cuda/pipelines.h"
 #include "compiler/cuda/pointers.h"
 #include "compiler/cuda/prelude.h"
 #include "compiler/cuda/products.h"
 #include "compiler/cuda/uses.h"
-#include "dialect/queries.h"
+#include "dialect/pipelines.h"
 
 namespace tenon::cuda {
 namespace {
@@ -48,6 +49,10 @@ std::string_view defaultNameOf(mlir::Operation* op) {
       .Default([](mlir::Operation*) { return "value"; });
 }
 
+std::string less(const std::string& index, int64_t first) {
+  return first == 0 ? index : concat("(", index, " - ", first, ")");
+}
+
 Registers fieldsOf(const std::string& packet, mlir::Type type) {
   Registers fields;
   for (const char field : kFields.substr(0, registerCountOf(type))) {
@@ -71,7 +76,9 @@ class Emitter {
       parameters.push_back("\n    unsigned " + first);
       blockIndex_[axis] = concat(first, " + ", blockIndex_[axis]);
     }
+    pipelines_.declareMaps(parameters);
     emitStart();
+    pipelines_.emitStart();
     emitBlock(kernel_.front());
     // A block's shared memory must outlive the copies into it.
     if (features_.hasBulkCopies) body_.line(concat(copies_, ".commit(), ", copies_, ".wait(0);"));
@@ -87,7 +94,7 @@ class Emitter {
     const std::string launch = concat("// Written by Tenon for sm_", arch_, ": ", threads, " threads and ",
                                       ir::sharedBytesOf(kernel_), " bytes of dynamic shared memory a block.");
     return {concat(title, "\n", launch, "\n", prelude, "\n", head, body_.text(), "}\n"), entry, awaitsPrevious(),
-            concat(title, "\n", prelude, head, body_.locatedText(), "}\n")};
+            concat(title, "\n", prelude, head, body_.locatedText(), "}\n"), pipelines_.maps()};
   }
 
  private:
@@ -100,7 +107,7 @@ class Emitter {
   // warp's index can live in one.
   void emitStart() {
     const int64_t threads = ir::threadsOf(kernel_);
-    if (!features_.hasBulkCopies && !features_.hasWgmma) return;
+    if (!features_.hasBulkCopies && !features_.hasWgmma && consumers_ == threads) return;
     warp_ = body_.declare("const unsigned", "warp_index",
                           threads % 32 == 0 ? "__shfl_sync(0xffffffff, threadIdx.x / 32, 0)" : "threadIdx.x / 32");
     if (!features_.hasBulkCopies) return;
@@ -133,9 +140,22 @@ class Emitter {
       llvm::TypeSwitch<mlir::Operation*>(&op)
           .Case<scf::ForOp, scf::IfOp, ir::SharedOp, ir::SubviewOp, ir::LoadOp, ir::StoreOp, ir::CopyAsyncOp,
                 ir::PrefetchOp, ir::CommitCopiesOp, ir::WaitCopiesOp, ir::BarrierOp, ir::WarpBarrierOp, ir::MmaOp,
-                arith::DivUIOp>([&](auto known) { emit(known); })
+                ir::BlockAnyOp, ir::LoadMatricesOp, ir::StoreMatricesOp, ir::SetRegistersOp, arith::DivUIOp>(
+              [&](auto known) { emit(known); })
+          .Case<ir::AwaitPhaseOp, ir::ArriveOp, ir::TensorCopyOp>([&](auto known) { pipelines_.emit(known); })
+          .Case([&](ir::ProxyFenceOp) { emitProxyFence(); })
+          .Case([&](ir::IsProducerOp role) { emitIndex(role, "is_producer", concat(warp_, " >= ", consumers_ / 32)); })
+          .Case([&](ir::TileProductOp product) {
+            Registers result = products.start(product, values_, wishFor(product, "sums"));
+            values_[product] = std::move(result);
+          })
+          .Case([&](ir::AwaitProductOp wait) {
+            Registers result = registersOf(wait.getValue());
+            products.await(wait, result);
+            values_[wait] = std::move(result);
+          })
           .Case([&](ir::WgmmaOp product) { emit(product, products); })
-          .Case([&](ir::ThreadOp thread) { emitIndex(thread, "thread", "threadIdx.x"); })
+          .Case([&](ir::ThreadOp thread) { emitIndex(thread, "thread", less("threadIdx.x", thread.getFirst())); })
           .Case([&](ir::BlockIndexOp index) {
             emitIndex(index, concat("block_", kFields[index.getAxis()]), blockIndex_[index.getAxis()]);
           })
@@ -192,7 +212,8 @@ class Emitter {
 
   void emit(arith::DivUIOp op) {
     if (const std::optional<int64_t> warps = warpsPerQuotient(op); warps && !warp_.empty()) {
-      emitIndex(op, wishFor(op, "quotient"), warps == 1 ? warp_ : concat(warp_, " / ", *warps));
+      const std::string own = less(warp_, op.getLhs().getDefiningOp<ir::ThreadOp>().getFirst() / 32);
+      emitIndex(op, wishFor(op, "quotient"), warps == 1 ? own : concat(own, " / ", *warps));
     } else {
       emitComputation(op);
     }
@@ -219,8 +240,9 @@ class Emitter {
     values_[loop.getInductionVar()] = {{index, type}};
     // Such loops are unrolled in the source, as far as their registers allow.
     const auto stopAtHeavyOp = [](mlir::Operation* op) {
-      return mlir::isa<ir::MmaOp, ir::WgmmaOp, ir::BarrierOp>(op) ? mlir::WalkResult::interrupt()
-                                                                  : mlir::WalkResult::advance();
+      return mlir::isa<ir::MmaOp, ir::WgmmaOp, ir::TileProductOp, ir::BarrierOp, ir::AwaitPhaseOp>(op)
+                 ? mlir::WalkResult::interrupt()
+                 : mlir::WalkResult::advance();
     };
     if (loop->walk(stopAtHeavyOp).wasInterrupted()) body_.line("#pragma unroll 1");
     const std::string advance = step.constant == 1 ? "++" + index : index + " += " + step.text;
@@ -353,7 +375,32 @@ class Emitter {
 
   void emit(ir::BarrierOp /*op*/) {
     if (features_.fencesTiles || features_.fencesBulkTargets) emitProxyFence();
-    body_.line("__syncthreads();");
+    body_.line(ir::producersOf(kernel_) == 0 ? "__syncthreads();" : concat("sync_consumers<", consumers_, ">();"));
+  }
+
+  void emit(ir::BlockAnyOp op) {
+    if (features_.fencesTiles || features_.fencesBulkTargets) emitProxyFence();
+    const bool isOfAll = op.getWithProducers() || ir::producersOf(kernel_) == 0;
+    emitVariable(op, "any",
+                 {call(CType::Bool, isOfAll ? "any_of_block" : concat("any_of_consumers<", consumers_, ">"),
+                       {scalarOf(op.getCondition())})});
+  }
+
+  void emit(ir::SetRegistersOp op) {
+    if (arch_ == 90)
+      emitOrdering(concat("setmaxnreg.", op.getGrows() ? "inc" : "dec", ".sync.aligned.u32 ", op.getCount()));
+  }
+
+  void emit(ir::LoadMatricesOp op) {
+    const Code load = call(CType::Unsigned, op.getTransposed() ? "load_transposed_matrices" : "load_matrices",
+                           {pointers_.addressOf(op, op.getView(), op.getIndex())});
+    values_[op] = fieldsOf(body_.declare("const uint4", wishFor(op, "matrices"), load.text), op.getType());
+  }
+
+  void emit(ir::StoreMatricesOp op) {
+    Registers arguments{pointers_.addressOf(op, op.getView(), op.getIndex())};
+    llvm::append_range(arguments, registersOf(op.getValue()));
+    body_.line(call(CType::Unsigned, "store_matrices", arguments).text + ";");
   }
 
   void emit(ir::WarpBarrierOp /*op*/) {
@@ -402,6 +449,8 @@ class Emitter {
   std::array<std::string, 3> blockIndex_{"blockIdx.x", "blockIdx.y", "blockIdx.z"};
   Printed values_;
   Pointers pointers_{body_, uses_, values_};
+  Pipelines pipelines_{kernel_, body_, values_};
+  int64_t consumers_ = ir::threadsOf(kernel_) - ir::producersOf(kernel_);
   std::string warp_;    // the variable with the warp's index, if the kernel has one
   std::string copies_;  // likewise, with the state of its bulk copies
 };

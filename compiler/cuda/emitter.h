@@ -2,6 +2,9 @@
 #pragma once
 
 #include <string>
+#include <vector>
+
+#include "contracts/tensor_map.h"
 
 namespace mlir {
 class ModuleOp;
@@ -11,9 +14,10 @@ namespace tenon {
 
 struct CudaSource {
   std::string text;
-  std::string entry;            // the name of the extern "C" kernel
-  bool awaitsPrevious = false;  // so it may be launched before the stream's earlier work has ended
-  std::string located = {};     // the same code, whose lines NVRTC takes for those of the .tn files
+  std::string entry;                       // the name of the extern "C" kernel
+  bool awaitsPrevious = false;             // so it may be launched before the stream's earlier work has ended
+  std::string located = {};                // the same code, whose lines NVRTC takes for those of the .tn files
+  std::vector<TensorMap> tensorMaps = {};  // the kernel's last parameters
 };
 
 // The module has been through all passes. The kernel's parameters are those of `ir::parametersOf`, in that order, and

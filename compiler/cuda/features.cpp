@@ -4,7 +4,7 @@
 #include <llvm/ADT/SetOperations.h>
 #include <mlir/Dialect/Utils/StaticValueUtils.h>
 
-#include "dialect/queries.h"
+#include "dialect/pipelines.h"
 
 namespace tenon::cuda {
 namespace {
@@ -86,6 +86,11 @@ Features::Features(mlir::func::FuncOp kernel) {
     }
     if (auto operand = mlir::dyn_cast<ir::OperandOp>(op)) hasPromises = hasPromises || ir::hasPromise(operand);
     if (auto product = mlir::dyn_cast<ir::WgmmaOp>(op)) tiles.insert(ir::shapeOf(product.getTile()).root);
+    for (const ir::ViewAccess& tile : mlir::isa<ir::TileProductOp>(op) ? ir::accessesOf(op) : ir::ViewAccesses()) {
+      hasWgmma = true;
+      // A pipeline has fences of its own.
+      if (mlir::Operation* array = ir::shapeOf(tile.view).root; !ir::isPipeline(array)) tiles.insert(array);
+    }
     if (auto copy = mlir::dyn_cast<ir::CopyAsyncOp>(op)) {
       (copy.getBulk() ? bulkTargets : written).insert(ir::shapeOf(copy.getTarget()).root);
       hasSmallCopies = hasSmallCopies || !copy.getBulk();
@@ -93,7 +98,7 @@ Features::Features(mlir::func::FuncOp kernel) {
     }
   });
   hasBulkCopies = !bulkTargets.empty();
-  hasWgmma = !tiles.empty();
+  hasWgmma = hasWgmma || !tiles.empty();
   waitsTogether = hasBulkCopies && ir::threadsOf(kernel) % 32 == 0 && areSameInWarp(std::move(controls));
   fencesTiles = llvm::set_intersects(written, tiles);
   fencesBulkTargets = llvm::set_intersects(written, bulkTargets);

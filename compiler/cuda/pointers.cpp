@@ -1,7 +1,9 @@
 // Spells pointers, and keeps the bases of the addresses that loops split.
 #include "compiler/cuda/pointers.h"
 
-#include "dialect/queries.h"
+#include <mlir/Dialect/Utils/StaticValueUtils.h>
+
+#include "dialect/tiles.h"
 
 namespace tenon::cuda {
 namespace {
@@ -46,6 +48,11 @@ std::string packetTypeOf(mlir::Type type) {
   if (word == CType::Long) return bytes == 8 ? "long long" : "longlong2";
   if (bytes > 4) return concat(word == CType::Float ? "float" : "uint", bytes / 4);
   return std::string(spellingOf(bytes == 1 ? CType::U8 : bytes == 2 ? CType::U16 : word));
+}
+
+std::string layoutOf(mlir::Value tile) {
+  const ir::ViewShape shape = ir::shapeOf(tile);
+  return concat(ir::panelBytesOf(shape.root), ", ", mlir::getConstantIntValue(shape.extents.front()).value_or(0));
 }
 
 Code Pointers::startOf(ir::SharedOp array) {
@@ -118,6 +125,10 @@ void Pointers::declareBases(mlir::scf::ForOp loop) {
 
 Code Pointers::addressOf(mlir::Operation* access, mlir::Value view, mlir::Value index) const {
   const std::optional<Address> address = splitAddress(access, view, index);
+  if (ir::SubviewOp row = rowOfPanels(view)) {
+    return call(CType::Pointer, concat("in_panels<", layoutOf(row.getView()), ">"),
+                {scalarOf(row.getView()), scalarOf(row.getIndex()), scalarOf(index)});
+  }
   if (!address) return advance(scalarOf(view), scalarOf(index));
   const bool isShared = mlir::isa<ir::SharedOp>(address->root);
   const Code base{bases_.at({address->loop, baseOf(*address)}), CType::Pointer};
@@ -129,7 +140,7 @@ Code Pointers::addressOf(mlir::Operation* access, mlir::Value view, mlir::Value 
 
 std::string Pointers::placeOf(mlir::Operation* access, mlir::Value view, mlir::Value index, mlir::Type type) const {
   const bool isVector = mlir::isa<mlir::VectorType>(type);
-  if (!isVector && !splitAddress(access, view, index)) {
+  if (!isVector && !splitAddress(access, view, index) && !rowOfPanels(view)) {
     return textWithin(scalarOf(view), Precedence::Primary) + "[" + scalarOf(index).text + "]";
   }
   return "*(" + (isVector ? pointerTo(packetTypeOf(type), view) : pointerTypeOf(view)) + ")" +

@@ -17,6 +17,9 @@ std::string pointerTypeOf(mlir::Value view);
 // The C++ type that moves a vector in one access.
 std::string packetTypeOf(mlir::Type type);
 
+// The template arguments that tell the helpers how a tile lies: the bytes of its panels' rows, and how many those are.
+std::string layoutOf(mlir::Value tile);
+
 class Pointers {
  public:
   Pointers(Body& body, const Uses& uses, const Printed& values) : body_(body), uses_(uses), values_(values) {}

@@ -13,11 +13,6 @@
 namespace tenon::cuda {
 namespace {
 
-struct Definition {
-  std::string name;
-  std::string text;
-};
-
 // A definition may use those before it.
 class Prelude {
  public:
@@ -36,6 +31,7 @@ class Prelude {
     addCopies();
     addBulkCopies();
     addTiles();
+    llvm::append_range(definitions_, tileDefinitions(arch));
   }
 
   const std::vector<Definition>& definitions() const { return definitions_; }

@@ -3,6 +3,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace tenon::cuda {
 
@@ -10,5 +11,13 @@ bool isPreludeName(std::string_view name);
 
 // The definitions that `kernel` uses, and no others.
 std::string preludeFor(std::string_view kernel, int arch);
+
+struct Definition {
+  std::string name;
+  std::string text;
+};
+
+// prelude_tiles.cpp: the helpers of tiles and pipelines. Each may use those before it.
+std::vector<Definition> tileDefinitions(int arch);
 
 }  // namespace tenon::cuda

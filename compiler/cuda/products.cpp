@@ -1,7 +1,10 @@
 // Writes the PTX of wgmma, and the waits for it.
 #include "compiler/cuda/products.h"
 
+#include <mlir/Dialect/Utils/StaticValueUtils.h>
+
 #include "dialect/queries.h"
+#include "dialect/tiles.h"
 
 namespace tenon::cuda {
 namespace {
@@ -21,6 +24,27 @@ std::string operandList(size_t first, size_t count) {
   return "{" + join(operands) + "}";
 }
 
+bool areZeros(const Registers& sums) {
+  return llvm::all_of(sums, [](const Code& code) { return code.constant == 0; });
+}
+
+// Adds the descriptor of each step along K of a tile, whose rows may count K or else its other axis.
+void describeSteps(Body& body, const Printed& values, const ir::ViewAccess& tile, bool rowsCountK,
+                   Registers& descriptors) {
+  const ir::ViewShape shape = ir::shapeOf(tile.view);
+  const int64_t panel = ir::panelBytesOf(shape.root);
+  const int64_t rows = mlir::getConstantIntValue(shape.extents.front()).value_or(0);
+  const auto text = [&](mlir::Value value) { return values.at(value).front().text; };
+  const std::string corner = body.declare("const unsigned", shape.name.str() + "_corner",
+                                          concat("corner_of<", layoutOf(tile.view), ">(", text(tile.view), ", ",
+                                                 text(tile.firstRow), ", ", text(tile.firstColumn), ")"));
+  for (int64_t k = 0; k < (rowsCountK ? tile.rows : tile.count); k += ir::kProductStep) {
+    const int64_t bytes = rowsCountK ? k * panel : 2 * k / panel * panel * rows + 2 * k % panel;
+    descriptors.push_back(
+        {concat("describe_step<", panel, ", ", rowsCountK ? rows : 0, ">(", corner, ", ", bytes, ")")});
+  }
+}
+
 }  // namespace
 
 bool Products::continues(mlir::Operation* op) const {
@@ -31,7 +55,7 @@ bool Products::continues(mlir::Operation* op) const {
 void Products::finishBefore(mlir::Operation* op) {
   if (running_.empty() || continues(op)) return;
   const auto stopIfNoticing = [&](mlir::Operation* inner) {
-    const bool notices = mlir::isa<ir::BarrierOp, ir::StopIfOp>(inner) ||
+    const bool notices = mlir::isa<ir::BarrierOp, ir::BlockAnyOp, ir::StopIfOp, ir::ArriveOp>(inner) ||
                          (inner != op && mlir::isa<ir::WgmmaOp>(inner)) ||
                          llvm::any_of(inner->getOperands(), [&](mlir::Value each) { return running_.contains(each); });
     return notices ? mlir::WalkResult::interrupt() : mlir::WalkResult::advance();
@@ -50,7 +74,7 @@ void Products::finish() {
 
 Registers Products::start(ir::WgmmaOp op, const Registers& steps, const Code& tile, const Registers& sums,
                           std::string_view wish) {
-  const bool startsAtZero = llvm::all_of(sums, [](const Code& code) { return code.constant == 0; });
+  const bool startsAtZero = areZeros(sums);
   Registers result =
       continues(op) ? sums : body_.declareVariables(op.getType(), wish, startsAtZero ? Registers() : sums);
   running_.erase(op.getSums());
@@ -74,6 +98,48 @@ Registers Products::start(ir::WgmmaOp op, const Registers& steps, const Code& ti
   body_.line(concat("  : ", bindAll(words, "r"), ","));
   body_.line(concat("    ", bindAll(descriptors, "l"), R"( : "memory");)"));
   return result;
+}
+
+Registers Products::start(ir::TileProductOp op, const Printed& values, std::string_view wish) {
+  const Registers& sums = values.at(op.getSums());
+  const bool startsAtZero = areZeros(sums);
+  Registers result = op.getSums().getDefiningOp<ir::TileProductOp>()
+                         ? sums
+                         : body_.declareVariables(op.getType(), wish, startsAtZero ? Registers() : sums);
+  started_.push_back(op);
+
+  const ir::ViewAccesses tiles = op.getViewAccesses();
+  const bool isShared = tiles.size() == 2;
+  Registers words;
+  Registers descriptors;
+  describeSteps(body_, values, tiles.back(), !op.getBTransposed(), descriptors);
+  const size_t steps = descriptors.size();
+  if (isShared) describeSteps(body_, values, tiles.front(), op.getATransposed(), descriptors);
+  for (const Code& code : isShared ? Registers() : values.at(op.getA()))
+    words.push_back(convert(code, CType::Unsigned));
+
+  const size_t count = result.size();
+  const std::string_view type = spellingOf(elementTypeOf(op.getB().getType().getElement()));
+  body_.line(R"(asm volatile("wgmma.fence.sync.aligned;\n")");
+  for (size_t step = 0; step < steps; ++step) {
+    const std::string a = isShared ? concat("%", count + steps + step)
+                                   : operandList(count + steps + kRegistersPerStep * step, kRegistersPerStep);
+    body_.line(concat("  \"wgmma.mma_async.sync.aligned.m64n", 2 * count, "k16.f32.", type, ".", type, " ",
+                      operandList(0, count), ", ", a, ", %", count + step, ", ", startsAtZero && step == 0 ? 0 : 1,
+                      ", 1, 1, ", isShared ? concat(op.getATransposed() ? 1 : 0, ", ") : "",
+                      op.getBTransposed() ? 0 : 1, R"(;\n")"));
+  }
+  body_.line(R"(  "wgmma.commit_group.sync.aligned;")");
+  body_.line("  : " + bindAll(result, startsAtZero ? "=f" : "+f"));
+  body_.line(
+      concat("  : ", bindAll(descriptors, "l"), words.empty() ? "" : ", ", bindAll(words, "r"), R"( : "memory");)"));
+  return result;
+}
+
+void Products::await(ir::AwaitProductOp op, const Registers& sums) {
+  const auto newer = started_.end() - llvm::find(started_, op.getValue()) - 1;
+  body_.line(concat(R"(asm volatile("wgmma.wait_group.sync.aligned )", newer, R"(;" : )", bindAll(sums, "+f"),
+                    R"( :: "memory");)"));
 }
 
 }  // namespace tenon::cuda

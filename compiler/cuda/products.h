@@ -5,7 +5,7 @@
 #include <llvm/ADT/MapVector.h>
 
 #include "compiler/cuda/body.h"
-#include "compiler/cuda/uses.h"
+#include "compiler/cuda/pointers.h"
 
 namespace tenon::cuda {
 
@@ -22,6 +22,10 @@ class Products {
   Registers start(ir::WgmmaOp op, const Registers& steps, const Code& tile, const Registers& sums,
                   std::string_view wish);
 
+  // Those of tiles have their waits in the IR.
+  Registers start(ir::TileProductOp op, const Printed& values, std::string_view wish);
+  void await(ir::AwaitProductOp op, const Registers& sums);
+
  private:
   // Whether the op adds to a running product in its registers.
   bool continues(mlir::Operation* op) const;
@@ -29,6 +33,7 @@ class Products {
   Body& body_;
   const Uses& uses_;
   llvm::MapVector<mlir::Value, Registers> running_;
+  std::vector<mlir::Value> started_;  // the products of tiles, each a group of its own
 };
 
 }  // namespace tenon::cuda

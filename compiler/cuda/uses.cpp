@@ -2,7 +2,7 @@
 #include "compiler/cuda/uses.h"
 
 #include "compiler/cuda/addresses.h"
-#include "dialect/queries.h"
+#include "dialect/pipelines.h"
 
 namespace tenon::cuda {
 namespace {
@@ -11,7 +11,8 @@ namespace {
 bool hasEffectOnGpu(mlir::Operation* op) {
   if (auto loop = mlir::dyn_cast<mlir::scf::ForOp>(op)) return ir::isUnbounded(loop);
   if (mlir::isa<ir::Instruction>(op))
-    return op->getNumResults() == 0 || llvm::any_of(ir::accessesOf(op), std::mem_fn(&ir::ViewAccess::writes));
+    return op->getNumResults() == 0 || ir::isBarrier(op) ||
+           llvm::any_of(ir::accessesOf(op), std::mem_fn(&ir::ViewAccess::writes));
   return !mlir::isa<ir::RequireOp, ir::PrintOp, ir::OperandOp, ir::SharedOp, ir::SubviewOp, ir::StopIfOp,
                     mlir::scf::IfOp>(op) &&
          !mlir::isMemoryEffectFree(op);
@@ -59,6 +60,10 @@ void Uses::keep(mlir::Operation* op) {
   } else if (!mlir::isa<ir::OperandOp, ir::SharedOp>(op)) {
     for (const mlir::Value operand : op->getOperands()) use(operand, op);
   }
+  if (auto copy = mlir::dyn_cast<ir::TensorCopyOp>(op)) {
+    use(ir::stageOf(copy.getTarget()), op);
+    use(ir::shapeOf(copy.getSource()).strides.front(), op);
+  }
   if (auto alignment = mlir::dyn_cast<ir::AlignmentOp>(op)) {
     const ir::ViewShape shape = ir::shapeOf(alignment.getView());
     for (const auto& [extent, stride] : llvm::zip(llvm::drop_end(shape.extents), shape.strides)) {
@@ -75,6 +80,10 @@ void Uses::keep(mlir::Operation* op) {
 
 void Uses::usePlace(mlir::Operation* access, mlir::Value view, mlir::Value index) {
   const std::optional<Address> address = splitAddress(access, view, index);
+  if (ir::SubviewOp row = rowOfPanels(view)) {
+    for (const mlir::Value part : {mlir::Value(row.getView()), mlir::Value(row.getIndex()), index}) use(part, access);
+    return;
+  }
   if (!address) {
     use(view, access);
     use(index, access);

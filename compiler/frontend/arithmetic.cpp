@@ -46,6 +46,8 @@ Value Builder::elementOf(const Value& value, int index) {
 
 Value Builder::binary(std::string_view op, Value a, Value b) {
   if (a.isType && b.isType && (op == "==" || op == "!=")) return boolean((a.type == b.type) == (op == "=="));
+  if (a.is(Kind::Tile) || b.is(Kind::Tile))
+    return onTiles(op, {a, b}, [&](std::vector<Value>& held) { return binary(op, held[0], held[1]); });
   if ((op == "<<" || op == ">>") && a.isPacket() && !a.type->isFloat() && b.is(Kind::Int))
     return wrappingShift(op, a, b);
   if (!a.isType && !b.isType && a.type != b.type) {
@@ -195,6 +197,7 @@ Value Builder::floatBinary(std::string_view op, const Value& a, const Value& b) 
 }
 
 Value Builder::unary(std::string_view op, const Value& a) {
+  if (a.is(Kind::Tile)) return onTiles(op, {a}, [&](std::vector<Value>& held) { return unary(op, held[0]); });
   expectArithmetic(a);
   const bool isNumber = a.is(Kind::Int) || a.isPacket();
   if (op == "!" && a.is(Kind::Bool)) return integerBinary("^", a, boolean(true));

@@ -4,7 +4,6 @@
 #include <algorithm>
 
 namespace tenon::ast {
-namespace {
 
 using Visit = std::function<void(const std::string&)>;
 
@@ -13,8 +12,6 @@ void forEachName(const Expr& expr, const Visit& visit) {
   for (const Expr& inner : expr.operands) forEachName(inner, visit);
   for (const Expr& inner : expr.generics) forEachName(inner, visit);
 }
-
-}  // namespace
 
 void forEachName(const Stmt& stmt, const Visit& visit) {
   if (stmt.declares()) visit(stmt.name);

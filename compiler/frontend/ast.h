@@ -22,6 +22,8 @@ struct Stmt {
     Let,       // let name: type = exprs[0]
     Var,       // var name: type = exprs[0], or zeros without that
     Shared,    // shared name: type swizzle exprs[0]
+    Pipeline,  // pipeline name: type stages exprs[0]
+    Produce,   // produce name from exprs[0] body
     Motif,     // motif, under its name
     Assign,    // exprs[0] name exprs[1] within exprs[2], where `name` is the operator
     Call,      // exprs[0]
@@ -84,6 +86,8 @@ struct Function {
   Location launch = {};
   std::vector<Expr> grid = {};
   Expr threads = {};
+  std::optional<Expr> producers = {};
+  std::optional<Expr> registers = {};  // that each producer keeps
   std::optional<Expr> resident = {};
   std::vector<Stmt> body = {};
   bool isForReferences = false;  // `reference motif`
@@ -166,6 +170,7 @@ const Location& locationOf(const std::variant<Kinds...>& declaration) {
 }
 
 // Each name that stands in it, whatever it means there.
+void forEachName(const Expr& expr, const std::function<void(const std::string&)>& visit);
 void forEachName(const Stmt& stmt, const std::function<void(const std::string&)>& visit);
 
 // The declarations of a file. Throws at the first syntax error.

@@ -26,6 +26,9 @@ struct Value {
   bool isData() const { return !isType && type->isData(); }
   const Value& extent(int axis) const { return parts[axis]; }
   const Value& stride(int axis) const { return parts[type->count + axis]; }
+  // A call passes a view's extents as values. These carry the constants among them across it.
+  std::vector<std::optional<int64_t>> constantExtents() const;
+  void fixExtents(llvm::ArrayRef<std::optional<int64_t>> constants);
   Value& start(int axis) { return parts[2 * type->count - 1 + axis]; }
   const Value& start(int axis) const { return parts[2 * type->count - 1 + axis]; }
 };
@@ -100,6 +103,16 @@ class Builder {
   Value cast(const Value& value, const Type* target);
   Value bitcast(const Value& value, const Type* target);
 
+  // tiles.cpp
+  static bool hasTile(llvm::ArrayRef<Value> values) {
+    return llvm::any_of(values, [](const Value& each) { return each.is(Type::Kind::Tile); });
+  }
+  // Broadcasts the values to one shape, and computes the tile of that shape from what each thread holds of them.
+  Value onTiles(std::string_view operation, std::vector<Value> values,
+                llvm::function_ref<Value(std::vector<Value>&)> compute);
+  // From one element, a tile to broadcast, or all of a thread's elements.
+  Value makeTile(const Type* type, const Value& value);
+
   // views.cpp
   Value subview(const Value& view, const Value& index);
   Value slice(const Value& view, int axis, const Value& first, const Value& length);
@@ -132,6 +145,7 @@ class Builder {
   Value clampedFor(Element target, const Value& value);
   Value castScalars(const Value& value, const Type* target);
   Value broadcast(const Value& scalar, const Type* vector);
+  Value spread(const Value& value, int rows, int columns);
 
   mlir::OpBuilder ops_;
   Types& types_;

@@ -134,8 +134,9 @@ constexpr auto kBuiltins = std::to_array<Builtin>({
 std::span<const Builtin* const> formsOf(std::string_view name) {
   static const auto kForms = [] {
     llvm::StringMap<std::vector<const Builtin*>> forms;
-    for (const std::span<const Builtin> table : {std::span<const Builtin>(kBuiltins), mathBuiltins(),
-                                                 hardwareBuiltins(), debugBuiltins(), referenceBuiltins()}) {
+    for (const std::span<const Builtin> table :
+         {std::span<const Builtin>(kBuiltins), mathBuiltins(), hardwareBuiltins(), tileBuiltins(), debugBuiltins(),
+          referenceBuiltins()}) {
       for (const Builtin& each : table)
         forms[each.signature.substr(0, each.signature.find_first_of("<("))].push_back(&each);
     }
@@ -165,7 +166,13 @@ std::optional<Value> callBuiltin(Elaborator& elaborator, const Expr& call) {
     if (!isLazy(*builtin)) evaluated.values.push_back(elaborator.eval(argument));
   }
   elaborator.builder().at(call.location);
-  return (*builtin)->build(evaluated);
+  const bool isElementWise =
+      call.callee() == "cast" || llvm::is_contained(llvm::make_pointer_range(mathBuiltins()), *builtin);
+  if (!isElementWise || !Builder::hasTile(evaluated.values)) return (*builtin)->build(evaluated);
+  return evaluated.b.onTiles(call.callee(), evaluated.values, [&](std::vector<Value>& held) {
+    evaluated.values = held;
+    return (*builtin)->build(evaluated);
+  });
 }
 
 }  // namespace tenon::frontend

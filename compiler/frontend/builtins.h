@@ -49,8 +49,12 @@ struct Builtin {
   Value (*build)(Call&);
 };
 
+// In a reference, `dot` takes two rows.
+Value dotOfRows(Call& c);
+
 std::span<const Builtin> mathBuiltins();
 std::span<const Builtin> hardwareBuiltins();
+std::span<const Builtin> tileBuiltins();
 std::span<const Builtin> debugBuiltins();
 std::span<const Builtin> referenceBuiltins();
 

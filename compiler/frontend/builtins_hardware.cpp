@@ -134,6 +134,30 @@ Value scan(Call& c) {
   return c.b.cast({each.type, c.instruction<ir::WarpScanOp>(value.getType(), value)}, x.type);
 }
 
+Value blockAny(Call& c) {
+  const Type* boolean = c.b.types().boolean();
+  return {boolean, c.instruction<ir::BlockAnyOp>(c.b.typeOf(boolean), c.b.materialize(c.of(0, boolean)))};
+}
+
+const Type* matricesOf(Call& c) {
+  const Type* elements = c.row(0).type->inner;
+  if (!elements->is(Kind::Scalar) || elements->bytes() != 2) c.reject(0, "a row of 16-bit elements");
+  return c.b.types().vector(elements->element, 8);
+}
+
+Value loadMatrices(Call& c) {
+  const Type* type = matricesOf(c);
+  return {type, c.instruction<ir::LoadMatricesOp>(c.b.typeOf(type), c.row(0).ir, indexInto(c, 0, 8),
+                                                  c.name() == "load_transposed_matrices")};
+}
+
+Value storeMatrices(Call& c) {
+  const Value& value = c.of(2, matricesOf(c));
+  if (!c.row(0).isWritable) c.reject(0, "a row that may be written");
+  c.instruction<ir::StoreMatricesOp>(value.ir, c.row(0).ir, indexInto(c, 0, 8));
+  return c.b.none();
+}
+
 Value mma(Call& c) {
   Types& types = c.b.types();
   const Element input = c.values[0].type->element == Element::BF16 ? Element::BF16 : Element::F16;
@@ -185,6 +209,7 @@ constexpr auto kBuiltins = std::to_array<Builtin>({
     {"atomic_exchange(row, k, x)", atomic},
     {"atomic_compare_exchange(row, k, expected, x)", atomic},
     {"barrier()", plain<ir::BarrierOp>},
+    {"block_any(p)", blockAny},
     {"warp_barrier()", plain<ir::WarpBarrierOp>},
     {"shuffle(x, source)", shuffle<ir::ShuffleOp>},
     {"shuffle_xor(x, mask)", shuffle<ir::ShuffleXorOp>},
@@ -193,6 +218,9 @@ constexpr auto kBuiltins = std::to_array<Builtin>({
     {"warp_all(p)", vote},
     {"warp_scan(x)", scan},
     {"warp_max(x)", warpMax},
+    {"load_matrices(row, k)", loadMatrices},
+    {"load_transposed_matrices(row, k)", loadMatrices},
+    {"store_matrices(row, k, x)", storeMatrices},
     {"mma(a, b, c)", mma},
     {"wgmma(a, tile, sums)", wgmma},
 });

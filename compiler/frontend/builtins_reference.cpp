@@ -31,7 +31,26 @@ Value actual(Call& c) {
   return view;
 }
 
-Value dot(Call& c) {
+Value limitNorm(Call& c) {
+  c.elaborator.expectReference(c.name());
+  if (!c.view(0).isWritable || c.view(0).type->isSlice) c.reject(0, "an output");
+  const Value least = c.values.size() == 3 ? c.of(2, c.integer()) : c.b.integer(-1);
+  c.b.create<ir::LimitNormOp>(c.view(0).ir, c.of(1, c.scalar(Element::F32)).ir, c.b.materialize(least));
+  return c.b.none();
+}
+
+constexpr auto kBuiltins = std::to_array<Builtin>({
+    {"round_to<T>(x)", roundTo},
+    {"decoded(view)", decoded},
+    {"actual(output)", actual},
+    {"dot_and_spread(a, b)", dotOfRows},
+    {"limit_norm(output, share)", limitNorm},
+    {"limit_norm(output, share, least)", limitNorm},
+});
+
+}  // namespace
+
+Value dotOfRows(Call& c) {
   c.elaborator.expectReference(c.name());
   std::vector<mlir::Value> operands;
   for (size_t i = 0; i < 2; ++i) {
@@ -49,26 +68,6 @@ Value dot(Call& c) {
   if (c.name() == "dot") return {real, op.getSum()};
   return {.type = c.b.types().array(real, 2), .parts = {{real, op.getSum()}, {real, op.getSpread()}}};
 }
-
-Value limitNorm(Call& c) {
-  c.elaborator.expectReference(c.name());
-  if (!c.view(0).isWritable || c.view(0).type->isSlice) c.reject(0, "an output");
-  const Value least = c.values.size() == 3 ? c.of(2, c.integer()) : c.b.integer(-1);
-  c.b.create<ir::LimitNormOp>(c.view(0).ir, c.of(1, c.scalar(Element::F32)).ir, c.b.materialize(least));
-  return c.b.none();
-}
-
-constexpr auto kBuiltins = std::to_array<Builtin>({
-    {"round_to<T>(x)", roundTo},
-    {"decoded(view)", decoded},
-    {"actual(output)", actual},
-    {"dot(a, b)", dot},
-    {"dot_and_spread(a, b)", dot},
-    {"limit_norm(output, share)", limitNorm},
-    {"limit_norm(output, share, least)", limitNorm},
-});
-
-}  // namespace
 
 std::span<const Builtin> referenceBuiltins() { return kBuiltins; }
 

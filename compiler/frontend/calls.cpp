@@ -15,6 +15,15 @@ Mode modeOf(const Type* callee, Mode caller) {
   return caller == Mode::Reference && callee->inner != nullptr ? Mode::Codec : caller;
 }
 
+void expectArguments(const Value& callee, size_t count, const Location& location) {
+  const ast::Function& motif = *callee.type->motif;
+  if (motif.isKernel) fail(Rule::Type, location, motif.name, " is a kernel; only motifs can be called");
+  if (count != motif.parameters.size()) {
+    fail(Rule::Type, location, motif.name, " takes ", motif.parameters.size(),
+         motif.parameters.size() == 1 ? " argument, not " : " arguments, not ", count);
+  }
+}
+
 // A call of the built-in that a parameter stands for.
 Expr asCallOf(const Type* builtin, Expr call) {
   call.operands[0].text = builtin->name.substr(builtin->name.find(' ') + 1);
@@ -97,6 +106,12 @@ Value Elaborator::construct(const Type* type, const Expr& expr, const std::vecto
     }
     return result;
   }
+  if (type->is(Kind::Tile)) {
+    if (values.size() != 1) fail(Rule::Type, expr.location, type, " takes one argument, not ", values.size());
+    builder_.at(expr.location);
+    return values[0].is(Kind::Motif) ? overElements(type, nullptr, values[0], arguments[0].location, Visit::Map)
+                                     : builder_.makeTile(type, values[0]);
+  }
   if (!type->is(Kind::Vector)) fail(Rule::Type, expr.location, "to convert a value, write cast<", type, ">(value)");
   std::vector<Value> elements;
   for (const auto& [argument, value] : llvm::zip(arguments, values)) {
@@ -115,13 +130,22 @@ Value Elaborator::construct(const Type* type, const Expr& expr, const std::vecto
 }
 
 Value Elaborator::callMotif(const Value& callee, const Expr& expr) {
+  expectArguments(callee, expr.operands.size() - 1, expr.location);
+  return callMotif(callee, expr, evalAll(expr));
+}
+
+Value Elaborator::callWith(const Value& callee, const std::vector<Value>& arguments, const Location& location) {
+  if (!callee.is(Kind::Motif) || callee.type->motif == nullptr)
+    fail(Rule::Type, location, "this must be a motif, not ", callee.is(Kind::Motif) ? "a built-in" : describe(callee));
+  expectArguments(callee, arguments.size(), location);
+  const Expr place{.location = location};
+  return callMotif(
+      callee, {.kind = Expr::Kind::Call, .location = location, .operands = std::vector(arguments.size() + 1, place)},
+      arguments);
+}
+
+Value Elaborator::callMotif(const Value& callee, const Expr& expr, const std::vector<Value>& arguments) {
   const ast::Function& motif = *callee.type->motif;
-  if (motif.isKernel) fail(Rule::Type, expr.location, motif.name, " is a kernel; only motifs can be called");
-  if (expr.operands.size() != motif.parameters.size() + 1) {
-    fail(Rule::Type, expr.location, motif.name, " takes ", motif.parameters.size(),
-         motif.parameters.size() == 1 ? " argument, not " : " arguments, not ", expr.operands.size() - 1);
-  }
-  const std::vector<Value> arguments = evalAll(expr);
   Instance chosen;
   for (const auto& [argument, value, parameter] :
        llvm::zip(llvm::drop_begin(expr.operands), arguments, motif.parameters)) {
@@ -218,11 +242,14 @@ Value Elaborator::invoke(const Value& callee, const Instance& chosen, const std:
   llvm::SmallVector<mlir::Type> resultTypes;
   builder_.flatten(instance.result, resultTypes, mode);
   inlinedOps_ += instance.size;
+  arrays_ += instance.arrays;
   llvm::SmallVector<mlir::Value> results =
       builder_.create<mlir::func::CallOp>(symbol, resultTypes, operands).getResults();
   if (mode != builder_.mode()) resize(results, instance.result, builder_.mode());
   mlir::ValueRange rest = results;
-  return builder_.unflatten(instance.result, rest);
+  Value result = builder_.unflatten(instance.result, rest);
+  result.fixExtents(instance.extents);
+  return result;
 }
 
 }  // namespace tenon::frontend

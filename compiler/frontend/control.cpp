@@ -126,8 +126,7 @@ void Elaborator::branch(const Value& condition, const std::vector<size_t>& assig
     }
     std::array<llvm::SmallVector<mlir::Value>, 2> yields;
     for (const auto& [second, first] : differences) {
-      if (first->is(Kind::View))
-        builder_.failType("only a constant condition can choose a view; choose an index instead");
+      if (!first->isData()) builder_.failType("only a constant condition can choose a view; choose an index instead");
       yields[0].push_back(builder_.materialize(*first));
       yields[1].push_back(builder_.materialize(*second));
       types.push_back(yields[0].back().getType());

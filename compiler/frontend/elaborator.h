@@ -13,8 +13,10 @@ namespace tenon::frontend {
 struct MotifInstance {
   std::vector<const Type*> parameters;
   const Type* result = nullptr;
-  mlir::func::FuncOp function;  // null until a live call needs the body
-  int64_t size = 0;             // in ops, with its own calls inlined
+  std::vector<std::optional<int64_t>> extents;  // of a result that is a view, where they are constants
+  mlir::func::FuncOp function;                  // null until a live call needs the body
+  int64_t size = 0;                             // in ops, with its own calls inlined
+  int64_t arrays = 0;                           // that it declares in shared memory, likewise
 };
 
 // What the functions of one module share.
@@ -69,6 +71,12 @@ class Elaborator {
   // A `let`, a `var` or a parameter; null for any other name.
   const Value* findVariable(const Expr& name);
 
+  // tile_loops.cpp
+  enum class Visit : uint8_t { Map, Each, EachPair };
+  // Calls the motif for a thread's elements of a tile of that type, with their rows and columns. Unless `tile` is null,
+  // its element comes first.
+  Value overElements(const Type* type, const Value* tile, const Value& motif, const Location& location, Visit visit);
+
   Builder& builder() { return builder_; }
   Types& types() { return unit_.types; }
 
@@ -121,6 +129,7 @@ class Elaborator {
   Value valueOf(const ast::Constant& constant, const Type* self);
   const ast::Struct* findStruct(const Expr& name) const;
   std::optional<Value> findMotif(const Expr& name);
+  const Type* tileType(const Expr& expr);
   Value name(const Expr& expr);
   Value threadName(const Expr& expr);
   Value typeMember(const Type* type, const Expr& expr);
@@ -144,6 +153,8 @@ class Elaborator {
   std::vector<Value> evalAll(const Expr& call);
   Value construct(const Type* type, const Expr& expr, const std::vector<Value>& values);
   Value callMotif(const Value& callee, const Expr& expr);
+  Value callMotif(const Value& callee, const Expr& expr, const std::vector<Value>& arguments);
+  Value callWith(const Value& callee, const std::vector<Value>& arguments, const Location& location);
   const MotifInstance& instantiate(const Value& callee, const Instance& chosen, const std::vector<Value>& arguments,
                                    const Location& location, std::string& symbol);
   Value invoke(const Value& callee, const Instance& chosen, const std::vector<Value>& arguments,
@@ -161,6 +172,7 @@ class Elaborator {
   const Type* parameterType(const Expr& type);
   Value addArgument(const Type* type, const Location& location);
   MotifInstance motifSignature(const ast::Function& motif);
+  std::vector<std::optional<int64_t>> constantsOf(const Expr& viewType);
   void motifBody(const ast::Function& motif, MotifInstance& instance, const std::string& symbol);
   void requireContract(const ast::Function& function, const std::vector<Expr>& predicates);
   std::vector<Expr> shapePredicates(const std::string& view, const Type* elements, std::span<const Expr> shape,
@@ -187,6 +199,11 @@ class Elaborator {
   void limit(const Value& row, const Value& position, const Expr& limit);
   void assignRegister(const ast::Stmt& stmt, const Value& value);
   void returnFrom(const ast::Stmt& stmt);
+
+  // pipelines.cpp
+  void addProducers(const ast::Function& kernel, ir::LaunchOp launch, const Value& threads);
+  void declarePipeline(const ast::Stmt& stmt);
+  void produce(const ast::Stmt& stmt);
 
   // control.cpp
   std::vector<size_t> assignedIn(std::span<const ast::Stmt> first, std::span<const ast::Stmt> second = {});
@@ -222,6 +239,7 @@ class Elaborator {
   const ast::Function* function_ = nullptr;
   const Type* resultType_ = nullptr;
   int64_t inlinedOps_ = 0;
+  int64_t arrays_ = 0;
   bool isDead_ = false;
   bool isUsers_ = false;       // the function, and so its variables
   bool isInContract_ = false;  // or in an operand's extent, where no motif hides a built-in

@@ -125,6 +125,7 @@ const Value& Elaborator::member(const Expr& expr, Value& storage) {
   for (const auto& [position, field] : llvm::enumerate(base.type->fields)) {
     if (field.first == expr.text && base.is(Kind::Struct)) return base.parts[position];
   }
+  if (base.is(Kind::Tile) && expr.text == "values") return storage = Value{base.type->inner, base.ir};
   if (std::optional<Value> parameter = parameterOf(base.type, expr.text)) return storage = std::move(*parameter);
   fail(Rule::Type, expr.location, base.type, " has no member '", expr.text, "'");
 }

@@ -202,6 +202,21 @@ Value Elaborator::addArgument(const Type* type, const Location& location) {
   return builder_.unflatten(type, arguments);
 }
 
+std::vector<std::optional<int64_t>> Elaborator::constantsOf(const Expr& viewType) {
+  const llvm::SaveAndRestore asInContract(isInContract_, true);
+  std::vector<std::optional<int64_t>> constants;
+  for (const Expr& extent : llvm::drop_begin(viewType.operands)) {
+    bool isConstant = true;
+    ast::forEachName(extent, [&](const std::string& name) {
+      const Binding* binding = findBinding(name);
+      isConstant = isConstant && (binding == nullptr || binding->value.isType || binding->value.constant);
+    });
+    constants.emplace_back();
+    if (isConstant) checkDead([&] { constants.back() = eval(extent).constant; });
+  }
+  return constants;
+}
+
 void Elaborator::motifBody(const ast::Function& motif, MotifInstance& instance, const std::string& symbol) {
   for (const auto& [parameter, type] : llvm::zip(motif.parameters, instance.parameters)) {
     if (parameter.isConstant) continue;
@@ -224,6 +239,9 @@ void Elaborator::motifBody(const ast::Function& motif, MotifInstance& instance, 
   }
   llvm::append_range(contract, motif.contract);
   requireContract(motif, contract);
+  for (const auto& [parameter, type] : llvm::zip(motif.parameters, instance.parameters)) {
+    if (type->is(Kind::View)) findBinding(parameter.name)->value.fixExtents(constantsOf(parameter.type));
+  }
   functionBody(motif, instance.result);
 
   const Value result = bindings_[kResult].value;
@@ -234,11 +252,13 @@ void Elaborator::motifBody(const ast::Function& motif, MotifInstance& instance, 
     builder_.at(written.location)
         .require(Rule::ContractMismatch, "the returned view has another extent", "extent == declared",
                  {{"extent", result.extent(axis)}, {"declared", declared}});
+    instance.extents.push_back(declared.constant);
   }
   llvm::SmallVector<mlir::Value> results;
   builder_.at(motif.location).flatten(result, results);
   builder_.create<mlir::func::ReturnOp>(results);
   instance.size = builder_.opCount() + inlinedOps_;
+  instance.arrays = arrays_;
   instance.function = addFunction(unit_, symbol, motif.location, std::move(entry_));
   instance.function.setPrivate();
 }
@@ -351,6 +371,7 @@ void Elaborator::kernel(const ast::Function& entry, const Instance& instance, bo
   builder_.at(entry.isKernel ? entry.launch : entry.location);
   const auto sizes = llvm::map_to_vector(launch, [&](const Value& size) { return builder_.materialize(size); });
   const auto launchOp = builder_.create<ir::LaunchOp>(sizes[0], sizes[1], sizes[2], sizes[3]);
+  if (entry.producers) addProducers(entry, launchOp, launch[3]);
   if (entry.resident) {
     const int64_t blocks = evalConstant(*entry.resident, "the number of resident blocks", 0, 32);
     if (blocks > 0) launchOp->setAttr(ir::kResidentAttr, builder_.ops().getI64IntegerAttr(blocks));

@@ -30,6 +30,15 @@ class Inference {
  public:
   Inference(Generics& inferred, const Type* integer) : inferred_(inferred), integer_(integer) {}
 
+  void match(const Expr& written, const Value& argument) {
+    match(written, argument.type);
+    if (viewHeadOf(written) == nullptr) return;
+    for (const auto& [extent, constant] : llvm::zip(llvm::drop_begin(written.operands), argument.constantExtents())) {
+      if (constant) match(extent, *constant);
+    }
+  }
+
+ private:
   void match(const Expr& written, const Type* actual) {
     if (written.isName()) {
       inferred_.try_emplace(written.text, typeValue(actual));
@@ -45,13 +54,15 @@ class Inference {
     } else if (written.kind == Expr::Kind::Name && actual->is(Kind::Vector)) {
       match(written.generics.front(), actual->inner);
       match(written.generics.back(), actual->count);
+    } else if (written.kind == Expr::Kind::Name && actual->is(Kind::Tile)) {
+      match(written.generics.front(), actual->inner->inner);
+      for (const auto& [extent, own] : llvm::zip(llvm::drop_begin(written.generics), actual->shape)) match(extent, own);
     } else if (written.kind == Expr::Kind::Name && actual->is(Kind::Struct)) {
       for (const auto& [argument, bound] : llvm::zip(written.generics, actual->bounds))
         bound.kind == Bound::Kind::Type ? match(argument, bound.type) : match(argument, bound.constant);
     }
   }
 
- private:
   void match(const Expr& written, int64_t actual) {
     if (written.isName()) inferred_.try_emplace(written.text, Value{.type = integer_, .constant = actual});
   }
@@ -79,15 +90,17 @@ Generics Elaborator::generics(const std::string& owner, const std::vector<ast::T
   // A literal takes the type that the other arguments give.
   for (const bool isLiteral : {false, true}) {
     for (const auto& [field, argument] : llvm::zip(fields, arguments)) {
-      if (argument.literal.has_value() == isLiteral)
-        Inference(inferred, types().integer()).match(field.type, argument.type);
+      if (argument.literal.has_value() == isLiteral) Inference(inferred, types().integer()).match(field.type, argument);
     }
   }
   Generics chosen;
   for (const ast::TypeSet& parameter : parameters) {
     const auto found = inferred.find(parameter.name);
-    if (found == inferred.end() || found->second.isType == parameter.isConstant())
-      fail(Rule::Type, name.location, "the arguments do not say what ", parameter.name, " of ", owner, " is");
+    if (found == inferred.end() || found->second.isType == parameter.isConstant()) {
+      const std::string message = concat("the arguments do not say what ", parameter.name, " of ", owner, " is");
+      if (parameter.isConstant()) failIfLive(name.location, message);
+      fail(Rule::Type, name.location, message);
+    }
     chosen.insert(*found);
     if (parameter.isConstant()) continue;
     const std::vector<std::string> choices = unit_.program.expand(parameter.members);
@@ -166,6 +179,7 @@ Value Elaborator::capture(const ast::Stmt& stmt) {
       bound.constant = value.constant.value_or(0);
     } else {
       bound.kind = value.isWritable ? Bound::Kind::Writable : Bound::Kind::Value;
+      bound.extents = value.constantExtents();
       result.parts.push_back(value);
     }
   }
@@ -181,6 +195,7 @@ void Elaborator::declareCaptures(const Type* motif) {
     const bool isPassed = bound.kind == Bound::Kind::Value || bound.kind == Bound::Kind::Writable;
     Value value = isPassed ? addArgument(bound.type, motif->motif->location) : frontend::valueOf(bound);
     value.isWritable = bound.kind == Bound::Kind::Writable;
+    value.fixExtents(bound.extents);
     declare(bound.name, {}, bound.kind == Bound::Kind::Variable ? builder_.none() : value);
     bindings_.back().isOutOfReach = bound.kind == Bound::Kind::Variable;
   }

@@ -154,6 +154,22 @@ std::optional<Value> Elaborator::findGlobal(const Expr& name) {
   return std::nullopt;
 }
 
+const Type* Elaborator::tileType(const Expr& expr) {
+  expectKernel("a tile");
+  const Type* element = evalType(expr.generics[0]);
+  if (!element->is(Kind::Scalar)) fail(Rule::Type, expr.generics[0].location, "a tile cannot hold ", element);
+  const int64_t rows = evalConstant(expr.generics[1], "a tile's rows", INT64_MIN, INT64_MAX);
+  const int64_t columns = evalConstant(expr.generics[2], "a tile's columns", 1, kMaxTileColumns);
+  if (rows != 16 && rows != 64 && (rows != 1 || columns == 1)) {
+    failIfLive(
+        expr.generics[1].location,
+        concat("a tile has 16 rows in a warp, 64 in a warp group, or is a single row of several columns; not ", rows));
+  }
+  if (columns != 1 && columns % 8 != 0)
+    failIfLive(expr.generics[2].location, concat("a tile has one column or a multiple of 8, not ", columns));
+  return types().tile(element->element, static_cast<int>(rows), static_cast<int>(columns));
+}
+
 Value Elaborator::name(const Expr& expr) {
   if (expr.text == "vec" && expr.generics.size() == 2) {
     const Type* element = evalType(expr.generics[0]);
@@ -165,6 +181,7 @@ Value Elaborator::name(const Expr& expr) {
     const Type* self = unit_.program.find<ast::Struct>(expr) == record ? nullptr : self_;
     return typeValue(structType(*record, self, generics(record->name, record->typeParameters, expr)));
   }
+  if (expr.text == "tile" && expr.generics.size() == 3 && !findMotif(expr)) return typeValue(tileType(expr));
   if (const std::optional<Value> plain = expr.generics.empty() ? std::nullopt : findMotif(expr)) {
     const ast::Function& motif = *plain->type->motif;
     return motifValue(motif, plain->type->inner, generics(motif.name, motif.typeParameters, expr));

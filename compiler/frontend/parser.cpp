@@ -267,10 +267,19 @@ class Parser {
     for (const char* word : {"block", "("}) tokens_.expect(word);
     kernel.threads = parseExpr(tokens_);
     tokens_.expect(")");
-    if (!tokens_.accept("resident")) return;
-    tokens_.expect("(");
-    kernel.resident = parseExpr(tokens_);
-    tokens_.expect(")");
+    const auto option = [&](const char* word, std::optional<Expr>& value) {
+      if (!tokens_.accept(word)) return;
+      tokens_.expect("(");
+      value = parseExpr(tokens_);
+      tokens_.expect(")");
+    };
+    option("producers", kernel.producers);
+    if (kernel.producers) option("registers", kernel.registers);
+    option("resident", kernel.resident);
+    if (tokens_.at("producers") || tokens_.at("registers")) {
+      fail(Rule::Syntax, tokens_.here(),
+           "a launch's parts come in the order 'grid', 'block', 'producers' with its 'registers', 'resident'");
+    }
   }
 
   std::vector<TypeSet> typeParameters() {
@@ -367,6 +376,10 @@ class Parser {
     } else if (twoWords && tokens_.accept("motif")) {
       const auto motif = std::make_shared<const Function>(function(/*isKernel=*/false));
       result = {.kind = Stmt::Kind::Motif, .location = motif->location, .name = motif->name, .motif = motif};
+    } else if (twoWords && tokens_.accept("pipeline")) {
+      result = pipeline();
+    } else if (twoWords && tokens_.accept("produce")) {
+      result = produce();
     } else if (tokens_.at("const") && twoWords) {
       fail(Rule::Syntax, tokens_.here(), "in a body, write 'let' for 'const': it is a constant whenever its value is");
     } else {
@@ -411,6 +424,24 @@ class Parser {
     tokens_.expect("..");
     result.exprs.push_back(parseExpr(tokens_));
     if (tokens_.accept("step")) result.exprs.push_back(parseExpr(tokens_));
+    result.body = body();
+    return result;
+  }
+
+  Stmt pipeline() {
+    Stmt result{.kind = Stmt::Kind::Pipeline, .location = tokens_.here(), .name = tokens_.expectName("a name")};
+    tokens_.expect(":");
+    result.type = parseType(tokens_);
+    tokens_.expect("stages");
+    result.exprs.push_back(parseExpr(tokens_));
+    tokens_.expect(";");
+    return result;
+  }
+
+  Stmt produce() {
+    Stmt result{.kind = Stmt::Kind::Produce, .location = tokens_.here(), .name = tokens_.expectName("the slot's name")};
+    tokens_.expect("from");
+    result.exprs.push_back(parseExpr(tokens_));
     result.body = body();
     return result;
   }

@@ -56,6 +56,12 @@ void Elaborator::statement(const Stmt& stmt) {
     case Stmt::Kind::Shared:
       declareShared(stmt);
       return;
+    case Stmt::Kind::Pipeline:
+      declarePipeline(stmt);
+      return;
+    case Stmt::Kind::Produce:
+      produce(stmt);
+      return;
     case Stmt::Kind::Assign:
       assign(stmt);
       return;
@@ -97,6 +103,7 @@ void Elaborator::declareVariable(const Stmt& stmt) {
 void Elaborator::declareShared(const Stmt& stmt) {
   builder_.at(stmt.location);
   expectKernel("shared");
+  ++arrays_;
   const Expr& type = stmt.type.value();  // NOLINT(bugprone-unchecked-optional-access): the parser requires it
   if (type.kind != Expr::Kind::Index || type.operands.size() > kMaxRank + 1) {
     fail(Rule::Type, type.location, "a shared array's type is element[extents], with at most ", kMaxRank, " axes");

@@ -60,6 +60,29 @@ const Type* Types::array(const Type* elements, int count) {
       {.kind = Kind::Array, .name = name, .count = count, .inner = elements, .registers = count * elements->registers});
 }
 
+const Type* Types::tile(Element element, int rows, int columns) {
+  const int count = (rows == 1 ? 1 : 2) * (columns == 1 ? 1 : columns / 4);
+  return intern({.kind = Kind::Tile,
+                 .name = concat("tile<", nameOf(element), ", ", rows, ", ", columns, ">"),
+                 .element = element,
+                 .count = count,
+                 .inner = vector(element, count),
+                 .shape = {rows, columns}});
+}
+
+const Type* Types::transposed(const Type* view) {
+  return intern({.kind = Kind::Transposed, .name = "a transposed " + view->name, .inner = view});
+}
+
+const Type* Types::pipeline(const Type* elements, std::vector<int> shape) {
+  return intern({.kind = Kind::Pipeline,
+                 .name = concat("a pipeline of ", elements->name, "[", join(shape), "]"),
+                 .element = elements->element,
+                 .count = static_cast<int>(shape.size()) + 1,
+                 .inner = elements,
+                 .shape = std::move(shape)});
+}
+
 const Type* Types::record(std::string name, std::vector<std::pair<std::string, const Type*>> fields,
                           std::vector<Bound> bounds) {
   int registers = 0;
@@ -77,6 +100,7 @@ const Type* Types::motif(const std::string& name, const ast::Function* declarati
   std::string key = concat(name, " ", static_cast<const void*>(declaration), " ", self != nullptr ? self->name : "");
   for (const Bound& each : bounds) {
     key += concat(";", each.name, " ", static_cast<int>(each.kind), " ", each.type->name, " ", each.constant);
+    for (const std::optional<int64_t>& extent : each.extents) key += extent ? concat(" ", *extent) : " _";
     if (each.kind != Bound::Kind::Value && each.kind != Bound::Kind::Writable) continue;
     type.fields.emplace_back(each.name, each.type);
     type.registers += each.type->registers;

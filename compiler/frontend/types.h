@@ -11,6 +11,7 @@
 namespace tenon::frontend {
 
 inline constexpr int kMaxVectorLength = 128;
+inline constexpr int kMaxTileColumns = 2 * kMaxVectorLength;
 // How many scalars and vectors one array or struct may hold.
 inline constexpr int kMaxRegisters = 1024;
 
@@ -30,10 +31,25 @@ struct Bound {
   std::string name;
   const Type* type;
   int64_t constant = 0;
+  std::vector<std::optional<int64_t>> extents = {};  // of a view, where they are constants
 };
 
 struct Type {
-  enum class Kind : uint8_t { Void, Int, Bool, Scalar, Vector, Format, View, Array, Struct, Motif };
+  enum class Kind : uint8_t {
+    Void,
+    Int,
+    Bool,
+    Scalar,
+    Vector,
+    Format,
+    View,
+    Array,
+    Struct,
+    Motif,
+    Tile,        // `inner` is the vector that each thread holds of it
+    Transposed,  // the view `inner`, as an operand of a product
+    Pipeline,    // of slots whose elements are `inner`
+  };
 
   Kind kind = Kind::Void;
   std::string name;
@@ -48,13 +64,14 @@ struct Type {
   // Of a motif: its declaration, or else the built-in that has its name. `inner` is the type whose codec has it.
   const ast::Function* motif = nullptr;
   std::vector<Bound> bounds = {};
+  std::vector<int> shape = {};  // a tile's rows and columns; the extents of a pipeline's slot
 
   bool is(Kind other) const { return kind == other; }
   bool isPacket() const { return is(Kind::Scalar) || is(Kind::Vector); }
   bool isFloat() const { return isPacket() && tenon::isFloat(element); }
   bool isAggregate() const { return is(Kind::Array) || is(Kind::Struct); }
   // Whether a variable can hold it in registers.
-  bool isData() const { return !is(Kind::Void) && !is(Kind::Format) && !is(Kind::View) && !is(Kind::Motif); }
+  bool isData() const { return is(Kind::Int) || is(Kind::Bool) || isPacket() || isAggregate() || is(Kind::Tile); }
   // What comparing vectors gives.
   bool isMask() const { return is(Kind::Array) && inner->is(Kind::Bool); }
   // Of a scalar or a vector.
@@ -77,6 +94,9 @@ class Types {
   const Type* find(const std::string& name) const;
   const Type* view(const Type* elements, int rank, bool isSlice = false);
   const Type* array(const Type* elements, int count);
+  const Type* tile(Element element, int rows, int columns);
+  const Type* transposed(const Type* view);
+  const Type* pipeline(const Type* elements, std::vector<int> shape);
   const Type* record(std::string name, std::vector<std::pair<std::string, const Type*>> fields,
                      std::vector<Bound> bounds);
   const Type* motif(const std::string& name, const ast::Function* declaration, const Type* self,

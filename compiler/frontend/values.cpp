@@ -15,6 +15,7 @@ namespace {
 
 // The types of a value's `parts`.
 std::vector<const Type*> partsOf(const Type* type, Types& types) {
+  if (type->is(Kind::Transposed)) return partsOf(type->inner, types);
   std::vector<const Type*> parts;
   if (type->is(Kind::Array)) parts.assign(type->count, type->inner);
   if (type->is(Kind::View)) parts.assign((type->isSlice ? 3 : 2) * type->count - 1, types.integer());
@@ -29,6 +30,18 @@ bool hasOwnValue(const Type* type) { return !type->isAggregate() && !type->is(Ki
 }  // namespace
 
 std::string describe(const Value& value) { return (value.isType ? "the type " : "") + value.type->name; }
+
+std::vector<std::optional<int64_t>> Value::constantExtents() const {
+  std::vector<std::optional<int64_t>> constants;
+  for (int axis = 0; is(Kind::View) && axis < type->count; ++axis) constants.push_back(extent(axis).constant);
+  return constants;
+}
+
+void Value::fixExtents(llvm::ArrayRef<std::optional<int64_t>> constants) {
+  for (auto [part, known] : llvm::zip(parts, constants)) {
+    if (known) part = {.type = part.type, .constant = known};
+  }
+}
 
 Builder::Builder(mlir::MLIRContext& context, Types& types, mlir::Block& entry, Mode mode)
     : ops_(&context), types_(types), entry_(entry), mode_(mode) {
@@ -72,13 +85,15 @@ Value Builder::expect(const Value& value, const Type* type, std::string_view rol
 mlir::Type Builder::typeIn(Mode mode, const Type* type) {
   if (type->is(Kind::Int)) return ops_.getIndexType();
   if (type->is(Kind::Bool)) return ops_.getI1Type();
+  if (type->is(Kind::Tile) || type->is(Kind::Transposed)) return typeIn(mode, type->inner);
   mlir::Type element = ops_.getIntegerType(8 * sizeOf(type->element));
   if (type->element == Element::F32) element = ops_.getF32Type();
   if (type->element == Element::F16) element = ops_.getF16Type();
   if (type->element == Element::BF16) element = ops_.getBF16Type();
   if (type->element == Element::E4M3) element = mlir::Float8E4M3FNType::get(ops_.getContext());
   if (type->element == Element::E5M2) element = mlir::Float8E5M2Type::get(ops_.getContext());
-  if (type->is(Kind::View)) return ir::ViewType::get(ops_.getContext(), element, type->count);
+  if (type->is(Kind::View) || type->is(Kind::Pipeline))
+    return ir::ViewType::get(ops_.getContext(), element, type->count);
   if (mode == Mode::Reference && type->isFloat()) element = ops_.getF64Type();
   return type->is(Kind::Vector) ? mlir::VectorType::get({type->count}, element) : element;
 }
@@ -102,6 +117,7 @@ Value Builder::number(const Type* type, double value) {
 
 Value Builder::zeros(const Type* type) {
   if (type->isPacket()) return number(type, 0);
+  if (type->is(Kind::Tile)) return {type, number(type->inner, 0).ir};
   if (type->is(Kind::Int) || type->is(Kind::Bool)) return {.type = type, .constant = 0};
   Value result{type};
   for (const Type* part : partsOf(type, types_)) {

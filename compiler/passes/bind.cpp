@@ -1,6 +1,7 @@
 // Makes constants of the specialized dimensions and of the device, and drops the instructions that `arch` lacks.
 #include "compiler/passes/kernel_pass.h"
 #include "contracts/device.h"
+#include "dialect/pipelines.h"
 
 namespace tenon {
 namespace {
@@ -20,8 +21,16 @@ void dropMissingInstructions(mlir::func::FuncOp kernel, int64_t arch, mlir::Rewr
 }
 
 void bindGridSizes(mlir::func::FuncOp kernel, mlir::RewriterBase& rewriter) {
-  for (const ir::LaunchOp launch : kernel.getOps<ir::LaunchOp>())
-    kernel.walk([&](ir::GridSizeOp size) { rewriter.replaceOp(size, launch->getOperand(size.getAxis())); });
+  for (const ir::LaunchOp launch : kernel.getOps<ir::LaunchOp>()) {
+    kernel.walk([&](ir::GridSizeOp size) {
+      rewriter.setInsertionPoint(size);
+      if (ir::countsProducers(size)) {
+        rewriter.replaceOpWithNewOp<mlir::arith::ConstantIndexOp>(size, ir::producersOf(kernel));
+      } else {
+        rewriter.replaceOp(size, launch->getOperand(size.getAxis()));
+      }
+    });
+  }
 }
 
 // The runtime takes this form of a kernel only for a grid that one launch can hold, which keeps many indices narrow.

@@ -8,7 +8,7 @@
 #include "compiler/passes/placement.h"
 #include "compiler/passes/symbols.h"
 #include "contracts/sources.h"
-#include "dialect/queries.h"
+#include "dialect/pipelines.h"
 
 namespace tenon {
 namespace {
@@ -76,7 +76,8 @@ class Describer {
       if (symbols_.isShape(contract_.grid[axis])) continue;
       throw Error(ir::diagnose(Rule::Type, op.getLoc(), "a grid may depend only on what a contract may read"));
     }
-    threads_ = constantSize(op, op.getThreads(), "a block's size");
+    threads_ = terms_.make(TermOp::Add, constantSize(op, op.getThreads(), "a block's size"),
+                           terms_.constant(ir::producersOf(op)));
     contract_.limitLaunch(stated(op), threads_);
     if (auto blocks = op->getAttrOfType<mlir::IntegerAttr>(ir::kResidentAttr)) resident_ = blocks.getInt();
     if (op->hasAttr(ir::kFitsSharedAttr)) askedRoom_ = stated(op);
@@ -106,6 +107,8 @@ class Describer {
       limitExtent(op, length, guard);
       bytes = terms_.make(TermOp::Mul, bytes, terms_.make(TermOp::Max, length, terms_.constant(0)));
     }
+    if (ir::isPipeline(op))
+      bytes = terms_.make(TermOp::Add, bytes, terms_.constant(ir::kStageBarrierBytes * ir::stagesOf(op)));
     contract_.limitShared(roomFor(op), room_.add(op, bytes));
   }
 
@@ -117,8 +120,8 @@ class Describer {
   }
 
   // So does a product take its registers.
-  void countRegisters(ir::WgmmaOp op) {
-    const int64_t sums = op.getSums().getType().getNumElements();
+  void countRegisters(mlir::Operation* op) {
+    const int64_t sums = ir::lengthOf(op->getResult(0).getType());
     if (sums <= mostSums_) return;
     mostSums_ = sums;
     contract_.limitRegisters(stated(op), sums, threads_, resident_);
@@ -139,7 +142,8 @@ class Describer {
       if (auto each = mlir::dyn_cast<ir::SharedOp>(op)) shared(each, guard);
       if (auto each = mlir::dyn_cast<ir::CopyAsyncOp>(op)) countCopyBarriers(each);
       if (auto each = mlir::dyn_cast<ir::WgmmaOp>(op)) checkTileLength(each);
-      if (auto each = mlir::dyn_cast<ir::WgmmaOp>(op)) countRegisters(each);
+      if (mlir::isa<ir::WgmmaOp, ir::TileProductOp>(op) && ir::scopeOf(&op) == ir::Scope::WarpGroup)
+        countRegisters(&op);
       if (mlir::isa<ir::ThreadOp, ir::BlockIndexOp, ir::GridSizeOp>(op) && !hasLaunch_) {
         throw Error(ir::diagnose(Rule::Type, op.getLoc(), "there are no threads or blocks before the launch"));
       }

@@ -5,6 +5,8 @@
 
 #include "compiler/passes/kernel_pass.h"
 #include "compiler/passes/overlay.h"
+#include "dialect/pipelines.h"
+#include "dialect/tiles.h"
 
 namespace tenon {
 namespace {
@@ -51,10 +53,19 @@ struct LayOutPass : KernelPass<LayOutPass> {
     // Tiles of wgmma come first. Each must start at a multiple of 1024 bytes, as the arena does, and its size is one.
     llvm::SetVector<ir::SharedOp> arrays;
     kernel.walk([&](ir::WgmmaOp op) { arrays.insert(mlir::cast<ir::SharedOp>(ir::shapeOf(op.getTile()).root)); });
+    // Arrays of panels follow. Each starts at a multiple of eight rows of its panels, so the widest come first.
+    for (int64_t bytes = ir::kWidestPanel; bytes >= ir::kNarrowestPanel; bytes /= 2) {
+      kernel.walk([&](ir::SharedOp array) {
+        if (ir::panelBytesOf(array) == bytes) arrays.insert(array);
+      });
+    }
+    const int64_t producers = ir::producersOf(kernel);
     kernel.walk([&](mlir::Operation* op) {
       if (auto launch = mlir::dyn_cast<ir::LaunchOp>(op)) {
         threads = sizeOf(op, launch.getThreads());
-        if (const mlir::Attribute blocks = op->getAttr(ir::kResidentAttr)) kernel->setAttr(ir::kResidentAttr, blocks);
+        for (const llvm::StringRef name : {ir::kResidentAttr, ir::kProducersAttr}) {
+          if (const mlir::Attribute count = op->getAttr(name)) kernel->setAttr(name, count);
+        }
         rewriter.eraseOp(op);
       } else if (auto shared = mlir::dyn_cast<ir::SharedOp>(op)) {
         arrays.insert(shared);
@@ -64,6 +75,11 @@ struct LayOutPass : KernelPass<LayOutPass> {
       }
     });
     int64_t sharedBytes = place(arrays.getArrayRef());
+    for (const ir::SharedOp array : llvm::make_filter_range(arrays, ir::isPipeline)) {
+      array->setAttr(ir::kBarriersAttr, rewriter.getI64IntegerAttr(sharedBytes));
+      sharedBytes += ir::kStageBarrierBytes * ir::stagesOf(array->getResult(0));
+    }
+    threads += producers;
     if (ir::hasBulkCopies(kernel)) sharedBytes += llvm::divideCeilSigned(threads, 32) * ir::kCopyBarrierBytes;
     kernel->setAttr(ir::kThreadsAttr, rewriter.getI64IntegerAttr(threads));
     kernel->setAttr(ir::kSharedBytesAttr, rewriter.getI64IntegerAttr(sharedBytes));

@@ -7,6 +7,7 @@
 #include <mlir/Dialect/Utils/StaticValueUtils.h>
 
 #include "compiler/passes/kernel_pass.h"
+#include "dialect/pipelines.h"
 
 namespace tenon {
 namespace {
@@ -56,7 +57,8 @@ class Lifetimes {
       use(root);
       if (access.kind == ir::ViewAccess::Kind::Copy) copies.open.insert(root);
       // A barrier does not order these against the threads' own accesses.
-      if (mlir::isa<ir::WgmmaOp>(op) || (copy && copy.getBulk())) pinned_.insert(root);
+      if (mlir::isa<ir::WgmmaOp>(op) || (copy && copy.getBulk()) || access.isTile() || ir::isPipeline(root))
+        pinned_.insert(root);
     }
     if (mlir::isa<ir::CommitCopiesOp>(op)) copies.closed.insert_range(copies.open.takeVector());
     if (auto wait = mlir::dyn_cast<ir::WaitCopiesOp>(op); wait && wait.getPending() == 0) {

@@ -1,7 +1,10 @@
-// Checks the ends of copies, the tiles of wgmma, the targets of scatter, and what precedes await_previous.
+// Checks the ends of copies, the arrays of tiles, the targets of scatter, and what precedes await_previous.
 #include "compiler/passes/placement.h"
 
-#include "dialect/queries.h"
+#include <mlir/Dialect/Utils/StaticValueUtils.h>
+
+#include "compiler/passes/slots.h"
+#include "dialect/tiles.h"
 
 namespace tenon {
 namespace {
@@ -19,6 +22,47 @@ bool isReadOnly(mlir::Value view) {
 bool isShared(mlir::Value view) { return mlir::isa<ir::SharedOp>(ir::shapeOf(view).root); }
 
 bool isPlainShared(mlir::Value view) { return isShared(view) && !ir::shapeOf(view).root->hasAttr(ir::kSwizzleAttr); }
+
+bool isOnTensorCores(mlir::Operation* op) {
+  return mlir::isa<ir::TileProductOp, ir::LoadMatricesOp, ir::StoreMatricesOp>(op);
+}
+
+// The layout of such an array is fixed before any dimension is.
+void checkTileArray(mlir::Operation* op, mlir::Value view) {
+  const ir::ViewShape shape = ir::shapeOf(view);
+  const int64_t size = ir::bytesOf(mlir::cast<ir::ViewType>(view.getType()).getElement());
+  const int64_t rows = mlir::getConstantIntValue(shape.extents[0]).value_or(1);
+  const int64_t columns = mlir::getConstantIntValue(shape.extents[1]).value_or(1);
+  if (!isPlainShared(view))
+    reject(op, "the compiler chooses how '", shape.name.str(), "' lies in memory, so it can have no swizzle");
+  if (rows % ir::kPanelRows != 0 || columns % (ir::kNarrowestPanel / size) != 0) {
+    reject(op, "to hold tiles, '", shape.name.str(), "' needs a constant multiple of ", ir::kPanelRows, " rows and of ",
+           ir::kNarrowestPanel / size, " columns");
+  }
+}
+
+void checkTiles(mlir::func::FuncOp kernel) {
+  llvm::SmallPtrSet<mlir::Operation*, 4> arrays;
+  kernel.walk([&](ir::Instruction op) {
+    for (const ir::ViewAccess& access : op.getViewAccesses()) {
+      if (isOnTensorCores(op) && !isShared(access.view))
+        reject(op, ir::nounOf(op), " needs a shared array or a slot, and '", ir::shapeOf(access.view).name.str(),
+               "' is an operand");
+      if (!access.isTile() || !isShared(access.view)) continue;
+      checkTileArray(op, access.view);
+      arrays.insert(ir::shapeOf(access.view).root);
+    }
+  });
+  kernel.walk([&](ir::Instruction op) {
+    for (const ir::ViewAccess& access : op.getViewAccesses()) {
+      const ir::ViewShape shape = ir::shapeOf(access.view);
+      if (access.isTile() || !arrays.contains(shape.root)) continue;
+      auto copy = mlir::dyn_cast<ir::CopyAsyncOp>(*op);
+      if (mlir::isa<ir::WgmmaOp>(op) || (copy && copy.getBulk()))
+        reject(op, "'", shape.name.str(), "' holds tiles, so its rows do not lie as wgmma and copy_bulk need them");
+    }
+  });
+}
 
 void checkMemory(mlir::Operation* op) {
   if (auto copy = mlir::dyn_cast<ir::CopyAsyncOp>(op)) {
@@ -73,13 +117,17 @@ bool needsCallersMemory(mlir::func::FuncOp kernel) {
   kernel.walk([&](mlir::Operation* op) {
     if (auto copy = mlir::dyn_cast<ir::CopyAsyncOp>(op)) needs = needs || !isShared(copy.getTarget());
     if (auto product = mlir::dyn_cast<ir::WgmmaOp>(op)) needs = needs || !isShared(product.getTile());
-    needs = needs || mlir::isa<ir::AwaitPreviousOp>(op);
+    for (const ir::ViewAccess& access : ir::accessesOf(op))
+      needs = needs || (isOnTensorCores(op) && !isShared(access.view));
+    needs = needs || mlir::isa<ir::AwaitPreviousOp, ir::AcquireOp, ir::CopyTileOp>(op);
   });
   return needs && kernel->hasAttr(ir::kAloneAttr);
 }
 
 void checkPlacement(mlir::func::FuncOp kernel) {
   checkScatters(kernel);
+  checkTiles(kernel);
+  checkPipelines(kernel);
   bool isEarly = ir::awaitsPrevious(kernel);
   kernel.walk([&](mlir::Operation* op) {
     checkMemory(op);

@@ -3,7 +3,7 @@
 
 #include <llvm/ADT/TypeSwitch.h>
 
-#include "dialect/queries.h"
+#include "dialect/pipelines.h"
 
 namespace tenon {
 
@@ -135,8 +135,14 @@ Term Symbols::translate(mlir::OpResult result) {
       .Case([&](ir::ArgumentOp each) { return argument(each); })
       .Case([&](ir::ThreadOp) { return thread_; })
       .Case([&](ir::BlockIndexOp index) { return blocks_[index.getAxis()]; })
-      .Case(
-          [&](ir::GridSizeOp size) { return launch_ ? (*this)[launch_->getOperand(size.getAxis())] : opaque(result); })
+      .Case([&](ir::GridSizeOp size) {
+        if (ir::countsProducers(size)) return terms_.constant(ir::producersOf(op));
+        return launch_ ? (*this)[launch_->getOperand(size.getAxis())] : opaque(result);
+      })
+      .Case([&](ir::AcquireOp acquire) {
+        if (result == acquire.getStage()) return fresh(Range::between(0, ir::stagesOf(acquire.getPipeline()) - 1));
+        return terms_.make(TermOp::Less, thread_, terms_.constant(ir::producersOf(op)));
+      })
       .Case([&](arith::CmpIOp each) { return compare(each); })
       .Case([&](arith::SelectOp each) { return select(operand(0), each.getTrueValue(), each.getFalseValue()); })
       .Case([&](mlir::scf::IfOp each) {

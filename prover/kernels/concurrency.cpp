@@ -1,10 +1,12 @@
 // The proofs about two threads: that they reach collectives together, and that they never race.
 #include <set>
 
+#include "dialect/pipelines.h"
 #include "dialect/queries.h"
 #include "prover/kernels/checks.h"
 #include "prover/kernels/footprint.h"
 #include "prover/kernels/ordering.h"
+#include "prover/kernels/prepare.h"
 #include "prover/kernels/promises.h"
 #include "prover/kernels/second_thread.h"
 
@@ -13,9 +15,23 @@ namespace {
 
 using Kind = SymbolInfo::Kind;
 
-const char* membersOf(ir::Scope scope) {
-  if (scope == ir::Scope::Block) return "threads of a block";
+const char* membersOf(mlir::Operation* op) {
+  const ir::Scope scope = ir::scopeOf(op);
+  if (scope == ir::Scope::Block) return ir::slotFilledAround(op) ? "producers" : "threads of a block";
   return scope == ir::Scope::Warp ? "lanes of a warp" : "threads of a warp group";
+}
+
+// All numbers that say where an instruction's tiles are; none if it has no tiles.
+std::vector<Term> placesOfTiles(KernelModel& model, mlir::Operation* op) {
+  std::vector<Term> places;
+  if (llvm::none_of(ir::accessesOf(op), std::mem_fn(&ir::ViewAccess::isTile))) return places;
+  for (mlir::Value operand : op->getOperands()) {
+    if (operand.getType().isIndex()) places.push_back(model.termOf(operand));
+    for (; auto subview = operand.getDefiningOp<ir::SubviewOp>(); operand = subview.getView())
+      places.push_back(model.termOf(subview.getIndex()));
+  }
+  std::erase_if(places, [&](Term place) { return model.terms().constantOf(place).has_value(); });
+  return places;
 }
 
 bool mayRace(Touch::Kind a, Touch::Kind b) { return a != b || a == Touch::Kind::Write || a == Touch::Kind::Copy; }
@@ -40,6 +56,7 @@ class RaceFinder {
   bool check(mlir::Operation* root, const std::vector<Touch>& accesses) {
     llvm::MapVector<std::pair<Ordering::Segment, unsigned>, Group> groups;
     for (const Touch& access : accesses) {
+      if (isSlot(root) && access.reads()) continue;
       const std::pair key(ordering_.segmentOf(access.op), static_cast<unsigned>(access.kind));
       groups.insert({key, Group{access.kind}}).first->second.members.push_back(&access);
     }
@@ -71,11 +88,14 @@ class RaceFinder {
     return logic_.any({ordering_.isFenced(first, second), isOwn});
   }
 
-  // That both moments are one run of one member.
+  // That both moments are one run of one member, by one thread or by the team that copies a tile.
   Term isSameRun(const Group& group, const Moment& secondThread, Term which, Term other) {
     Term result = logic_.no();
     for (const auto& [number, access] : llvm::enumerate(group.members)) {
       Term same = logic_.equal(which, logic_.number(static_cast<int64_t>(number)));
+      const Term team =
+          logic_.terms.make(TermOp::Div, model_.symbols().thread(), logic_.number(ir::teamOf(access->op)));
+      same = logic_.all({same, logic_.equal(team, secondThread.as(team))});
       for (const mlir::scf::ForOp loop : loopsAround(access->op)) {
         same = logic_.all({same, logic_.equal(model_.roundOf(loop), secondThread.as(model_.roundOf(loop)))});
       }
@@ -150,8 +170,10 @@ class RaceFinder {
 
     const bool hasCopy = one.kind == Touch::Kind::Copy || two.kind == Touch::Kind::Copy;
     Term isHarmless = ordering_.isSameThread(first, second);
-    if (hasCopy)
-      isHarmless = &one == &two ? logic_.all({isHarmless, isSameRun(one, second, which, other)}) : logic_.no();
+    if (hasCopy) isHarmless = &one == &two ? isSameRun(one, second, which, other) : logic_.no();
+    for (const mlir::scf::ForOp loop : isSlot(root) ? loopsAround(root) : std::vector<mlir::scf::ForOp>())
+      isHarmless = logic_.any(
+          {isHarmless, logic_.negate(logic_.equal(model_.roundOf(loop), secondThread(model_.roundOf(loop))))});
     Term isOrdered = logic_.any({isHarmless, isOver(one.kind, first, second), isOver(two.kind, second, first)});
     for (int axis = 0; axis < 3; ++axis) {
       isOrdered = logic_.all(
@@ -222,10 +244,10 @@ Term covers(Logic& logic, const Touch& access, const std::function<Term(Term)>& 
   Term result = logic.yes();
   for (size_t axis = 0; axis < cell.size(); ++axis) {
     const Term first = as(access.indices[axis]);
-    const bool isPacket = axis + 1 == cell.size() && access.count > 1;
-    const Term inPacket = logic.all(
-        {logic.atMost(first, cell[axis]), logic.less(cell[axis], logic.plus(first, logic.number(access.count)))});
-    result = logic.all({result, isPacket ? inPacket : logic.equal(first, cell[axis])});
+    const int64_t length = access.lengthOn(axis);
+    const Term inPacket =
+        logic.all({logic.atMost(first, cell[axis]), logic.less(cell[axis], logic.plus(first, logic.number(length)))});
+    result = logic.all({result, length > 1 ? inPacket : logic.equal(first, cell[axis])});
   }
   return result;
 }
@@ -244,12 +266,13 @@ std::string describeCell(mlir::Operation* root, std::span<const Term> cell, cons
 bool checkConvergence(KernelModel& model, CounterexampleFinder& finder, Term isSafe) {
   Logic& logic = model.logic();
   const Term thread = model.symbols().thread();
-  std::set<std::pair<Term, int64_t>> proved;
+  std::set<std::tuple<Term, int64_t, std::vector<Term>>> proved;
   bool converges = true;
   for (mlir::Operation* op : model.collectives) {
     ++model.obligationCount;
-    const auto width = static_cast<int64_t>(ir::scopeOf(op));
-    if (!proved.emplace(model.guardOf(op), width).second) continue;
+    const int64_t width = ir::teamOf(op);
+    const std::vector<Term> places = placesOfTiles(model, op);
+    if (!proved.emplace(model.guardOf(op), width, places).second) continue;
     Substitution secondThread = makeSecondThread(model, /*isInSameBlock=*/true);
     const Term team = width == 0 ? logic.no() : logic.terms.make(TermOp::Div, thread, logic.number(width));
     const Term exists = logic.less(secondThread(thread), model.threads());
@@ -260,14 +283,22 @@ bool checkConvergence(KernelModel& model, CounterexampleFinder& finder, Term isS
       context = logic.all({context, logic.equal(model.roundOf(loop), secondThread(model.roundOf(loop)))});
     }
     const std::string message =
-        concat("some ", membersOf(ir::scopeOf(op)), " can reach this ", ir::nounOf(op), " without the others");
+        concat("some ", membersOf(op), " can reach this ", ir::nounOf(op), " without the others");
     Violation violation{logic.negate(logic.all({exists, secondThread(model.guardOf(op))})), context,
                         ir::diagnose(Rule::DivergentBarrier, op->getLoc(), message)};
     violation.explain = [&](Diagnostic& diagnostic, const Reading& read) {
       diagnostic.message +=
           concat(": thread ", read(thread), " does, and thread ", read(secondThread(thread)), " does not");
     };
-    converges &= finder.rulesOut(violation);
+    const bool isReachedTogether = finder.rulesOut(violation);
+    converges &= isReachedTogether;
+    if (!isReachedTogether || places.empty()) continue;
+    Term isSame = logic.yes();
+    for (const Term place : places) isSame = logic.all({isSame, logic.equal(place, secondThread(place))});
+    converges &= finder.rulesOut(
+        {logic.negate(isSame), logic.all({context, exists, secondThread(model.guardOf(op))}),
+         ir::diagnose(Rule::DivergentBarrier, op->getLoc(),
+                      concat("the ", membersOf(op), " can name different tiles in this ", ir::nounOf(op)))});
   }
   return converges;
 }

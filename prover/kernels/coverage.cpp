@@ -9,6 +9,7 @@
 #include "prover/kernels/footprint.h"
 #include "prover/kernels/inverse.h"
 #include "prover/kernels/ordering.h"
+#include "prover/kernels/prepare.h"
 #include "prover/kernels/second_thread.h"
 
 namespace tenon::prover {
@@ -29,7 +30,10 @@ class Coverage {
         ordering_(model),
         root_(root),
         accesses_(model.accesses[root]),
-        cell_(makeCell(logic_, root)) {}
+        cell_(makeCell(logic_, root)) {
+    if (!isSlot(root)) return;
+    for (const mlir::scf::ForOp loop : loopsAround(root)) ownRounds_.push_back(model.roundOf(loop));
+  }
 
   void checkReads() {
     // Reads with the same loops around them and the same writes before them share a query.
@@ -89,7 +93,9 @@ class Coverage {
     std::vector<Term> unknowns{model_.symbols().thread()};
     for (int axis = 0; axis < 3 && !mlir::isa<ir::SharedOp>(root_); ++axis)
       unknowns.push_back(model_.symbols().block(axis));
-    for (const mlir::scf::ForOp loop : loopsAround(write.op)) unknowns.push_back(model_.roundOf(loop));
+    for (const mlir::scf::ForOp loop : loopsAround(write.op)) {
+      if (!llvm::is_contained(ownRounds_, model_.roundOf(loop))) unknowns.push_back(model_.roundOf(loop));
+    }
     return unknowns;
   }
 
@@ -197,7 +203,9 @@ class Coverage {
         const auto rule = [this, guess](Term symbol) -> std::optional<Term> {
           if (guess.contains(symbol)) return guess.at(symbol);
           const Kind kind = logic_.infoOf(symbol).kind;
-          return kind == Kind::Shape || kind == Kind::Block ? std::optional(symbol) : std::nullopt;
+          return kind == Kind::Shape || kind == Kind::Block || llvm::is_contained(ownRounds_, symbol)
+                     ? std::optional(symbol)
+                     : std::nullopt;
         };
         const auto [entry, isNew] = writers.try_emplace(guess, logic_, rule);
         Substitution& writer = entry->second;
@@ -219,6 +227,7 @@ class Coverage {
       if (!write.reads())
         isWritten = logic_.any({isWritten, writes(write, {write.op, std::ref(secondThread)}, reader)});
     }
+    for (const Term round : ownRounds_) isWritten = logic_.all({isWritten, logic_.equal(round, secondThread(round))});
     const auto isOfRequest = [&](Term symbol) {
       return logic_.infoOf(symbol).kind == Kind::Shape || llvm::is_contained(cell_, symbol);
     };
@@ -277,6 +286,7 @@ class Coverage {
   mlir::Operation* root_;
   const std::vector<Touch>& accesses_;
   std::vector<Term> cell_;
+  std::vector<Term> ownRounds_;  // in which a slot's writer must be where its reader is
   std::map<std::pair<mlir::Operation*, std::vector<Term>>, Term> inputsAtCell_;
 };
 

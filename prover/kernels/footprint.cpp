@@ -79,7 +79,7 @@ class Roller {
  public:
   Roller(Logic& logic, const std::function<Term(Term)>& as) : logic_(logic), as_(as) {}
 
-  Term roll(const std::vector<Base>& bases, int64_t count, const std::vector<Member>& members,
+  Term roll(const std::vector<Base>& bases, const std::vector<int64_t>& lengths, const std::vector<Member>& members,
             std::span<const Term> cell) {
     std::vector<Term> shifts;
     Term result = logic_.yes();
@@ -87,8 +87,7 @@ class Roller {
       std::set<int64_t> values;
       for (const Member& member : members) values.insert(member.shifts[axis]);
       const Term first = logic_.plus(termOf(bases[axis]), shifts.emplace_back(anyOf({values.begin(), values.end()})));
-      const Term within = axis + 1 == cell.size() ? digit(count) : logic_.no();
-      result = logic_.all({result, logic_.equal(cell[axis], logic_.plus(first, within))});
+      result = logic_.all({result, logic_.equal(cell[axis], logic_.plus(first, digit(lengths[axis])))});
     }
     for (const Shifted& test : members.front().tests) {
       if (const std::optional<Term> shift = shiftOf(test, members, shifts))
@@ -151,17 +150,19 @@ class Roller {
 std::vector<Term> footprintOf(KernelModel& model, std::span<const Touch* const> accesses,
                               const std::function<Term(Term)>& as, std::span<const Term> cell) {
   Logic& logic = model.logic();
-  std::map<std::pair<std::vector<Base>, int64_t>, std::vector<Member>> families;
+  std::map<std::pair<std::vector<Base>, std::vector<int64_t>>, std::vector<Member>> families;
   for (const Touch* access : accesses) {
     std::vector<Base> bases;
+    std::vector<int64_t> lengths;
     Member member{.tests = testsOf(logic.terms, model.guardOf(access->op))};
     for (const Term index : access->indices) {
       Shifted parts;
       accumulate(logic.terms, index, 1, parts);
+      lengths.push_back(access->lengthOn(bases.size()));
       bases.push_back(std::move(parts.base));
       member.shifts.push_back(parts.shift);
     }
-    families[{std::move(bases), access->count}].push_back(std::move(member));
+    families[{std::move(bases), std::move(lengths)}].push_back(std::move(member));
   }
   std::vector<Term> cases;
   for (const auto& [key, members] : families) {

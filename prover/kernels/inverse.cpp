@@ -182,14 +182,19 @@ class Inverter {
       return values_.contains(terms_.make(TermOp::Div, each.first, each.second)) &&
              values_.contains(terms_.make(TermOp::Mod, each.first, each.second));
     };
-    const auto ready = xors_.empty() ? divided_.end() : llvm::find_if(divided_, isWhole);
+    const Term newest = divided_.rbegin()->first;
+    const auto ready = llvm::find_if(
+        divided_, [&](const auto& each) { return (!xors_.empty() || each.first == newest) && isWhole(each); });
     const auto [whole, divisor] = divided_.extract(ready != divided_.end() ? ready : std::prev(ready)).value();
-    if (!values_.contains(whole) && valueOf(whole)) return true;
+    if (valueOf(whole)) return true;
     const auto digit = [&](TermOp op) {
       const Term part = terms_.make(op, whole, divisor);
-      // `n % 128 % 32` is `n % 32`.
-      const bool isNested = op == TermOp::Mod && terms_[whole].op == op;
-      const auto same = isNested ? values_.find(terms_.make(op, terms_[whole].a, divisor)) : values_.end();
+      // `n % 128 % 32` is `n % 32`, and `n / 32 / 4` is `n / 128`.
+      const TermNode outer = terms_[whole];
+      const auto same =
+          outer.op == op
+              ? values_.find(terms_.make(op, outer.a, op == TermOp::Mod ? divisor : logic_.times(outer.b, divisor)))
+              : values_.end();
       const Term otherwise = same != values_.end() ? same->second : logic_.no();
       return terms_[part].op == op ? values_.try_emplace(part, otherwise).first->second : logic_.no();
     };

@@ -211,7 +211,14 @@ void KernelModel::needInside(mlir::Operation& op, mlir::Value view, mlir::Value 
 }
 
 void KernelModel::access(mlir::Operation& op, const ir::ViewAccess& access) {
-  const auto [kind, view, position, count] = access;
+  const auto [kind, view, position, count, firstRow, firstColumn, rows] = access;
+  if (access.isTile()) {
+    if (ir::isConstant(ir::shapeOf(view).root)) return;
+    std::vector<Term> indices = indicesOf(*this, view, termOf(firstRow));
+    indices.push_back(termOf(firstColumn));
+    accesses[ir::shapeOf(view).root].push_back({&op, kind, std::move(indices), count, rows});
+    return;
+  }
   const mlir::Value index = position != nullptr ? position->get() : nullptr;
   if (index) needInside(op, view, index, count);
   const ir::ViewShape shape = ir::shapeOf(view);

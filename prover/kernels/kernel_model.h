@@ -32,6 +32,12 @@ struct Touch {
   Kind kind = Kind::Read;
   std::vector<Term> indices = {};
   int64_t count = 1;  // of elements, along the last axis
+  int64_t rows = 1;   // along the axis before it
+
+  // Of what it covers on an axis.
+  int64_t lengthOn(size_t axis) const {
+    return axis + 1 == indices.size() ? count : axis + 2 == indices.size() ? rows : 1;
+  }
 
   // Whether it needs the elements to have values; if not, it gives them some.
   bool reads() const { return kind == Kind::Read || kind == Kind::Atomic; }

@@ -20,6 +20,7 @@ constexpr int64_t kMostRoundsOfChoices = 8;
 constexpr int64_t kMostUnrolledOps = 4096;
 constexpr int kMostNestedFields = 5;
 constexpr llvm::StringLiteral kKeptAttr = "tenon.kept";
+constexpr llvm::StringLiteral kSlotAttr = "tenon.slot";
 constexpr llvm::StringLiteral kDispatchedAttr = "tenon.dispatched";
 
 // Unrolled, each round of such a loop doubles the cases.
@@ -59,6 +60,19 @@ void unroll(mlir::scf::ForOp loop, bool unrollsChoices) {
     for (auto [value, yielded] : llvm::zip(carried, loop.getYieldedValues())) value = mapping.lookupOrDefault(yielded);
   }
   rewriter.replaceOp(loop, carried);
+}
+
+// No two slots that are in use together are the same stage, so each `produce` can have an array of its own.
+void separateSlots(ir::AcquireOp acquire) {
+  auto pipeline = acquire.getPipeline().getDefiningOp<ir::SharedOp>();
+  for (mlir::Operation* slot : llvm::make_early_inc_range(acquire.getStage().getUsers())) {
+    mlir::IRRewriter rewriter(slot);
+    rewriter
+        .replaceOpWithNewOp<ir::SharedOp>(slot, slot->getResult(0).getType(), pipeline.getNameAttr(),
+                                          pipeline.getExtents().drop_front(), pipeline.getStrides().drop_front(),
+                                          mlir::IntegerAttr())
+        ->setDiscardableAttr(kSlotAttr, rewriter.getUnitAttr());
+  }
 }
 
 // Builds the `int` that an element integer stands for. Each has one opaque form, the signed one.
@@ -195,6 +209,9 @@ KernelContract prepare(mlir::func::FuncOp kernel, bool unrollsChoices) {
     if (require.getOwner() && symbols.isShape(symbols.conditionOf(require)))
       require->setDiscardableAttr(kDispatchedAttr, mlir::UnitAttr::get(require.getContext()));
   });
+  llvm::SmallVector<ir::AcquireOp> slots;
+  kernel.walk([&](ir::AcquireOp acquire) { slots.push_back(acquire); });
+  llvm::for_each(slots, separateSlots);
   kernel.walk([&](mlir::scf::ForOp loop) { unroll(loop, unrollsChoices); });
   countVotesByScans(kernel);
   kernel.walk(widenElements);
@@ -208,6 +225,8 @@ bool couldUnrollMore(mlir::func::FuncOp kernel) {
   kernel.walk([&](mlir::scf::ForOp loop) { could = could || loop->hasAttr(kKeptAttr); });
   return could;
 }
+
+bool isSlot(mlir::Operation* root) { return root->getDiscardableAttr(kSlotAttr) != nullptr; }
 
 bool isDispatched(ir::RequireOp require) { return require->getDiscardableAttr(kDispatchedAttr) != nullptr; }
 

@@ -17,4 +17,8 @@ bool couldUnrollMore(mlir::func::FuncOp kernel);
 // Whether that contract has this predicate of a prepared kernel.
 bool isDispatched(ir::RequireOp require);
 
+// Whether the array stands for a pipeline's slot. It is a new one in each round of the loops around it, and all its
+// writes come before all its reads.
+bool isSlot(mlir::Operation* root);
+
 }  // namespace tenon::prover

@@ -54,7 +54,7 @@ bool alwaysStays(mlir::Operation& op) {
 bool addsToContract(mlir::Operation& op) {
   if (auto predicate = mlir::dyn_cast<ir::RequireOp>(op)) return predicate.getOwner().has_value();
   if (auto copy = mlir::dyn_cast<ir::CopyAsyncOp>(op)) return copy.getBulk();
-  return mlir::isa<ir::LaunchOp, ir::SharedOp, ir::WgmmaOp>(op);
+  return mlir::isa<ir::LaunchOp, ir::SharedOp, ir::WgmmaOp, ir::TileProductOp>(op);
 }
 
 // What a region gives to its op, or a call to its callee, or a loop to its first round, as far as that is needed.
@@ -106,7 +106,7 @@ class Marker {
       need(op.getOperands());
     } else if (purpose_ == Purpose::Proof ? alwaysStays(op) : addsToContract(op)) {
       for (const mlir::Value operand : op.getOperands()) {
-        if (!isPayload(operand)) need(operand);
+        if (!isPayload(operand) || mlir::isa<ir::PublishOp>(op)) need(operand);
       }
     } else if (bearsOnOverlays(&op)) {
       for (const ir::ViewAccess& access : ir::accessesOf(&op)) need(access.view);

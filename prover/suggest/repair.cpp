@@ -264,8 +264,8 @@ class Repair {
 
 // A race or a divergent barrier is a fault of the body, even where some shapes happen to escape it.
 bool isUpToContract(Rule rule) {
-  constexpr std::array kOthers{Rule::Usage,    Rule::Syntax,           Rule::Type,    Rule::EmptyContract,
-                               Rule::DataRace, Rule::DivergentBarrier, Rule::Unproved};
+  constexpr std::array kOthers{Rule::Usage,    Rule::Syntax,           Rule::Type,     Rule::EmptyContract,
+                               Rule::DataRace, Rule::DivergentBarrier, Rule::Deadlock, Rule::Unproved};
   return std::ranges::count(kOthers, rule) == 0;
 }
 

@@ -1,7 +1,9 @@
 // Declares the few functions of the driver that Tenon calls: an installation of NVRTC alone has no cuda.h.
 #include "runtime/cuda/driver.h"
 
-#include <vector>
+#include <bit>
+
+#include <llvm/ADT/SmallVector.h>
 
 #include "contracts/diagnostic.h"
 #include "runtime/cuda/library.h"
@@ -20,6 +22,13 @@ constexpr int kFunctionMaxDynamicSharedBytes = 8;
 constexpr int kCaptureThreadLocal = 1;
 constexpr int kCaptureRelaxed = 2;
 constexpr int kLaunchProgrammaticSerialization = 6;
+constexpr int kTensorOfBytes = 0;
+constexpr int kPromoteTo128Bytes = 2;
+
+// CUtensorMap.
+struct alignas(64) EncodedMap {
+  std::array<uint64_t, 16> words;
+};
 
 // CUlaunchAttribute, whose value is a union of 64 bytes, and CUlaunchConfig.
 struct LaunchAttribute {
@@ -97,6 +106,9 @@ struct Driver {
   Call<void*, int, int> functionSetAttribute{library, "cuFuncSetAttribute"};
   Call<const LaunchConfig*, void*, void**, void**> launchKernel{library, "cuLaunchKernelEx"};
 
+  Call<EncodedMap*, int, unsigned, void*, const uint64_t*, const uint64_t*, const unsigned*, const unsigned*, int, int,
+       int, int>
+      encodeTensorMap{library, "cuTensorMapEncodeTiled"};
   Call<void**, void*, unsigned long long> graphInstantiate{library, "cuGraphInstantiateWithFlags"};
   Call<void*> graphDestroy{library, "cuGraphDestroy"};
   Call<void*> graphExecDestroy{library, "cuGraphExecDestroy"};
@@ -195,6 +207,21 @@ int attributeOf(void* function, int attribute) {
   return value;
 }
 
+void encode(const TensorMap& map, std::span<const uint64_t> arguments, EncodedMap& into) {
+  constexpr uint64_t kStep = 16;
+  constexpr uint64_t kSteps = uint64_t{1} << kAddressAxisBits;
+  const uint64_t pitch = (map.parameter < 0 ? 1 : arguments[map.parameter]) * map.strideBytes;
+  const std::array<unsigned, 4> box{static_cast<unsigned>(map.bytes), static_cast<unsigned>(map.rows), 1, 1};
+  const std::array<uint64_t, 4> extents{box[0], box[1], kSteps, kSteps};
+  const std::array<uint64_t, 3> strides{pitch % kStep == 0 && pitch >> kPitchBits == 0 ? pitch : kStep, kStep,
+                                        kStep * kSteps};
+  const std::array<unsigned, 4> everyElement{1, 1, 1, 1};
+  // The swizzles of 32, 64 and 128 bytes have the numbers 1, 2 and 3.
+  driver().encodeTensorMap(&into, kTensorOfBytes, box.size(), nullptr, extents.data(), strides.data(), box.data(),
+                           everyElement.data(),
+                           /*interleave=*/0, std::countr_zero(box[0] / 16), kPromoteTo128Bytes, /*fill=*/0);
+}
+
 GpuHandle capture(void* stream, const std::function<void()>& record) {
   void* graph = nullptr;
   driver().streamBeginCapture(stream, kCaptureThreadLocal);
@@ -286,8 +313,12 @@ GpuStream::GpuStream() : stream_(createStream()) {}
 void GpuStream::synchronize() const { driver().streamSynchronize(handle()); }
 
 GpuKernel::GpuKernel(std::string_view cubin, const std::string& entry, int threads, int sharedBytes,
-                     bool awaitsPrevious)
-    : module_(loadModule(cubin)), threads_(threads), sharedBytes_(sharedBytes), awaitsPrevious_(awaitsPrevious) {
+                     bool awaitsPrevious, std::vector<TensorMap> tensorMaps)
+    : module_(loadModule(cubin)),
+      threads_(threads),
+      sharedBytes_(sharedBytes),
+      awaitsPrevious_(awaitsPrevious),
+      tensorMaps_(std::move(tensorMaps)) {
   driver().moduleGetFunction(&function_, module_.get(), entry.c_str());
   if (sharedBytes > 0) driver().functionSetAttribute(function_, kFunctionMaxDynamicSharedBytes, sharedBytes);
 }
@@ -298,10 +329,14 @@ void GpuKernel::launch(std::array<int64_t, 3> grid, std::span<const uint64_t> ar
   for (const int64_t extent : grid) {
     if (extent < 0 || extent > INT32_MAX) failUsage("cuLaunchKernel cannot take a grid of ", join(grid, " x "));
   }
-  std::array<void*, 64> few;
-  std::vector<void*> many(arguments.size() > few.size() ? arguments.size() : 0);
-  void** pointers = many.empty() ? few.data() : many.data();
-  for (size_t i = 0; i < arguments.size(); ++i) pointers[i] = const_cast<uint64_t*>(&arguments[i]);
+  llvm::SmallVector<void*, 64> pointers;
+  for (const uint64_t& word : arguments) pointers.push_back(const_cast<uint64_t*>(&word));
+  llvm::SmallVector<EncodedMap, 8> maps;
+  maps.resize_for_overwrite(tensorMaps_.size());
+  for (size_t i = 0; i < maps.size(); ++i) {
+    encode(tensorMaps_[i], arguments, maps[i]);
+    pointers.push_back(&maps[i]);
+  }
   static constexpr LaunchAttribute kEarlyStart{kLaunchProgrammaticSerialization, {1}};
   const auto word = [](int64_t value) { return static_cast<unsigned>(value); };
   const LaunchConfig config{.grid = {word(grid[0]), word(grid[1]), word(grid[2])},
@@ -310,7 +345,7 @@ void GpuKernel::launch(std::array<int64_t, 3> grid, std::span<const uint64_t> ar
                             .stream = stream,
                             .attributes = &kEarlyStart,
                             .attributeCount = isDependent && awaitsPrevious_ ? 1U : 0U};
-  driver().launchKernel(&config, function_, arguments.empty() ? nullptr : pointers, nullptr);
+  driver().launchKernel(&config, function_, pointers.empty() ? nullptr : pointers.data(), nullptr);
 }
 
 int GpuKernel::registers() const { return attributeOf(function_, kFunctionRegisters); }

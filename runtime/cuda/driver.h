@@ -12,6 +12,9 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
+
+#include "contracts/tensor_map.h"
 
 namespace tenon {
 
@@ -88,11 +91,11 @@ class GpuStream {
 class GpuKernel {
  public:
   // Each block gets `sharedBytes` of dynamic shared memory, also beyond the default limit of 48 KiB.
-  GpuKernel(std::string_view cubin, const std::string& entry, int threads, int sharedBytes,
-            bool awaitsPrevious = false);
+  GpuKernel(std::string_view cubin, const std::string& entry, int threads, int sharedBytes, bool awaitsPrevious = false,
+            std::vector<TensorMap> tensorMaps = {});
 
-  // One word for each parameter, which is in its low bytes. Allocates nothing for up to 64 of them. A grid with a zero
-  // extent launches nothing.
+  // One word for each parameter before the tensor maps, which is in its low bytes. Allocates nothing for up to 64
+  // parameters and 8 maps. A grid with a zero extent launches nothing.
   //
   // With `isDependent`, a kernel that awaits the stream's earlier work may start before that has ended. The caller
   // promises that such work does not write the kernel's stable operands.
@@ -108,6 +111,7 @@ class GpuKernel {
   int threads_;
   int sharedBytes_;
   bool awaitsPrevious_;
+  std::vector<TensorMap> tensorMaps_;
 };
 
 class GpuGraph {

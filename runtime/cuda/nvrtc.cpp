@@ -214,8 +214,9 @@ void expectDriverRuns(int release) {
 
 CudaBinary compileCuda(const std::string& source, int arch, CudaOutput output) {
   nvrtc().expectArchitecture(arch);
-  // Only sm_90a has wgmma. A virtual architecture stops before ptxas.
-  const char* variant = arch == 90 && source.find("wgmma.mma_async") != std::string::npos ? "a" : "";
+  // Only sm_90a has wgmma and setmaxnreg. A virtual architecture stops before ptxas.
+  const auto has = [&](const char* instruction) { return source.find(instruction) != std::string::npos; };
+  const char* variant = arch == 90 && (has("wgmma.mma_async") || has("setmaxnreg.")) ? "a" : "";
   const std::string target =
       concat("--gpu-architecture=", output == CudaOutput::Ptx ? "compute_" : "sm_", arch, variant);
   std::vector<const char*> options = {

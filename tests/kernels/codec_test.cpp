@@ -118,7 +118,7 @@ TEST_CASE("packing refuses rows that are not whole blocks, and launches nothing 
 
 TEST_CASE("weights that are made from a codec alone decode to about the size that was asked for") {
   Sources sources(builtinLibrary());
-  Packer packer(sources, testedGpu() != nullptr ? contractArch(testedGpu()->arch()) : 90);
+  Packer packer(sources, testedGpu() != nullptr ? deviceOf(*testedGpu()).arch : 90);
   for (const std::string& name : packableFormats()) {
     const Format& format = *findFormat(name);
     if (format.element) continue;

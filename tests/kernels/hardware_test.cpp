@@ -127,7 +127,7 @@ TEST_CASE("a dependent launch sees all that the launch before it wrote", "[hardw
       await_previous();
       y[i] = x[N - 1 - i] + addend;
     })")(sources));
-  Dispatcher dispatcher(loaded.op(), loaded.op().completeTypes({}), gpu != nullptr ? contractArch(gpu->arch()) : 90);
+  Dispatcher dispatcher(loaded.op(), loaded.op().completeTypes({}), gpu != nullptr ? deviceOf(*gpu).arch : 90);
   Jit jit(loaded, gpu);
 
   // w[i] = i, and then x and y, which swap roles.

@@ -40,7 +40,7 @@ Rig::Rig(const Load& load, const Gpu* gpu, Values tuning)
     : gpu_(gpu),
       loaded_(sources_, load(sources_), std::move(tuning)),
       jit_(loaded_, gpu),
-      packer_(sources_, gpu != nullptr ? contractArch(gpu->arch()) : kSimulatedArch) {}
+      packer_(sources_, gpu != nullptr ? deviceOf(*gpu).arch : kSimulatedArch) {}
 
 const Format& Rig::formatNamed(const std::string& type) const {
   const Format* format = formatIn(loaded_.program(), type);
@@ -49,7 +49,7 @@ const Format& Rig::formatNamed(const std::string& type) const {
 }
 
 Dispatcher& Rig::dispatcher(const TypeNames& types, int arch) {
-  if (arch == 0) arch = gpu_ != nullptr ? contractArch(gpu_->arch()) : kSimulatedArch;
+  if (arch == 0) arch = gpu_ != nullptr ? deviceOf(*gpu_).arch : kSimulatedArch;
   const TypeNames all = loaded_.op().completeTypes(types);
   return dispatchers_
       .try_emplace({all, arch}, loaded_.op(), all,

@@ -174,6 +174,11 @@ int cuModuleUnload(Module* module) {
 int cuModuleGetFunction(Module** function, Module* module, const char*) { return give(function, module) + status(); }
 // 4 asks for the registers.
 int cuFuncGetAttribute(int* value, int attribute, void*) { return give(value, attribute == 4 ? 32 : 0); }
+int cuTensorMapEncodeTiled(void* map, int, unsigned rank, void*, const uint64_t*, const uint64_t* strides) {
+  const auto isValid = [](uint64_t stride) { return stride % 16 == 0 && stride >> 40 == 0; };
+  return reinterpret_cast<uint64_t>(map) % 64 == 0 && std::all_of(strides, strides + rank - 1, isValid) ? status()
+                                                                                                        : kInvalidValue;
+}
 int cuFuncSetAttribute(void*, int, int) { return status(); }
 int cuLaunchKernelEx(const LaunchConfig* config, Module* function, void**, void**) {
   const auto [x, y, z] = config->grid;

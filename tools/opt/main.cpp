@@ -67,10 +67,11 @@ std::string elaborateToText(Sources& sources, const std::string& path) {
 }
 
 int optimize(int argc, char** argv) {
-  for (const auto create : {createOverlayPass, createLowerIntsPass, createPassAlignmentsPass, createSwizzlePass,
-                            createSimplifyPass, createHoistPass, createLayOutPass})
+  for (const auto create : {createOverlayPass, createSplitRolesPass, createLowerIntsPass, createPassAlignmentsPass,
+                            createSwizzlePass, createSimplifyPass, createHoistPass, createLayOutPass})
     mlir::registerPass(create);
   mlir::registerPass([] { return createBindPass(); });
+  mlir::registerPass([] { return createLowerTilesPass(); });
   const mlir::PassPipelineRegistration<> inliner("tenon-inline", "Inline every motif", addInlinePipeline);
   mlir::DialectRegistry registry = ir::makeRegistry();
   const auto [inputPath, outputPath] = mlir::registerAndParseCLIOptions(argc, argv, "Tenon's pass driver", registry);

@@ -243,7 +243,8 @@ class Worker {
   Thread thread_;
   bool mayShare_;
   Clock clock_;
-  Memory memory_{routine_.program, clock_, {}};  // the routine has no use for it
+  Phases phases_{routine_.program, clock_};
+  Memory memory_{routine_.program, clock_, phases_, {}};  // the routine has no use for it
   Simulation::Printer print_ = [](const std::string& line) {
     std::cerr << "reference" + line.substr(line.find(':')) + "\n";
   };

@@ -19,15 +19,16 @@ struct Standing {
 
 std::vector<Rule> rulesOf(Kind kind) {
   if (kind == Kind::Op) return {Rule::RouteGap, Rule::DeadRoute};
-  return {Rule::ContractMismatch, Rule::EmptyContract, Rule::OutOfBounds,    Rule::Misaligned,  Rule::InexactDivision,
-          Rule::BadDivisor,       Rule::Overflow,      Rule::Assertion,      Rule::LaunchLimit, Rule::DivergentBarrier,
-          Rule::DataRace,         Rule::Uninitialized, Rule::UnwrittenOutput};
+  return {Rule::ContractMismatch, Rule::EmptyContract,    Rule::OutOfBounds, Rule::Misaligned,
+          Rule::InexactDivision,  Rule::BadDivisor,       Rule::Overflow,    Rule::Assertion,
+          Rule::LaunchLimit,      Rule::DivergentBarrier, Rule::Deadlock,    Rule::DataRace,
+          Rule::Uninitialized,    Rule::UnwrittenOutput};
 }
 
 // What a motif cannot settle alone.
 bool needsCaller(Rule rule) {
-  return rule == Rule::LaunchLimit || rule == Rule::DivergentBarrier || rule == Rule::DataRace ||
-         rule == Rule::Uninitialized || rule == Rule::UnwrittenOutput;
+  return rule == Rule::LaunchLimit || rule == Rule::DivergentBarrier || rule == Rule::Deadlock ||
+         rule == Rule::DataRace || rule == Rule::Uninitialized || rule == Rule::UnwrittenOutput;
 }
 
 Standing standingOf(const ProofReport& proofReport) {

@@ -28,6 +28,7 @@ constexpr RuleSummary kRules[] = {
     {Rule::Assertion, "An assertion is false."},
     {Rule::LaunchLimit, "A grid, a block or its shared memory is too large."},
     {Rule::DivergentBarrier, "Not all threads reach a barrier or a shuffle together."},
+    {Rule::Deadlock, "Producers and consumers can wait for each other for ever."},
     {Rule::DataRace, "Two threads touch one element with no order between them, and one writes."},
     {Rule::Uninitialized, "Shared or output memory is read before it is written."},
     {Rule::UnwrittenOutput, "An element of an output is never written."},

@@ -32,12 +32,9 @@ Target::Target(const Options& options, bool mayUseGpu) {
     if (options.device == "cuda") failUsage("cannot use a GPU: ", reason);
     return;
   }
-  const int actual = contractArch(device.emplace().arch());
-  if (!options.arch.empty() && arch != actual) {
-    failUsage("this GPU is sm_", device->arch(), "; to run as sm_", arch, ", add --device sim");
-  }
-  arch = actual;
-  if (options.multiprocessors == 0) multiprocessors = deviceOf(*device).multiprocessors;
+  const Device actual = deviceOf(device.emplace(), options.arch.empty() ? 0 : arch);
+  arch = actual.arch;
+  if (options.multiprocessors == 0) multiprocessors = actual.multiprocessors;
 }
 
 Target Target::forTiming(Options options) {

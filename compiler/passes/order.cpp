@@ -15,6 +15,8 @@ void addInlinePipeline(mlir::OpPassManager& passes) {
 
 void addSpecializePipeline(mlir::OpPassManager& passes, const Values& constants) {
   passes.addPass(createBindPass(constants));
+  passes.addPass(createLowerTilesPass(constants.at("arch")));
+  passes.addPass(createSplitRolesPass());
   passes.addPass(createLowerIntsPass());
   passes.addPass(createPassAlignmentsPass());
   passes.addPass(createSwizzlePass());

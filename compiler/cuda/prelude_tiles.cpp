@@ -1,0 +1,151 @@
+// The CUDA helpers of tiles and pipelines. dialect/tiles.h says how tiles lie, and contracts/tensor_map.h what a map
+// is.
+#include "compiler/cuda/prelude.h"
+#include "contracts/tensor_map.h"
+#include "contracts/text.h"
+
+namespace tenon::cuda {
+namespace {
+
+constexpr const char* kInline = "__device__ __forceinline__ ";
+
+Definition function(const char* head, const char* name, const std::string& rest) {
+  return {name, concat("\n", kInline, head, " ", name, rest, "\n")};
+}
+
+Definition generic(const char* parameters, const char* head, const char* name, const std::string& rest) {
+  return {name, concat("\ntemplate <", parameters, ">", function(head, name, rest).text)};
+}
+
+Definition loadMatrices(const char* name, const char* form) {
+  return function("uint4", name,
+                  concat(R"x((const void* row) {
+  uint4 d;
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4)x",
+                         form, R"x(.shared.b16 {%0, %1, %2, %3}, [%4];"
+               : "=r"(d.x), "=r"(d.y), "=r"(d.z), "=r"(d.w) : "r"(shared_address(row)) : "memory");
+  return d;
+})x"));
+}
+
+std::vector<Definition> layouts() {
+  return {
+      function("unsigned", "shared_address", "(const void* place) { return __cvta_generic_to_shared(place); }"),
+      generic("int PANEL, int ROWS, class E", "E*", "in_panels", R"x((E* tile, unsigned row, unsigned column) {
+  const unsigned byte = column * sizeof(E), twist = row / (128 / PANEL) % (PANEL / 16) * 16;
+  return (E*)((char*)tile + (byte / PANEL * (PANEL * ROWS) + row * PANEL + (byte % PANEL ^ twist)));
+})x"),
+      // A tile starts at a panel's first column, and in a row without a twist.
+      generic("int PANEL, int ROWS, class E", "unsigned", "corner_of",
+              R"x((const E* tile, unsigned row, unsigned column) {
+  return shared_address(tile) + column * unsigned(sizeof(E)) * ROWS + row * PANEL;
+})x"),
+      // wgmma's descriptor has, in steps of 16 bytes, the address, the distance between panels if the instruction reads
+      // several, and that between groups of 8 rows. Its top bits name the swizzle.
+      generic("int PANEL, int ROWS", "unsigned long long", "describe_step", R"x((unsigned corner, unsigned offset) {
+  const unsigned high = PANEL / 2 | (PANEL == 128 ? 1u : PANEL == 64 ? 2u : 3u) << 30;
+  return (unsigned long long)high << 32 | (corner % 0x40000 / 16 + (offset / 16 + (PANEL * ROWS / 16 << 16)));
+})x"),
+      loadMatrices("load_matrices", ""),
+      loadMatrices("load_transposed_matrices", ".trans"),
+      function("void", "store_matrices", R"x((void* row, unsigned a, unsigned b, unsigned c, unsigned d) {
+  asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};"
+               :: "r"(shared_address(row)), "r"(a), "r"(b), "r"(c), "r"(d) : "memory");
+})x"),
+  };
+}
+
+// Barrier 0 is the whole block's, and barrier 1 the consumers'.
+std::vector<Definition> votes() {
+  const auto vote = [](const char* barrier, const char* operand) {
+    return concat(R"x((bool own) {
+  unsigned any;
+  asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; barrier.red.or.pred p, )x",
+                  barrier, R"x(, p; selp.u32 %0, 1, 0, p; }"
+               : "=r"(any) : "r"(unsigned(own)))x",
+                  operand, R"x( : "memory");
+  return any;
+})x");
+  };
+  return {
+      generic("int THREADS", "void", "sync_consumers", R"x(() {
+  asm volatile("bar.sync 1, %0;" :: "n"(THREADS) : "memory");
+})x"),
+      function("bool", "any_of_block", vote("0", "")),
+      generic("int THREADS", "bool", "any_of_consumers", vote("1, %2", R"x(, "n"(THREADS))x")),
+  };
+}
+
+std::vector<Definition> barriers(int arch) {
+  // Before Hopper a wait does not sleep, and would take the issue slots of the warps that it waits for.
+  const char* wait = arch >= 90 ? "mbarrier.try_wait.parity.shared.b64 done, [%0], %1;"
+                                : "mbarrier.test_wait.parity.shared.b64 done, [%0], %1; @!done nanosleep.u32 20;";
+  return {
+      function("unsigned", "barrier_at",
+               "(unsigned offset, unsigned stage) { return shared_address(arena) + offset + 16 * stage; }"),
+      function("void", "start_pipeline",
+               concat(R"x((unsigned offset, int stages, int producers, int consumers) {
+  for (int i = 0; i < 2 * stages; ++i)
+    asm volatile("mbarrier.init.shared.b64 [%0], %1;" :: "r"(barrier_at(offset + 8 * i, 0)), "r"(i % 2 ? consumers : producers) : "memory");)x",
+                      arch >= 90 ? "\n  asm volatile(\"fence.proxy.async.shared::cta;\" ::: \"memory\");" : "", "\n}")),
+      function("void", "await_phase",
+               concat(R"x((unsigned barrier, unsigned parity) {
+  asm volatile("{ .reg .pred done; again:\n"
+               ")x",
+                      wait, R"x( @!done bra again; }" :: "r"(barrier), "r"(parity) : "memory");
+})x")),
+      function("void", "arrive_warp", R"x((unsigned barrier) {
+  __syncwarp();
+  asm volatile("{ .reg .pred leads; .reg .b64 state; setp.eq.u32 leads, %1, 0; @leads mbarrier.arrive.shared.b64 state, [%0]; }"
+               :: "r"(barrier), "r"(threadIdx.x % 32) : "memory");
+})x"),
+      // The first instruction keeps the phase open until this thread's copies are done.
+      function("void", "arrive_after_copies", R"x((unsigned barrier) {
+  asm volatile("cp.async.mbarrier.arrive.shared.b64 [%0];" :: "r"(barrier) : "memory");
+  arrive_warp(barrier);
+})x"),
+  };
+}
+
+std::vector<Definition> tensorCopies() {
+  return {
+      {"TensorMap", "\nstruct __align__(64) TensorMap { unsigned long long words[16]; };\n"},
+      function("void", "prefetch_map", R"x((const TensorMap& map) {
+  asm volatile("prefetch.tensormap [%0];" :: "l"(&map) : "memory");
+})x"),
+      generic("int BOX_ROWS, int COLUMNS, int PANEL, int ROWS, class E", "void", "copy_tensor",
+              concat(R"x((
+    const TensorMap& map, unsigned barrier, E* target, unsigned target_row, unsigned target_column, const E* source,
+    unsigned long long stride, long long row, long long column, int rows_left, int columns_left) {
+  constexpr int BYTES = COLUMNS * sizeof(E);
+  unsigned long long pitch = stride * sizeof(E);
+  if (pitch % 16 != 0 || pitch >> )x",
+                     kPitchBits, R"x( != 0) pitch = 16;
+  const int skipped_rows = BOX_ROWS - rows_left;
+  const unsigned long long start = (unsigned long long)(source + column) + (row - skipped_rows) * pitch;
+  const unsigned corner = corner_of<PANEL, ROWS>(target, target_row, target_column);
+  asm volatile("mbarrier.expect_tx.shared.b64 [%0], %1;" :: "r"(barrier), "n"(BOX_ROWS * BYTES) : "memory");
+  #pragma unroll
+  for (int byte = 0; byte < BYTES; byte += PANEL) {
+    const int skipped = min(max(byte + PANEL - columns_left * int(sizeof(E)), 0), PANEL);
+    const unsigned long long steps = (start + byte - skipped) / 16;
+    asm volatile("cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3, %4, %5}], [%6];"
+                 :: "r"(corner + byte * ROWS), "l"(&map), "r"(skipped), "r"(skipped_rows), "r"(unsigned(steps) % (1u << )x",
+                     kAddressAxisBits, R"x()),
+                    "r"(unsigned(steps >> )x",
+                     kAddressAxisBits, R"x()), "r"(barrier) : "memory");
+  }
+})x")),
+  };
+}
+
+}  // namespace
+
+std::vector<Definition> tileDefinitions(int arch) {
+  std::vector<Definition> all;
+  for (const std::vector<Definition>& part : {layouts(), votes(), barriers(arch), tensorCopies()})
+    all.insert(all.end(), part.begin(), part.end());
+  return all;
+}
+
+}  // namespace tenon::cuda
