@@ -3,24 +3,17 @@
 
 import argparse
 import csv
-import statistics
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import torch
+from torch_timing import Weights, cold_copies, time_call
 
 SHAPES = "12288x5120,7168x5120,5120x6144,5120x17408,4096x4096"
 TOKENS = "1,2,4,8,16,32,64,128,512"
-COLD_BYTES = 300 << 20
-LEAST_CALLS = 64
-MOST_CALLS = 4096
-REPLAYS = 11
-# A replay this long varies little, and three of them keep the whole run short.
-LONG_REPLAY_MS = 25
 GROUP = 32
-
-Weights = tuple[torch.Tensor, ...]
 
 
 @dataclass(frozen=True)
@@ -44,27 +37,6 @@ PEERS = {
     "cublas": Peer("bf16", lambda n, k: (random_bf16(n, k),), torch.nn.functional.linear),
     "torch-int4": Peer("int4_g32", make_int4, lambda x, w, scales: torch._weight_int4pack_mm(x, w, GROUP, scales)),
 }
-
-
-def time_call(peer: Peer, x: torch.Tensor, copies: list[Weights]) -> float:
-    """Microseconds per call: the median replay of one graph whose calls rotate over the copies."""
-    calls = max(LEAST_CALLS, len(copies))
-    peer.multiply(x, *copies[0])  # cuBLAS cannot start up inside a capture
-    torch.cuda.synchronize()
-    graph = torch.cuda.CUDAGraph()
-    graph.capture_begin()
-    for call in range(calls):
-        peer.multiply(x, *copies[call % len(copies)])
-    graph.capture_end()
-    start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
-    times: list[float] = []
-    while len(times) < REPLAYS and not (len(times) >= 3 and min(times) > LONG_REPLAY_MS):
-        start.record()
-        graph.replay()
-        end.record()
-        end.synchronize()
-        times.append(start.elapsed_time(end))
-    return 1000 * statistics.median(times) / calls
 
 
 def shape_list(text: str) -> list[tuple[int, int]]:
@@ -97,10 +69,9 @@ def main() -> None:
         for n, k in arguments.shapes:
             weights = peer.make(n, k)
             size = sum(part.nbytes for part in weights)
-            count = min(max(COLD_BYTES // size + 1, 2), MOST_CALLS)
-            copies = [tuple(part.clone() for part in weights) for _ in range(count)]
+            copies = cold_copies(weights)
             for t in arguments.tokens:
-                us = time_call(peer, random_bf16(t, k), copies)
+                us = time_call(partial(peer.multiply, random_bf16(t, k)), copies)
                 rows.writerow([torch.cuda.get_device_name(), name, peer.format, n, k, t, size, f"{us:.2f}"])
                 sys.stdout.flush()
 

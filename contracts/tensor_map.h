@@ -3,7 +3,8 @@
 // Tenon's maps describe no tensor. A map has the size of one box of bytes and the pitch of its rows, and two more axes
 // that count steps of 16 bytes from the address 0. The kernel gives the address in its coordinates, so one map serves
 // every head, page and slice of an operand. To cut a box short, the kernel starts it further inside the map, and the
-// hardware fills what then lies outside with zeros.
+// hardware fills what then lies outside with zeros. A box with nothing inside would be read at the address 0, so the
+// kernel copies zeros instead.
 #pragma once
 
 #include <cstdint>

@@ -231,7 +231,7 @@ def CopyAsyncOp : InstructionOp<"copy_async"> {
   let description = [{
     The copy has 4, 8 or 16 bytes, and both ends follow the rules of `tenon.load`. It owns its destination until a
     `tenon.wait_copies` of the same thread covers it: any access in between is a race. It then counts as a write of
-    that thread.
+    that thread. Where `wanted` is false it writes zeros, and reads nothing.
 
     A `bulk` copy (cp.async.bulk) means the same, but has any multiple of 16 bytes, with both ends aligned to 16. Only
     lane 0 of a warp may start one.
@@ -241,9 +241,10 @@ def CopyAsyncOp : InstructionOp<"copy_async"> {
     ```
   }];
   let arguments = (ins I32Attr:$count, ViewType:$target, Int:$targetIndex, ViewType:$source, Int:$sourceIndex,
-                       UnitAttr:$bulk);
+                       Optional<I1>:$wanted, UnitAttr:$bulk);
   let assemblyFormat = [{
-    (`bulk` $bulk^)? $count $target `[` $targetIndex `]` `,` $source `[` $sourceIndex `]` attr-dict `:`
+    (`bulk` $bulk^)? $count $target `[` $targetIndex `]` `,` $source `[` $sourceIndex `]`
+    (`if` $wanted^)? attr-dict `:`
     qualified(type($target)) `,` type($targetIndex) `,` qualified(type($source)) `,` type($sourceIndex)
   }];
   let hasVerifier = 1;

@@ -4,6 +4,14 @@
 
 def HalfElement : AnyTypeOf<[F16, BF16, I16], "16-bit element">;
 
+def PinOp : TenonOp<"pin", [Ordered, AllTypesMatch<["value", "result"]>]> {
+  let summary = "gives its operand, so that nothing which follows from it can be moved out of a loop";
+  let description = "Where each of a tile's elements lies is cheap to compute, and would take a register to keep.";
+  let arguments = (ins Int:$value);
+  let results = (outs AnyType:$result);
+  let assemblyFormat = "$value attr-dict `:` type($value)";
+}
+
 def LoadMatricesOp : InstructionOp<"load_matrices"> {
   let summary = "a warp reads four 8 x 8 matrices from shared memory (ldmatrix)";
   let description = [{
@@ -56,11 +64,12 @@ def AwaitProductOp : InstructionOp<"await_product", [AllTypesMatch<["value", "re
   let summary = "gives `value` once the products that compute it have ended (wgmma.wait_group)";
   let description = [{
     A source's `wait` only uses its value. `tenon-lower-tiles` replaces it, and puts one with `isPlaced` before the
-    first use of each product. That one counts as the last read of the product's tiles.
+    first use of each product. That one counts as the last read of the product's tiles. If that use was a `wait`, it
+    also `staysBehind` all the arithmetic before it.
   }];
   let scopeInCpp = "getIsPlaced() ? Scope::WarpGroup : Scope::Thread";
   let accesses = "tilesOf(*this)";
-  let arguments = (ins FixedVectorOfRankAndType<[1], [F32]>:$value, UnitAttr:$isPlaced);
+  let arguments = (ins FixedVectorOfRankAndType<[1], [F32]>:$value, UnitAttr:$isPlaced, UnitAttr:$staysBehind);
   let results = (outs AnyType:$result);
   let assemblyFormat = "$value attr-dict `:` type($value)";
 }

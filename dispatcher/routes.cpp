@@ -321,8 +321,9 @@ class Reader {
                  table);
       return;
     }
-    expectMap(entry, "a route", {"kernel", "before", "after", "types", "when", "tune", "invariant"});
+    expectMap(entry, "a route", {"kernel", "as", "before", "after", "types", "when", "tune", "invariant"});
     Route route{scalar(required(entry, "kernel"), "a kernel's name"), condition(entry, "when"), tuning(entry)};
+    if (entry["as"]) route.steps = {{route.kernel, soleRenaming(entry)}};
     route.isInvariant = entry["invariant"] && boolean(entry["invariant"]);
     addRoute(std::move(route), entry, table);
   }

@@ -15,9 +15,9 @@ tenon_mlir_library(
   tenon_prover
   SOURCES kernels/concurrency.cpp kernels/counterexample.cpp kernels/coverage.cpp kernels/cycles.cpp
           kernels/effects.cpp kernels/fingerprint.cpp kernels/footprint.cpp kernels/in_place.cpp kernels/invariants.cpp
-          kernels/inverse.cpp kernels/kernel_model.cpp kernels/logic.cpp kernels/ordering.cpp kernels/prepare.cpp
+          kernels/inverse.cpp kernels/kernel_model.cpp kernels/linear.cpp kernels/logic.cpp kernels/ordering.cpp kernels/prepare.cpp
           kernels/promises.cpp kernels/proof_job.cpp kernels/prover.cpp kernels/relations.cpp kernels/safety.cpp
-          kernels/second_thread.cpp kernels/sliced_catalog.cpp kernels/slicer.cpp kernels/votes.cpp
+          kernels/second_thread.cpp kernels/sliced_catalog.cpp kernels/slicer.cpp kernels/uniformity.cpp kernels/votes.cpp
   USES tenon_compiler tenon_dispatcher tenon_solver)
 
 # Cached proofs hold only for the code that made them.

@@ -109,6 +109,7 @@ std::optional<Diagnostic> Interpreter::advance(std::span<const Instruction> code
         if (!memory_.atomic(instruction, thread)) return memory_.fault();
         break;
       case Opcode::CopyAsync:
+      case Opcode::CopyAsyncIf:
         if (!memory_.copyAsync(instruction, thread)) return memory_.fault();
         break;
       case Opcode::CopyTile:

@@ -268,7 +268,10 @@ bool Memory::copyAsync(const Instruction& instruction, Thread& thread) {
   if (target.address == nullptr) return false;
   const Packet source = locate(program_.accesses[instruction.detail + 1], thread);
   if (source.address == nullptr || !recordWrite(instruction.detail, thread, target.position, Touch::Copy)) return false;
-  std::copy_n(source.address, access.count * program_.buffers[access.buffer].elementBytes, target.address);
+  const int64_t bytes = access.count * program_.buffers[access.buffer].elementBytes;
+  std::copy_n(source.address, bytes, target.address);
+  if (instruction.opcode == Opcode::CopyAsyncIf && thread.registers[instruction.a] == 0)
+    std::fill_n(target.address, bytes, std::byte{0});
   thread.copies.push_back({instruction.detail, target.position, thread.closedGroups});
   return true;
 }

@@ -98,7 +98,8 @@ enum class Opcode : uint8_t {
   Store,
   Atomic,
   CopyAsync,
-  CopyTile,  // a and b are how many of its rows and columns the source has
+  CopyAsyncIf,  // the same, but of zeros unless a
+  CopyTile,     // a and b are how many of its rows and columns the source has
   Prefetch,
 
   CommitCopies,

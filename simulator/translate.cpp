@@ -59,8 +59,8 @@ class Translator : public ControlTranslator {
     return llvm::TypeSwitch<mlir::Operation*, bool>(op)
         .Case<ir::ArgumentOp, ir::ThreadOp, ir::BlockIndexOp, ir::OperandOp, ir::SharedOp, ir::SubviewOp,
               ir::AlignmentOp, ir::LoadOp, ir::StoreOp, ir::CopyAsyncOp, ir::CommitCopiesOp, ir::WaitCopiesOp,
-              ir::PrefetchOp, ir::AtomicOp, ir::IsProducerOp, ir::TensorCopyOp, ir::LoadMatricesOp, ir::StoreMatricesOp,
-              ir::AwaitPhaseOp, ir::ArriveOp>([&](auto known) {
+              ir::PrefetchOp, ir::AtomicOp, ir::IsProducerOp, ir::PinOp, ir::TensorCopyOp, ir::LoadMatricesOp,
+              ir::StoreMatricesOp, ir::AwaitPhaseOp, ir::ArriveOp>([&](auto known) {
           translate(known);
           return true;
         })
@@ -91,6 +91,7 @@ class Translator : public ControlTranslator {
                      .a = kThreadRegister,
                      .b = assembler_.constant(op.getFirst())});
   }
+  void translate(ir::PinOp op) { assembler_.alias(op.getResult(), assembler_[op.getValue()]); }
   void translate(ir::IsProducerOp op) {
     assembler_.emit({.opcode = Opcode::CompareSigned,
                      .to = scalarOf(op.getResult()),
@@ -213,7 +214,9 @@ class Translator : public ControlTranslator {
 
   void translate(ir::CopyAsyncOp op) {
     const auto count = static_cast<int32_t>(op.getCount());
-    assembler_.emit({.opcode = Opcode::CopyAsync, .detail = addPacket(op, op.getTarget(), op.getTargetIndex(), count)});
+    assembler_.emit({.opcode = op.getWanted() ? Opcode::CopyAsyncIf : Opcode::CopyAsync,
+                     .a = op.getWanted() ? assembler_[op.getWanted()] : 0,
+                     .detail = addPacket(op, op.getTarget(), op.getTargetIndex(), count)});
     addPacket(op, op.getSource(), op.getSourceIndex(), count);
   }
 

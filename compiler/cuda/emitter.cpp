@@ -140,7 +140,7 @@ class Emitter {
       llvm::TypeSwitch<mlir::Operation*>(&op)
           .Case<scf::ForOp, scf::IfOp, ir::SharedOp, ir::SubviewOp, ir::LoadOp, ir::StoreOp, ir::CopyAsyncOp,
                 ir::PrefetchOp, ir::CommitCopiesOp, ir::WaitCopiesOp, ir::BarrierOp, ir::WarpBarrierOp, ir::MmaOp,
-                ir::BlockAnyOp, ir::LoadMatricesOp, ir::StoreMatricesOp, ir::SetRegistersOp, arith::DivUIOp>(
+                ir::BlockAnyOp, ir::LoadMatricesOp, ir::StoreMatricesOp, ir::SetRegistersOp, ir::PinOp, arith::DivUIOp>(
               [&](auto known) { emit(known); })
           .Case<ir::AwaitPhaseOp, ir::ArriveOp, ir::TensorCopyOp>([&](auto known) { pipelines_.emit(known); })
           .Case([&](ir::ProxyFenceOp) { emitProxyFence(); })
@@ -208,6 +208,12 @@ class Emitter {
   void emitIndex(mlir::Value value, std::string_view noun, const std::string& builtin) {
     const Code index{.text = builtin, .type = elementTypeOf(value.getType()), .depth = 1};
     values_[value] = body_.settle({index}, noun);
+  }
+
+  void emit(ir::PinOp op) {
+    const Registers variable = body_.declareVariables(op.getType(), "thread", registersOf(op.getValue()));
+    body_.line(concat(R"(asm volatile("" : "+r"()", variable.front().text, "));"));
+    values_[op] = variable;
   }
 
   void emit(arith::DivUIOp op) {
@@ -337,7 +343,8 @@ class Emitter {
                                     pointers_.addressOf(op, op.getSource(), op.getSourceIndex()).text);
     if ((op.getBulk() && features_.fencesBulkTargets) || features_.copiesAfterLoads.contains(op)) emitProxyFence();
     body_.line(op.getBulk() ? concat(copies_, ".start(", ends, ", ", bytes, ");")
-                            : concat("copy_async_", bytes, "(", ends, ");"));
+                            : concat("copy_async_", op.getWanted() ? "if_" : "", bytes, "(", ends,
+                                     op.getWanted() ? ", " + scalarOf(op.getWanted()).text : "", ");"));
   }
 
   void emit(ir::PrefetchOp op) {

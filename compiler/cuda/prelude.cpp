@@ -210,6 +210,10 @@ __device__ __forceinline__ T warp_scan(T sum) {
       function("void", concat("copy_async_", bytes), "void* target, const void* source",
                {concat("asm volatile(\"cp.async.", form, " [%0], [%1], ", bytes, ";\""),
                 R"(             :: "r"(unsigned(__cvta_generic_to_shared(target))), "l"(source) : "memory");)"});
+      function("void", concat("copy_async_if_", bytes), "void* target, const void* source, bool wanted",
+               {concat("asm volatile(\"cp.async.", form, " [%0], [%1], ", bytes, ", %2;\""),
+                concat(R"(             :: "r"(unsigned(__cvta_generic_to_shared(target))), "l"(source), "r"(wanted ? )",
+                       bytes, R"( : 0) : "memory");)")});
     }
   }
 

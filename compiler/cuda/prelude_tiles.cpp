@@ -46,6 +46,11 @@ std::vector<Definition> layouts() {
   const unsigned high = PANEL / 2 | (PANEL == 128 ? 1u : PANEL == 64 ? 2u : 3u) << 30;
   return (unsigned long long)high << 32 | (corner % 0x40000 / 16 + (offset / 16 + (PANEL * ROWS / 16 << 16)));
 })x"),
+      // ptxas moves a wait to the start of its basic block, and with it out of the shadow of what should overlap.
+      function("void", "end_basic_block", R"x(() {
+  asm volatile("{ .reg .pred never; .reg .u32 bytes; mov.u32 bytes, %dynamic_smem_size; setp.eq.u32 never, bytes, 0;\n"
+               "again: @!never bra.uni done; nanosleep.u32 0; bra.uni again; done: }");
+})x"),
       loadMatrices("load_matrices", ""),
       loadMatrices("load_transposed_matrices", ".trans"),
       function("void", "store_matrices", R"x((void* row, unsigned a, unsigned b, unsigned c, unsigned d) {
@@ -110,6 +115,8 @@ std::vector<Definition> barriers(int arch) {
 std::vector<Definition> tensorCopies() {
   return {
       {"TensorMap", "\nstruct __align__(64) TensorMap { unsigned long long words[16]; };\n"},
+      // The zeros of the largest box.
+      {"empty_box", "\n__device__ uint4 empty_box[256 * 8];\n"},
       function("void", "prefetch_map", R"x((const TensorMap& map) {
   asm volatile("prefetch.tensormap [%0];" :: "l"(&map) : "memory");
 })x"),
@@ -129,6 +136,11 @@ std::vector<Definition> tensorCopies() {
   for (int byte = 0; byte < BYTES; byte += PANEL) {
     const int skipped = min(max(byte + PANEL - columns_left * int(sizeof(E)), 0), PANEL);
     const unsigned long long steps = (start + byte - skipped) / 16;
+    if (skipped_rows == BOX_ROWS || skipped == PANEL) {
+      asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];"
+                   :: "r"(corner + byte * ROWS), "l"(empty_box), "n"(BOX_ROWS * PANEL), "r"(barrier) : "memory");
+      continue;
+    }
     asm volatile("cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3, %4, %5}], [%6];"
                  :: "r"(corner + byte * ROWS), "l"(&map), "r"(skipped), "r"(skipped_rows), "r"(unsigned(steps) % (1u << )x",
                      kAddressAxisBits, R"x()),

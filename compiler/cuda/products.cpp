@@ -137,6 +137,7 @@ Registers Products::start(ir::TileProductOp op, const Printed& values, std::stri
 }
 
 void Products::await(ir::AwaitProductOp op, const Registers& sums) {
+  if (op.getStaysBehind()) body_.line("end_basic_block();");
   const auto newer = started_.end() - llvm::find(started_, op.getValue()) - 1;
   body_.line(concat(R"(asm volatile("wgmma.wait_group.sync.aligned )", newer, R"(;" : )", bindAll(sums, "+f"),
                     R"( :: "memory");)"));

@@ -13,7 +13,7 @@ bool hasEffectOnGpu(mlir::Operation* op) {
   if (mlir::isa<ir::Instruction>(op))
     return op->getNumResults() == 0 || ir::isBarrier(op) ||
            llvm::any_of(ir::accessesOf(op), std::mem_fn(&ir::ViewAccess::writes));
-  return !mlir::isa<ir::RequireOp, ir::PrintOp, ir::OperandOp, ir::SharedOp, ir::SubviewOp, ir::StopIfOp,
+  return !mlir::isa<ir::RequireOp, ir::PrintOp, ir::OperandOp, ir::SharedOp, ir::SubviewOp, ir::StopIfOp, ir::PinOp,
                     mlir::scf::IfOp>(op) &&
          !mlir::isMemoryEffectFree(op);
 }

@@ -74,7 +74,8 @@ Value copy(Call& c) {
   const int count = isBulk ? bulkCount(c, elements) : packetCount(c, elements, {4, 8, 16});
   const auto start = [&] {
     const mlir::Value target = indexInto(c, 0, count);
-    c.instruction<ir::CopyAsyncOp>(count, c.row(0).ir, target, c.row(2).ir, indexInto(c, 2, count), isBulk);
+    const mlir::Value wanted = c.values.size() == 5 ? c.b.materialize(c.of(4, c.b.types().boolean())) : nullptr;
+    c.instruction<ir::CopyAsyncOp>(count, c.row(0).ir, target, c.row(2).ir, indexInto(c, 2, count), wanted, isBulk);
     return c.b.none();
   };
   if (!isBulk) return start();
@@ -194,6 +195,7 @@ constexpr auto kBuiltins = std::to_array<Builtin>({
     {"store(row, k, x)", store},
     {"scatter(row, k, x)", scatter},
     {"copy_async<n>(target, i, source, k)", copy},
+    {"copy_async<n>(target, i, source, k, wanted)", copy},
     {"copy_bulk<n>(target, i, source, k)", copy},
     {"prefetch<n>(row, k)", prefetch},
     {"release_next()", plain<ir::ReleaseNextOp>},

@@ -48,7 +48,8 @@ void Elaborator::declarePipeline(const ast::Stmt& stmt) {
   if (type.kind != Expr::Kind::Index || type.operands.size() > kMaxRank)
     fail(Rule::Type, type.location, "a slot's type is element[extents], with at most ", kMaxRank - 1, " axes");
   const Type* elements = evalType(type.operands[0]);
-  if (!elements->is(Kind::Scalar)) fail(Rule::Type, type.location, "a slot cannot hold ", elements);
+  if (!elements->is(Kind::Scalar) && !elements->is(Kind::Format))
+    fail(Rule::Type, type.location, "a slot cannot hold ", elements);
   std::vector<Value> extents{builder_.integer(evalConstant(stmt.exprs[0], "the number of stages", 1, kMaxStages))};
   std::vector<int> shape;
   int64_t bytes = sizeOf(elements->element);
@@ -57,9 +58,10 @@ void Elaborator::declarePipeline(const ast::Stmt& stmt) {
     extents.push_back(builder_.integer(shape.back()));
     bytes *= shape.back();
   }
+  const Value array = builder_.at(stmt.location).shared(stmt.name, elements, std::move(extents));
+  bytes = bytes / elements->storage.blockValues * elements->storage.blockUnits;
   if (bytes % ir::kBulkAlignment != 0)
     failIfLive(type.location, concat("a slot has a multiple of ", ir::kBulkAlignment, " bytes, not ", bytes));
-  const Value array = builder_.at(stmt.location).shared(stmt.name, elements, std::move(extents));
   array.ir.getDefiningOp()->setAttr(ir::kPipelineAttr, builder_.ops().getUnitAttr());
   declare(stmt.name, stmt.location, {types().pipeline(elements, std::move(shape)), array.ir});
 }
@@ -75,8 +77,11 @@ void Elaborator::produce(const ast::Stmt& stmt) {
   const std::vector<int>& shape = pipeline.type->shape;
   Value slot{.type = types().view(pipeline.type->inner, static_cast<int>(shape.size())), .isWritable = true};
   for (const int extent : shape) slot.parts.push_back(builder_.integer(extent));
-  for (auto rest = std::next(shape.begin()); rest != shape.end(); ++rest)
-    slot.parts.push_back(builder_.integer(std::accumulate(rest, shape.end(), int64_t{1}, std::multiplies())));
+  const Storage& storage = pipeline.type->inner->storage;
+  for (auto rest = std::next(shape.begin()); rest != shape.end(); ++rest) {
+    const int64_t values = std::accumulate(rest, shape.end(), int64_t{1}, std::multiplies());
+    slot.parts.push_back(builder_.integer(values / storage.blockValues * storage.blockUnits));
+  }
   slot.ir = builder_.create<ir::SubviewOp>(builder_.typeOf(slot.type), pipeline.ir, acquire.getStage());
 
   const auto fill = [&] {

@@ -35,8 +35,9 @@ void Elaborator::reference(const ast::Op& op, const TypeNames& types, ReferenceP
       if (output.access == Access::In) continue;
       const Value view = findBinding(output.name)->value;
       builder_.at(output.location);
-      if (!view.type->inner->is(Kind::Scalar))
-        builder_.failType(concat("a reference writes elements, and '", output.name, "' holds ", view.type->inner));
+      if (view.type->isTiledView())
+        builder_.failType(
+            concat("a reference cannot write '", output.name, "', since ", view.type->inner, " is tiled"));
       builder_.create<ir::LimitNormOp>(view.ir, share.ir, builder_.materialize(builder_.integer(-1)));
     }
     judge(op, signature);

@@ -65,7 +65,6 @@ Value Elaborator::overElements(const Type* type, const Value* tile, const Value&
     strands.push_back(width > 1 ? builder_.pack(elements).ir : tile->ir);
   }
 
-  Places places(builder_, type);
   Value result = builder_.none();
   const auto loopOverElements = [&] {
     llvm::SmallVector<mlir::Value> initial;
@@ -76,6 +75,7 @@ Value Elaborator::overElements(const Type* type, const Value* tile, const Value&
     const mlir::OpBuilder::InsertionGuard guard(builder_.ops());
     builder_.ops().setInsertionPointToEnd(loop.getBody());
 
+    Places places(builder_, type);
     const Value round{types().integer(), loop.getInductionVar()};
     std::vector<Value> arguments;
     for (const mlir::Value strand : strands)
@@ -104,7 +104,8 @@ Value Elaborator::overElements(const Type* type, const Value* tile, const Value&
     }
     builder_.at(call).create<scf::YieldOp>(yields);
   };
-  if (const Value isOwner = visit == Visit::Map ? builder_.boolean(true) : places.isOwner(); isOwner.constant) {
+  if (const Value isOwner = visit == Visit::Map ? builder_.boolean(true) : Places(builder_, type).isOwner();
+      isOwner.constant) {
     loopOverElements();
   } else {
     branch(isOwner, {}, loopOverElements, [] {});

@@ -50,7 +50,8 @@ class Running {
   void finish(size_t count, mlir::Operation& before) {
     mlir::OpBuilder ops(&before);
     for (mlir::Value sums : llvm::ArrayRef(products_).take_front(count)) {
-      auto wait = ir::AwaitProductOp::create(ops, before.getLoc(), sums.getType(), sums, /*isPlaced=*/true);
+      auto wait = ir::AwaitProductOp::create(ops, before.getLoc(), sums.getType(), sums, /*isPlaced=*/true,
+                                             /*staysBehind=*/mlir::isa<ir::AwaitProductOp>(before));
       sums.replaceAllUsesExcept(wait, wait);
     }
     products_.erase(products_.begin(), products_.begin() + count);

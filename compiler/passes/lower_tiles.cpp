@@ -79,7 +79,8 @@ class Expansion {
       auto branch = scf::IfOp::create(ops_, isInside, /*withElseRegion=*/true);
       ops_.setInsertionPointToStart(branch.thenBlock());
       const mlir::Value source = rowOf(copy.getSource(), plus(copy.getSourceRow(), row));
-      ir::CopyAsyncOp::create(ops_, piece, target, place, source, plus(copy.getSourceColumn(), column));
+      ir::CopyAsyncOp::create(ops_, piece, target, place, source, plus(copy.getSourceColumn(), column),
+                              /*wanted=*/nullptr);
       ops_.setInsertionPointToStart(branch.elseBlock());
       ir::StoreOp::create(ops_, zeros, target, place);
     }
@@ -132,6 +133,9 @@ class Expansion {
 void unrollOverElements(scf::ForOp loop) {
   if (!loop->hasAttr(ir::kOverElementsAttr)) return;
   mlir::IRRewriter rewriter(loop);
+  const mlir::Value thread = ir::ThreadOp::create(rewriter, loop.getLoc(), rewriter.getIndexType());
+  const mlir::Value pinned = ir::PinOp::create(rewriter, loop.getLoc(), thread.getType(), thread);
+  for (ir::ThreadOp own : loop.getOps<ir::ThreadOp>()) own.replaceAllUsesWith(pinned);
   llvm::SmallVector<mlir::Value> elements;
   for (int64_t i = 0; i < mlir::getConstantIntValue(loop.getUpperBound()); ++i) {
     mlir::IRMapping copies;

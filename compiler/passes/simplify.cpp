@@ -13,11 +13,14 @@ namespace arith = mlir::arith;
 // `a && b` and `c ? x : y` are branches because their sides may fault. Where they cannot, they become selects.
 mlir::LogicalResult speculate(mlir::scf::IfOp branch, mlir::PatternRewriter& rewriter) {
   constexpr size_t kMostOps = 8;
+  constexpr int64_t kLongestVector = 8;
   llvm::SmallVector<mlir::Operation*> ops;
   for (mlir::Region& side : branch->getRegions()) {
     for (mlir::Operation& op : side.getOps()) {
       if (mlir::isa<mlir::scf::YieldOp>(op)) continue;
       if (ops.size() == kMostOps || op.getNumRegions() > 0 || !mlir::isPure(&op)) return mlir::failure();
+      if (llvm::any_of(op.getResultTypes(), [](mlir::Type type) { return ir::lengthOf(type) > kLongestVector; }))
+        return mlir::failure();
       ops.push_back(&op);
     }
   }

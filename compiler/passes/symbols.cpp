@@ -134,6 +134,7 @@ Term Symbols::translate(mlir::OpResult result) {
       })
       .Case([&](ir::ArgumentOp each) { return argument(each); })
       .Case([&](ir::ThreadOp) { return thread_; })
+      .Case([&](ir::PinOp) { return operand(0); })
       .Case([&](ir::BlockIndexOp index) { return blocks_[index.getAxis()]; })
       .Case([&](ir::GridSizeOp size) {
         if (ir::countsProducers(size)) return terms_.constant(ir::producersOf(op));

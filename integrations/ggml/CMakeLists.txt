@@ -10,7 +10,7 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 set(TENON_GGML_SOURCE "" CACHE PATH "ggml's sources, such as llama.cpp/ggml, in the version that will load the plug-in")
 
-add_library(tenon_ggml STATIC device.cpp fusion.cpp gpu.cpp graph.cpp lowering.cpp placement.cpp request.cpp runner.cpp
+add_library(tenon_ggml STATIC attention.cpp device.cpp fusion.cpp gpu.cpp graph.cpp lowering.cpp placement.cpp request.cpp runner.cpp
                               schedule.cpp simulator.cpp storage.cpp understood.cpp)
 set_target_properties(tenon_ggml PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_compile_features(tenon_ggml PUBLIC cxx_std_20)

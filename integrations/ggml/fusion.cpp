@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "integrations/ggml/attention.h"
 #include "integrations/ggml/lowering.h"
 #include "integrations/ggml/understood.h"
 

@@ -8,6 +8,7 @@
 #include <numbers>
 #include <span>
 
+#include "integrations/ggml/attention.h"
 #include "integrations/ggml/understood.h"
 
 namespace tenon::ggml {
@@ -137,15 +138,6 @@ Request softMax(const Tensor& node) {
   return {"soft_max", {x, mask, Operand::ofFloat(node.number(0)), output(node)}};
 }
 
-// It sums in f32, which satisfies any flag. Parameter 4 only promises how few keys the mask opens.
-Request flashAttention(const Tensor& node) {
-  precisionAt(node, 3);
-  if (node.sources[3] == nullptr || node.sources[4] != nullptr || node.number(1) != 0 || node.number(2) != 0)
-    throw Inexpressible("Tenon's attention has a mask, and neither ALiBi slopes, a soft cap nor sinks");
-  return attentionRequest({input(node, 0), input(node, 1), input(node, 2), input(node, 3), output(node)},
-                          node.number(0), /*isTransposed=*/false);
-}
-
 // Plain, scaled or with YaRN, a pair's angle is its position times a constant. The sections in parameters 11 to 14
 // mean something only to the modes that the dispatcher refuses.
 Requests rope(const Tensor& node) {
@@ -211,7 +203,7 @@ Requests lower(const Tensor& node) {
       {"DIV", {{{0, 1}}, single([](Node each) { return binary("div", each); })}},
       {"DUP", {{{0}}, single(copy)}},
       {"FILL", {{{0}, {0}}, single(fill)}},
-      {"FLASH_ATTN_EXT", {{{0, 1, 2, 3, 4}, {0, 1, 2, 3, 4}}, single(flashAttention)}},
+      {"FLASH_ATTN_EXT", {{{0, 1, 2, 3, 4, 5}, {0, 1, 2, 3, 4}}, flashAttention}},
       {"GET_ROWS", {{{0, 1}}, single(getRows)}},
       {"MUL", {{{0, 1}}, single([](Node each) { return binary("mul", each); })}},
       {"MUL_MAT", {{{0, 1}, {kSumPrecision, kProductHint, kActivationPrecision}}, single(mulMat)}},
@@ -235,14 +227,6 @@ Request copyRequest(const Operand& from, const Operand& to) {
   if (from.strides.back() == 1 && to.strides.back() == 1) return {"copy", {from, to}};
   // Rows of one value are contiguous whatever the strides are.
   return {"copy", {from.withAxis(rank, 1, 1), to.withAxis(rank, 1, 1)}};
-}
-
-Request attentionRequest(const AttentionOperands& operands, float factor, bool isTransposed) {
-  const auto& [q, k, v, mask, y] = operands;
-  const int64_t groups = k.shape[1];
-  return {"attention",
-          {q.swapped(1, 2).split(2, groups), k, v, mask.withoutAxis(1).repeatedAs(q, 1), Operand::ofFloat(factor),
-           Operand::ofInt(isTransposed ? 1 : 0), y.split(2, groups)}};
 }
 
 Request withFlatBatch(Request product) {

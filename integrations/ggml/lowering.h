@@ -12,12 +12,6 @@ std::vector<Request> lower(const Tensor& node);
 // Any two views of one shape, with up to five axes.
 Request copyRequest(const Operand& from, const Operand& to);
 
-// As ggml has them: the tokens are inside the heads in q, and outside them in y.
-struct AttentionOperands {
-  Operand q, k, v, mask, y;
-};
-Request attentionRequest(const AttentionOperands& operands, float factor, bool isTransposed);
-
 // If the last two operands are x and y of a product with one matrix, their batch becomes more tokens where it can.
 Request withFlatBatch(Request product);
 

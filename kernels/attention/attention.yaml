@@ -1,12 +1,30 @@
 # y = softmax(q · k * factor + mask) · v, for heads in groups that share k and v.
 version: 1
 op: attention
-sources: [attention_op.tn, attention.tn]
-batch: [q, k, v, mask, y]
-admits:
-  - where: >-
-      attention_fits(q, k, v, mask, G, Q, S), values_lie(A, B, S, D, transposed), D == 64 || D == 128, P >= T,
-      aligned(y, 8)
+sources: [attention.tn, attention_decode.tn, attention_general.tn, merge_parts.tn, widen_cache.tn]
+batch: [q, mask, y]
+broadcast: [k, v, rows]
 routes:
-  - {kernel: attend_parts, after: [merge_parts]}
-  - {kernel: attend_whole}
+  - kernel: attend_decode
+    after: [&merge {kernel: merge_parts, as: {DV: 'transposed == 1 ? A : B'}}]
+    when: T == 1, Q <= 16
+  - before: [&summarize {kernel: summarize_mask, as: {LENGTH: 'R > 0 ? R : S'}}]
+    kernel: attend_whole
+    when: [&fills_the_gpu 'T > 16, 3 * G * ceil_div(T * Q, 128) >= 2 * multiprocessors', causal == 1]
+    tune: {KEYS: 128}  # longer steps waste more at the diagonal
+  - {before: [*summarize], kernel: attend_whole, when: *fills_the_gpu}
+  - {before: [*summarize], kernel: attend_parts, after: [*merge], when: T <= 16}
+  - {before: [*summarize], kernel: attend_parts, after: [*merge], when: T > 16, tune: {WARPS: 1}}
+
+  # Caches that the tensor cores cannot take as they are.
+  - {kernel: attend_decode, after: [*merge], when: 'T <= 16, Q <= 16'}
+  - before: &widen
+      - {kernel: widen_cache, as: {cache: k, wide: wide_k, C: K, ROWS_IN: S, COLUMNS_IN: D}}
+      - {kernel: widen_cache, as: {cache: v, wide: wide_v, C: V, ROWS_IN: A, COLUMNS_IN: B}}
+      - *summarize
+    kernel: attend_whole
+    as: &wide {k: wide_k, v: wide_v}
+    after: [attend_again]
+    when: *fills_the_gpu
+  - {before: *widen, kernel: attend_parts, as: *wide, after: [*merge, attend_again], tune: {WARPS: 1}}
+  - {kernel: attend_general}

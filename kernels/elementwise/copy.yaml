@@ -7,3 +7,4 @@ admits:
   - where: K >= 0
 routes:
   - {kernel: copy_values}
+  - {kernel: copy_blocks}

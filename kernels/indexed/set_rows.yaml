@@ -7,3 +7,4 @@ admits:
   - where: range(I, 1, 2)
 routes:
   - {kernel: scatter_rows}
+  - {kernel: scatter_blocks}

@@ -71,12 +71,13 @@ class RaceFinder {
 
  private:
   // That member number `which` of the group covers the cell.
-  Term touches(const Group& group, const Moment& moment, Term which, std::span<const Term> cell) {
+  Term touches(const Group& group, const Moment& moment, Term which, std::span<const Term> cell, bool isLight = false) {
     Term result = logic_.no();
     for (const auto& [number, access] : llvm::enumerate(group.members)) {
-      result = logic_.any(
-          {result, logic_.all({logic_.equal(which, logic_.number(static_cast<int64_t>(number))),
-                               moment.as(model_.guardOf(access->op)), covers(logic_, *access, moment.as, cell)})});
+      const Term guard = model_.guardOf(access->op);
+      result = logic_.any({result, logic_.all({logic_.equal(which, logic_.number(static_cast<int64_t>(number))),
+                                               moment.as(isLight ? logic_.lighten(guard) : guard),
+                                               covers(logic_, *access, moment.as, cell)})});
     }
     return result;
   }
@@ -134,7 +135,12 @@ class RaceFinder {
   bool areApart(const std::vector<Term>& first, const std::vector<Term>& second, Term isOrdered, Term context) {
     return llvm::all_of(first, [&](Term one) {
       return llvm::all_of(second, [&](Term other) {
-        return logic_.askNear(logic_.all({one, other, logic_.negate(isOrdered)}), context) == Answer::Impossible;
+        const auto excludes = [&](Term both) {
+          return logic_.askNear(logic_.all({both, logic_.negate(isOrdered)}), context) == Answer::Impossible;
+        };
+        const Term both = logic_.all({one, other});
+        const Term light = logic_.lighten(both);
+        return excludes(light) || (light != both && excludes(both));
       });
     });
   }
@@ -161,7 +167,10 @@ class RaceFinder {
 
   bool check(mlir::Operation* root, const Group& one, const Group& two) {
     ++model_.obligationCount;
-    Substitution secondThread = makeSecondThread(model_, /*isInSameBlock=*/mlir::isa<ir::SharedOp>(root));
+    // In another round, a `produce` has another slot.
+    Substitution secondThread = isSlot(root)
+                                    ? makeTeammate(model_, root, 0)
+                                    : makeSecondThread(model_, /*isInSameBlock=*/mlir::isa<ir::SharedOp>(root));
     const Moment first{one.members.front()->op};
     const Moment second{two.members.front()->op, std::ref(secondThread)};
     const std::vector<Term> cell = makeCell(logic_, root);
@@ -171,9 +180,6 @@ class RaceFinder {
     const bool hasCopy = one.kind == Touch::Kind::Copy || two.kind == Touch::Kind::Copy;
     Term isHarmless = ordering_.isSameThread(first, second);
     if (hasCopy) isHarmless = &one == &two ? isSameRun(one, second, which, other) : logic_.no();
-    for (const mlir::scf::ForOp loop : isSlot(root) ? loopsAround(root) : std::vector<mlir::scf::ForOp>())
-      isHarmless = logic_.any(
-          {isHarmless, logic_.negate(logic_.equal(model_.roundOf(loop), secondThread(model_.roundOf(loop))))});
     Term isOrdered = logic_.any({isHarmless, isOver(one.kind, first, second), isOver(two.kind, second, first)});
     for (int axis = 0; axis < 3; ++axis) {
       isOrdered = logic_.all(
@@ -181,9 +187,14 @@ class RaceFinder {
     }
     const Term runs = logic_.all({model_.isLaunched(), isSafe_});
     // Whether a copy meets itself depends on which member it is, and a footprint forgets that.
-    if ((!hasCopy || &one != &two) &&
+    if ((!hasCopy || &one != &two) && !restsOnPromise(model_, root) &&
         areApart(footprintOf(model_, one.members, first.as, cell), footprintOf(model_, two.members, second.as, cell),
                  isOrdered, logic_.all({runs, secondThread(runs)}))) {
+      return true;
+    }
+    if (isSlot(root) && areApart({touches(one, first, which, cell, /*isLight=*/true)},
+                                 {touches(two, second, other, cell, /*isLight=*/true)}, isOrdered,
+                                 logic_.all({runs, secondThread(runs)}))) {
       return true;
     }
     if (isSwizzled(one) && isSwizzled(two) &&
@@ -273,28 +284,33 @@ bool checkConvergence(KernelModel& model, CounterexampleFinder& finder, Term isS
     const int64_t width = ir::teamOf(op);
     const std::vector<Term> places = placesOfTiles(model, op);
     if (!proved.emplace(model.guardOf(op), width, places).second) continue;
-    Substitution secondThread = makeSecondThread(model, /*isInSameBlock=*/true);
+    Substitution secondThread = makeTeammate(model, op, width);
     const Term team = width == 0 ? logic.no() : logic.terms.make(TermOp::Div, thread, logic.number(width));
     const Term exists = logic.less(secondThread(thread), model.threads());
-    Term context = logic.all({model.pathOf(op), isSafe, secondThread(isSafe),
-                              logic.negate(logic.equal(thread, secondThread(thread))),
-                              width == 0 ? exists : logic.equal(team, secondThread(team))});
-    for (const mlir::scf::ForOp loop : loopsAround(op)) {
-      context = logic.all({context, logic.equal(model.roundOf(loop), secondThread(model.roundOf(loop)))});
-    }
+    const Term isTeammate = logic.all({model.isLaunched(), logic.negate(logic.equal(thread, secondThread(thread))),
+                                       width == 0 ? exists : logic.equal(team, secondThread(team))});
+    const Term context = logic.all({isTeammate, model.guardOf(op), isSafe, secondThread(isSafe)});
+    // Most conditions are the same term for both threads, and the others seldom need them.
+    std::vector<Term> conditions;
+    logic.flatten(model.guardOf(op), conditions);
+    Term differing = logic.yes();
+    for (const Term each : conditions)
+      differing = secondThread(each) == each ? differing : logic.all({differing, each});
+    const Term staysAway = logic.negate(logic.all({exists, secondThread(differing)}));
     const std::string message =
         concat("some ", membersOf(op), " can reach this ", ir::nounOf(op), " without the others");
-    Violation violation{logic.negate(logic.all({exists, secondThread(model.guardOf(op))})), context,
-                        ir::diagnose(Rule::DivergentBarrier, op->getLoc(), message)};
+    Violation violation{staysAway, context, ir::diagnose(Rule::DivergentBarrier, op->getLoc(), message)};
     violation.explain = [&](Diagnostic& diagnostic, const Reading& read) {
       diagnostic.message +=
           concat(": thread ", read(thread), " does, and thread ", read(secondThread(thread)), " does not");
     };
-    const bool isReachedTogether = finder.rulesOut(violation);
+    const bool isReachedTogether = logic.askNear(staysAway, logic.all({isTeammate, differing})) == Answer::Impossible ||
+                                   finder.rulesOut(violation);
     converges &= isReachedTogether;
     if (!isReachedTogether || places.empty()) continue;
     Term isSame = logic.yes();
     for (const Term place : places) isSame = logic.all({isSame, logic.equal(place, secondThread(place))});
+    if (logic.askNear(logic.negate(isSame), isTeammate) == Answer::Impossible) continue;
     converges &= finder.rulesOut(
         {logic.negate(isSame), logic.all({context, exists, secondThread(model.guardOf(op))}),
          ir::diagnose(Rule::DivergentBarrier, op->getLoc(),

@@ -31,8 +31,10 @@ class Coverage {
         root_(root),
         accesses_(model.accesses[root]),
         cell_(makeCell(logic_, root)) {
+    if (mlir::isa<ir::SharedOp>(root) && !isSlot(root)) findCommonGuard();
     if (!isSlot(root)) return;
     for (const mlir::scf::ForOp loop : loopsAround(root)) ownRounds_.push_back(model.roundOf(loop));
+    logic_.flatten(model.guardOf(root), commonGuard_);
   }
 
   void checkReads() {
@@ -49,7 +51,10 @@ class Coverage {
       const Term context = logic_.all({model_.isLaunched(), isSafe_});
       const Term isUnwritten = logic_.negate(isWrittenByGuess(reads.front()->op, /*mayCarry=*/false));
       const auto isWritten = [&](Term mayRead) {
-        return logic_.askNear(logic_.all({mayRead, isUnwritten}), context) == Answer::Impossible;
+        const auto excludes = [&](Term read) {
+          return logic_.askNear(logic_.all({read, isUnwritten}), context) == Answer::Impossible;
+        };
+        return (!commonGuard_.empty() && excludes(logic_.lighten(mayRead))) || excludes(mayRead);
       };
       if (llvm::all_of(footprintOf(model_, reads, Moment().as, cell_), isWritten)) continue;
       Term isRead = logic_.no();
@@ -105,6 +110,7 @@ class Coverage {
     std::vector<std::pair<Term, Term>> equations;
     for (const auto& [index, wanted] : llvm::zip(write.indices, cell_)) equations.emplace_back(index, wanted);
     for (Term guard = model_.guardOf(write.op);; guard = logic_.terms[guard].a) {
+      if (isSlot(root_) && guard == model_.guardOf(root_)) return equations;
       const bool isLast = logic_.terms[guard].op != TermOp::And;
       for (std::vector<Term> parts{isLast ? guard : logic_.terms[guard].b}; !parts.empty() && equations.size() < 32;) {
         const TermNode node = logic_.terms[parts.back()];
@@ -151,10 +157,33 @@ class Coverage {
     return facts;
   }
 
+  // The conditions of the whole block that all accesses are under.
+  void findCommonGuard() {
+    if (!accesses_.empty()) logic_.flatten(model_.guardOf(accesses_.front().op), commonGuard_);
+    std::erase_if(commonGuard_, [&](Term condition) {
+      return !llvm::all_of(logic_.symbolsOf(condition),
+                           [&](Term symbol) { return isSharedByTeam(model_, symbol, model_.kernel(), 0); });
+    });
+    for (const Touch& access : accesses_) {
+      std::vector<Term> own;
+      if (!commonGuard_.empty()) logic_.flatten(model_.guardOf(access.op), own);
+      std::erase_if(commonGuard_, [&](Term condition) { return !llvm::is_contained(own, condition); });
+    }
+  }
+
+  Term ownPathOf(const Touch& write) {
+    if (commonGuard_.empty()) return model_.pathOf(write.op);
+    std::vector<Term> conditions = commonGuard_;
+    logic_.flatten(model_.pathOf(write.op), conditions);
+    Term path = logic_.yes();
+    for (const Term each : llvm::drop_begin(conditions, commonGuard_.size())) path = logic_.all({path, each});
+    return path;
+  }
+
   // That this writer exists, writes the cell, and does so before `reader` if there is one. A write that comes earlier
   // in the program happens before the read, or else the two race.
   Term writes(const Touch& write, const Moment& writer, mlir::Operation* reader) {
-    Term result = logic_.all({writer.as(model_.pathOf(write.op)), covers(logic_, write, writer.as, cell_)});
+    Term result = logic_.all({writer.as(ownPathOf(write)), covers(logic_, write, writer.as, cell_)});
     for (const Term unknown : unknownsOf(write))
       result = logic_.all({result, logic_.atMost(logic_.no(), writer.as(unknown))});
     return reader != nullptr ? logic_.all({result, ordering_.precedes(writer, {reader})}) : result;
@@ -203,9 +232,10 @@ class Coverage {
         const auto rule = [this, guess](Term symbol) -> std::optional<Term> {
           if (guess.contains(symbol)) return guess.at(symbol);
           const Kind kind = logic_.infoOf(symbol).kind;
-          return kind == Kind::Shape || kind == Kind::Block || llvm::is_contained(ownRounds_, symbol)
-                     ? std::optional(symbol)
-                     : std::nullopt;
+          const bool isShared = mlir::isa<ir::SharedOp>(root_)
+                                    ? isSharedByTeam(model_, symbol, isSlot(root_) ? root_ : model_.kernel(), 0)
+                                    : kind == Kind::Shape || kind == Kind::Block;
+          return isShared ? std::optional(symbol) : std::nullopt;
         };
         const auto [entry, isNew] = writers.try_emplace(guess, logic_, rule);
         Substitution& writer = entry->second;
@@ -286,7 +316,8 @@ class Coverage {
   mlir::Operation* root_;
   const std::vector<Touch>& accesses_;
   std::vector<Term> cell_;
-  std::vector<Term> ownRounds_;  // in which a slot's writer must be where its reader is
+  std::vector<Term> ownRounds_;    // in which a slot's writer must be where its reader is
+  std::vector<Term> commonGuard_;  // holds for a writer if it does for a reader; all reach a `produce` together
   std::map<std::pair<mlir::Operation*, std::vector<Term>>, Term> inputsAtCell_;
 };
 

@@ -34,8 +34,9 @@ class Inverter {
     }
     std::erase_if(values_, [&](const auto& entry) {
       const TermNode& node = terms_[entry.first];
-      return node.op != TermOp::Symbol &&
-             !((node.op == TermOp::Div || node.op == TermOp::Mod) && terms_.constantOf(node.b) > 0);
+      const auto isOwn = [](const SymbolInfo& info) { return info.kind != SymbolInfo::Kind::Shape; };
+      const bool isDigit = (node.op == TermOp::Div || node.op == TermOp::Mod) && !logic_.reads(node.b, isOwn);
+      return node.op != TermOp::Symbol && !isDigit;
     });
     return std::move(values_);
   }
@@ -136,13 +137,17 @@ class Inverter {
     };
     llvm::sort(digits, [&](const auto& a, const auto& b) { return rank(a) > rank(b); });
     int64_t sign = 1;
-    for (const auto& [part, factor] : digits) {
-      if (factor * sign < 0) {
+    for (const auto& [number, digit] : llvm::enumerate(digits)) {
+      const auto [part, factor] = digit;
+      // A digit may run backwards by itself, as blocks in reverse order do.
+      const bool isAlone = factor * sign < 0 && number + 1 < digits.size() && digits[number + 1].second * sign > 0;
+      if (factor * sign < 0 && !isAlone) {
         rest = logic_.minus(logic_.number(std::exchange(offset_, 0)), rest);
         sign = -sign;
       }
-      assign(part, logic_.minus(terms_.make(TermOp::Div, rest, logic_.number(std::abs(factor))),
-                                logic_.number(offset_ / std::abs(factor))));
+      const Term value = logic_.minus(terms_.make(TermOp::Div, rest, logic_.number(std::abs(factor))),
+                                      logic_.number(offset_ / std::abs(factor)));
+      assign(part, isAlone ? logic_.minus(logic_.no(), value) : value);
       offset_ %= std::abs(factor);
       rest = terms_.make(TermOp::Mod, rest, logic_.number(std::abs(factor)));
     }

@@ -10,6 +10,7 @@
 
 #include "compiler/passes/fact_walk.h"
 #include "prover/kernels/logic.h"
+#include "prover/kernels/uniformity.h"
 
 namespace tenon::prover {
 
@@ -67,6 +68,7 @@ class KernelModel : public FactWalk {
   // Whether the term is the alignment of some view.
   bool isAlignment(Term term) const;
 
+  Uniformity uniformity{kernel()};
   int64_t obligationCount = 0;
   std::vector<Obligation> obligations;  // in program order
   // Of shared arrays and of operands whose memory may be written, by their op.

@@ -5,6 +5,7 @@
 
 #include <llvm/ADT/SetVector.h>
 
+#include "prover/kernels/linear.h"
 #include "prover/smt/term_walk.h"
 
 namespace tenon::prover {
@@ -97,6 +98,22 @@ Term Logic::inputsAgree(Term term) {
   return result;
 }
 
+Term Logic::lighten(Term condition) {
+  constexpr int64_t kMostNodes = 24;
+  std::vector<Term> parts;
+  flatten(condition, parts);
+  Term result = yes();
+  for (const Term part : parts) {
+    const bool isAboutQuery = reads(part, [](const SymbolInfo& info) { return info.kind == SymbolInfo::Kind::Helper; });
+    llvm::DenseSet<Term> seen;
+    walkTerms(
+        terms, part, [&](Term each) { return seen.contains(each) || seen.size() > kMostNodes; },
+        [&](Term each, const TermNode&) { seen.insert(each); });
+    if (isAboutQuery || seen.size() <= kMostNodes) result = all({result, part});
+  }
+  return result;
+}
+
 void Logic::assume(Term condition) { flatten(condition, assumed_); }
 
 void Logic::flatten(Term condition, std::vector<Term>& into) const {
@@ -143,7 +160,8 @@ Answer Logic::askNear(Term focus, Term context) {
   ++queries;
   std::vector<Term> others = assumed_;
   flatten(context, others);
-  return check(terms, gather({focus}, std::move(others)));
+  const std::vector<Term> conditions = gather({focus}, std::move(others));
+  return startsLinear && isLinearlyImpossible(*this, conditions) ? Answer::Impossible : check(terms, conditions);
 }
 
 std::vector<bool> Logic::selectTrue(std::span<const Term> claims, Term context, const llvm::DenseSet<Term>& far) {

@@ -51,6 +51,10 @@ class Logic {
   Term times(Term a, Term b) { return terms.make(TermOp::Mul, a, b); }
   Term divides(int64_t divisor, Term a) { return equal(terms.make(TermOp::Mod, a, number(divisor)), no()); }
   Term within(Term a, const Range& range);
+  // Adds the parts of a conjunction that the list lacks.
+  void flatten(Term condition, std::vector<Term>& into) const;
+  // A weaker condition, without the large parts that read no helper. Those seldom matter, and they slow the solver.
+  Term lighten(Term condition);
 
   Term fresh(SymbolInfo::Kind kind, const Range& domain = {}, mlir::Value origin = {});
   // The reference lasts as long as this object.
@@ -78,9 +82,10 @@ class Logic {
 
   Terms& terms;
   int64_t queries = 0;
+  // Whether a question is first asked without its products of variables.
+  bool startsLinear = false;
 
  private:
-  void flatten(Term condition, std::vector<Term>& into) const;
   std::vector<Term> gather(std::vector<Term> chosen, std::vector<Term> others, const llvm::DenseSet<Term>& far = {});
 
   Symbols& symbols_;

@@ -6,6 +6,7 @@
 #include "compiler/check.h"
 #include "compiler/frontend/entry.h"
 #include "compiler/passes/placement.h"
+#include "dialect/pipelines.h"
 #include "dialect/queries.h"
 #include "prover/kernels/checks.h"
 #include "prover/kernels/invariants.h"
@@ -69,6 +70,8 @@ class Worker {
     const KernelContract contract = prepare(kernel, /*unrollsChoices=*/approach == Approach::Unrolled);
     KernelModel model(kernel);
     if (!assumeContract(model, contract)) return {};
+    // The paths through a kernel with producers are long, and their products seldom matter.
+    model.logic().startsLinear = ir::producersOf(kernel) > 0;
     CounterexampleFinder finder(model, program_, signature_, instance, isExplaining);
     checkRequest(model, finder);
     inferInvariants(model);

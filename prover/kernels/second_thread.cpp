@@ -173,13 +173,33 @@ Term riseBetween(KernelModel& model, Substitution& other, Term symbol, const std
 }  // namespace
 
 Substitution makeSecondThread(KernelModel& model, bool isInSameBlock) {
+  if (isInSameBlock) return makeTeammate(model, model.kernel(), 0);
   Logic& logic = model.logic();
-  Substitution secondThread(logic, [&logic, isInSameBlock](Term symbol) {
-    const Kind kind = logic.infoOf(symbol).kind;
-    return kind == Kind::Shape || (kind == Kind::Block && isInSameBlock) ? std::optional(symbol) : std::nullopt;
+  Substitution secondThread(logic, [&logic](Term symbol) {
+    return logic.infoOf(symbol).kind == Kind::Shape ? std::optional(symbol) : std::nullopt;
   });
   linkOpaqueValues(model, secondThread);
   return secondThread;
+}
+
+bool isSharedByTeam(KernelModel& model, Term symbol, mlir::Operation* op, int64_t width) {
+  const SymbolInfo& info = model.logic().infoOf(symbol);
+  if (info.kind == Kind::Shape || info.kind == Kind::Block) return true;
+  mlir::Value origin = info.origin;
+  if (!origin) return false;
+  auto loop = origin.getParentRegion()->getParentOfType<scf::ForOp>();
+  if (loop && !loop->isAncestor(op)) return false;
+  if (info.kind == Kind::Round) return symbol == model.roundOf(loop);
+  return Symbols::isTracked(origin) && model.symbols()[origin] == symbol &&
+         (width == 32 ? model.uniformity.isSameInWarp(origin) : model.uniformity.isSameInBlock(origin));
+}
+
+Substitution makeTeammate(KernelModel& model, mlir::Operation* op, int64_t width) {
+  Substitution teammate(model.logic(), [&model, op, width](Term symbol) {
+    return isSharedByTeam(model, symbol, op, width) ? std::optional(symbol) : std::nullopt;
+  });
+  linkOpaqueValues(model, teammate);
+  return teammate;
 }
 
 std::optional<std::vector<Term>> causesOf(KernelModel& model, Term symbol) {

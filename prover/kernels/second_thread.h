@@ -9,6 +9,13 @@ namespace tenon::prover {
 // value from the same things get the same value, which is how a load from a uniform address is uniform.
 Substitution makeSecondThread(KernelModel& model, bool isInSameBlock);
 
+// Whether the threads of a team of `width`, or with 0 of the block, agree on a symbol when they are in the same round
+// of each loop around the op.
+bool isSharedByTeam(KernelModel& model, Term symbol, mlir::Operation* op, int64_t width);
+
+// Another thread of that team, in those rounds.
+Substitution makeTeammate(KernelModel& model, mlir::Operation* op, int64_t width);
+
 // Gives any substitution for another thread that same rule for opaque values.
 void linkOpaqueValues(KernelModel& model, Substitution& other);
 

@@ -1,52 +1,10 @@
 // The ops between a model's matrix products, against their references and against known values.
 #include <cmath>
 
-#include "tests/kernels/support.h"
+#include "tests/kernels/layer.h"
 
 namespace tenon {
 namespace {
-
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
-
-HostTensor tensorOf(const std::string& type, const Shape& shape, const std::vector<double>& values) {
-  return encodeTensor(*findFormat(type), shape, values);
-}
-
-class Layer {
- public:
-  explicit Layer(const std::string& op, std::map<std::string, double> floats = {})
-      : reference_(builtinReference(op)), rig_(builtinOp(op)), floats_(std::move(floats)) {}
-
-  // Gives y, once the reference has passed it, and has failed it with one value changed.
-  std::vector<double> run(Call call) {
-    NamedTensors tensors;
-    for (const auto& [name, value] : call.values) tensors[name] = tensorOf("f32", {}, {static_cast<double>(value)});
-    for (const auto& [name, value] : floats_) {
-      tensors[name] = tensorOf("f32", {}, {value});
-      call.values[name] = std::bit_cast<uint32_t>(static_cast<float>(value));
-    }
-    const Outcome outcome = rig_.run(call);
-    REQUIRE_THAT(outcome.problem(), isEmpty());
-    for (const auto& [name, tensor] : outcome.inputs) tensors[name] = tensors[nameBefore(name)] = tensor;
-    for (const auto& [name, tensor] : outcome.outputs) tensors[name] = tensor;
-    const Comparison comparison = reference_.check(tensors);
-    INFO(outcome.instance.spelling() << ": " << comparison.message);
-    CHECK(comparison.passed);
-
-    const HostTensor& y = outcome.outputs.at("y");
-    std::vector<double> values = decodeTensor(y);
-    std::vector<double> wrong = values;
-    wrong.back() = std::isfinite(wrong.back()) ? 2 * std::abs(wrong.back()) + 1 : 0;
-    tensors["y"] = encodeTensor(*y.format, y.shape, wrong);
-    CHECK_FALSE(reference_.check(tensors).passed);
-    return values;
-  }
-
- private:
-  const Reference& reference_;
-  Rig rig_;
-  std::map<std::string, double> floats_;
-};
 
 // One length for each width of a patch or block, with ragged ends, and one that needs a second round.
 const std::vector<int64_t> kLengths{1, 7, 131, 1000, 4099};
@@ -92,6 +50,30 @@ TEST_CASE("set_rows skips ids that name no row, and takes one of the rows that s
   const std::vector<double> y = layer.run({{{"R", 5}, {"K", 1}, {"I", 2}, {"N", 3}}, {{"y", "f16"}}, inputs});
   CHECK((y == std::vector<double>{7, 8, 1} || y == std::vector<double>{7, 8, 5}));
   for (const int64_t k : kLengths) layer.run({{{"R", 70}, {"K", k}, {"I", 1}, {"N", 50}}, {{"y", "bf16"}}});
+}
+
+TEST_CASE("set_rows and copy quantize, and round as ggml does", "[layers]") {
+  using Row = std::vector<double>;
+  const auto [format, given, expected] =
+      GENERATE(table<std::string, Row, Row>({{"q8_0", {254, 1, -1, 5, -5, 0.99}, {254, 2, -2, 6, -6, 0}},
+                                             {"q4_0", {-16, 16, 1, -1, 2.9, -3.1}, {-16, 14, 2, 0, 2, -4}},
+                                             {"f8_e4m3", {1e9, 17, 19, -0.3}, {448, 16, 20, -0.3125}},
+                                             {"f8_e5m2", {-1e9, 9, 11}, {-57344, 8, 12}}}));
+  // In the second half of the second block, after one of zeros.
+  const auto padded = [](const Row& values) {
+    Row row(64);
+    std::ranges::copy(values, row.begin() + 50);
+    return row;
+  };
+  Layer copy("copy");
+  Layer setRows("set_rows");
+  const TypeNames types{{"y", format}};
+  CHECK(copy.run({{{"S", 1}, {"R", 1}, {"K", 64}}, types, {{"x", tensorOf("f32", {1, 1, 64}, padded(given))}}}) ==
+        padded(expected));
+  const NamedTensors inputs{{"x", tensorOf("f32", {1, 64}, padded(given))}, {"ids", tensorOf("i32", {1, 1}, {0})}};
+  CHECK(setRows.run({{{"R", 1}, {"K", 64}, {"I", 1}, {"N", 1}}, types, inputs}) == padded(expected));
+  copy.run({{{"S", 2}, {"R", 5}, {"K", 1056}}, {{"x", "bf16"}, {"y", format}}});
+  setRows.run({{{"R", 70}, {"K", 1056}, {"I", 1}, {"N", 50}}, types});
 }
 
 TEST_CASE("norms are right with and without weights", "[layers]") {
@@ -162,71 +144,6 @@ TEST_CASE("rope's angle is right at any position", "[layers]") {
     const double angle = positions[i / 3] * frequencies[i % 3] / divisors[i % 3];
     CHECK(y[2 * i] == Approx(std::cos(angle) - std::sin(angle)).margin(5e-5));
   }
-}
-
-TEST_CASE("a closed key changes no bit of a query's result, whatever it holds", "[layers]") {
-  const int64_t tokens = GENERATE(6, 130);
-  const int64_t transposed = GENERATE(0, 1);
-  const int64_t head = (tokens > 6) == (transposed == 1) ? 64 : 128;
-  constexpr int64_t kKeys = 64;
-  Layer layer("attention", {{"factor", 0.1}});
-  // Three sequences share the tiles of queries and the steps of keys, and the last keys are open for none.
-  std::vector<double> mask(tokens * kKeys, -kInfinity);
-  for (int64_t t = 0; t < tokens; ++t) {
-    for (int64_t s = t % 3; s < kKeys - 4; s += 3) mask[t * kKeys + s] = 0;
-  }
-  const Shape values = transposed == 1 ? Shape{1, head, kKeys} : Shape{1, kKeys, head};
-  Call call{{{"T", tokens}, {"G", 1}, {"Q", 2}, {"D", head}, {"S", kKeys}, {"P", tokens}, {"transposed", transposed}}};
-  call.values.insert({{"A", values[1]}, {"B", values[2]}});
-  call.inputs = {{"mask", tensorOf("f32", {tokens, kKeys}, mask)},
-                 {"k", randomTensor(formatOf(Element::F16), {1, kKeys, head}, 2)},
-                 {"v", randomTensor(formatOf(Element::F16), values, 3)}};
-  const std::vector<double> clean = layer.run(call);
-
-  std::vector<double> k = decodeTensor(call.inputs.at("k"));
-  std::vector<double> v = decodeTensor(call.inputs.at("v"));
-  const auto value = [&](int64_t s, int64_t d) -> double& { return v[transposed == 1 ? d * kKeys + s : s * head + d]; };
-  k[1 * head + 5] = k[61 * head] = NAN;
-  k[62 * head + 9] = value(2, 7) = value(35, 8) = value(63, 9) = kInfinity;
-  value(38, 8) = value(41, 9) = -kInfinity;
-  value(4, 7) = value(60, 0) = NAN;
-  call.inputs["k"] = tensorOf("f16", {1, kKeys, head}, k);
-  call.inputs["v"] = tensorOf("f16", values, v);
-  const std::vector<double> y = layer.run(call);
-  const int64_t length = 2 * head;
-  for (int64_t t = 0; t < tokens; t += 3)
-    CHECK(std::equal(y.begin() + t * length, y.begin() + (t + 1) * length, clean.begin() + t * length));
-  CHECK(std::isnan(y[length]));
-  CHECK(y[2 * length + 7] == kInfinity);
-  CHECK(std::isnan(y[2 * length + 8]));
-  CHECK(y[2 * length + 9] == -kInfinity);
-  CHECK(y[2 * length + 10] == clean[2 * length + 10]);
-}
-
-TEST_CASE("attention is right on each route, under masks that close steps and whole rows", "[layers]") {
-  const auto [tokens, group, keys, head] = GENERATE(table<int64_t, int64_t, int64_t, int64_t>({{1, 4, 2112, 128},
-                                                                                               {7, 3, 96, 64},
-                                                                                               {6, 1, 5120, 64},
-                                                                                               {17, 5, 544, 64},
-                                                                                               {33, 1, 160, 128},
-                                                                                               {130, 3, 64, 128},
-                                                                                               {150, 1, 96, 64}}));
-  const int64_t transposed = GENERATE(0, 1);
-  const double size = tokens % 2 == transposed ? 1 : 0x1p40;
-  const std::string maskType = (tokens > 20) == (transposed == 1) ? "f16" : "f32";
-  Layer layer("attention", {{"factor", 0.2 / size}});
-  std::vector<double> mask((tokens + 1) * keys, -kInfinity);
-  for (int64_t t = tokens > 1 ? 1 : 0; t < tokens; ++t)
-    std::fill_n(mask.begin() + t * keys + (t % 2) * 32, keys * (t + 1) / (tokens + 2) / 2 + 1, 0.0);
-  const Shape shape{tokens, 2, group, head};
-  std::vector<double> q = decodeTensor(randomTensor(formatOf(Element::F32), shape, 5));
-  for (double& value : q) value *= size;
-  Call call{{{"T", tokens}, {"G", 2}, {"Q", group}, {"D", head}, {"S", keys}, {"P", tokens + 1}}, {{"mask", maskType}}};
-  call.values.insert({{"transposed", transposed}, {"A", transposed ? head : keys}, {"B", transposed ? keys : head}});
-  call.inputs = {{"q", tensorOf("f32", shape, q)}, {"mask", tensorOf(maskType, {tokens + 1, keys}, mask)}};
-  call.placements["v"] = {call.values.at("B") + 64, 0};
-  const std::vector<double> y = layer.run(call);
-  CHECK((y[0] == 0) == (tokens > 1));
 }
 
 }  // namespace

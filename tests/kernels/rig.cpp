@@ -48,12 +48,11 @@ const Format& Rig::formatNamed(const std::string& type) const {
   return *format;
 }
 
-Dispatcher& Rig::dispatcher(const TypeNames& types, int arch) {
+Dispatcher& Rig::dispatcher(const TypeNames& types, int arch, int multiprocessors) {
   if (arch == 0) arch = gpu_ != nullptr ? deviceOf(*gpu_).arch : kSimulatedArch;
+  if (multiprocessors == 0) multiprocessors = gpu_ != nullptr ? gpu_->multiprocessors() : kUsualMultiprocessors;
   const TypeNames all = loaded_.op().completeTypes(types);
-  return dispatchers_
-      .try_emplace({all, arch}, loaded_.op(), all,
-                   Device(arch, gpu_ != nullptr ? gpu_->multiprocessors() : kUsualMultiprocessors))
+  return dispatchers_.try_emplace({all, arch, multiprocessors}, loaded_.op(), all, Device(arch, multiprocessors))
       .first->second;
 }
 
@@ -89,7 +88,7 @@ std::vector<Argument> Rig::sketch(const Call& call) {
 }
 
 Outcome Rig::run(const Call& call) {
-  Dispatcher& routes = dispatcher(typesOf(call));
+  Dispatcher& routes = dispatcher(typesOf(call), call.arch, call.multiprocessors);
   const Choice choice = routes.route(sketch(call));
   if (choice) return launch(call, choice);
   Outcome refused{.refusal = routes.explain(sketch(call)).refusal()};
@@ -99,7 +98,7 @@ Outcome Rig::run(const Call& call) {
 
 std::vector<Outcome> Rig::runEach(const Call& call) {
   std::vector<Outcome> outcomes;
-  for (const Choice& choice : dispatcher(typesOf(call)).listAccepting(sketch(call)))
+  for (const Choice& choice : dispatcher(typesOf(call), call.arch, call.multiprocessors).listAccepting(sketch(call)))
     outcomes.push_back(launch(call, choice));
   return outcomes;
 }

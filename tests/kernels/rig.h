@@ -22,6 +22,8 @@ struct Call {
   NamedTensors inputs = {};  // those not given are random; one of a packed type is packed from its stored form
   std::map<std::string, Placement> placements = {};
   std::map<std::string, Shape> batches = {};  // the leading axes of operands that are not given
+  int arch = 0;                               // whose code it runs, if not the tested device's own
+  int multiprocessors = 0;                    // likewise; with few, small calls take the routes of large ones
 };
 
 struct Outcome {
@@ -43,7 +45,7 @@ class Rig {
 
   explicit Rig(const Load& load, const Gpu* gpu = testedGpu(), Values tuning = {});
 
-  Dispatcher& dispatcher(const TypeNames& types = {}, int arch = 0);
+  Dispatcher& dispatcher(const TypeNames& types = {}, int arch = 0, int multiprocessors = 0);
   // The call's request at made-up addresses, so that it may be of any size.
   std::vector<Argument> sketch(const Call& call);
 
@@ -62,7 +64,7 @@ class Rig {
   LoadedOp loaded_;
   Jit jit_;
   Packer packer_;
-  std::map<std::pair<TypeNames, int>, Dispatcher> dispatchers_;
+  std::map<std::tuple<TypeNames, int, int>, Dispatcher> dispatchers_;
 };
 
 // Without an `entry`, the only kernel or motif.

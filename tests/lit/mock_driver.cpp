@@ -6,6 +6,7 @@
 // capture needs the relaxed mode. It suits every NVRTC, unless MOCK_DRIVER_VERSION says otherwise, as 12080 for 12.8.
 #include "tests/lit/mock_driver.h"
 
+#include <algorithm>
 #include <array>
 #include <cstdio>
 #include <cstdlib>

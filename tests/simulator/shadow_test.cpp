@@ -25,11 +25,13 @@ struct Event {
 
 TEST_CASE("the shadow finds exactly the races of a random history") {
   const bool isShared = GENERATE(false, true);
+  Buffer buffer;
+  if (isShared) buffer.kind = Buffer::Kind::Shared;
   std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): a failure must repeat
   int races = 0;
   for (int trial = 0; trial < 50000; ++trial) {
     Clock clock;
-    const Shadow shadow(clock, isShared);
+    const Shadow shadow(clock, buffer);
     Cell cell;
     std::vector<Event> history;
     clock.startBlock();

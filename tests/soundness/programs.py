@@ -6,6 +6,7 @@ from typing import Any
 
 from bodies import SLOTS, Body, Scope
 from idioms import IdiomaticBody
+from pipelines import PipelinedKernel
 
 TRIALS = 10
 # Every kernel has these beside the row that it reads and the one that it writes.
@@ -115,7 +116,10 @@ def draw_files(random: Random, is_batched: bool) -> dict[str, str]:
     contract = draw_contract(random) if random.random() < 0.4 else ""
     files = {}
     lines = ["batch: [x, y, z]", "broadcast: [m]"] if is_batched else []
-    if random.random() < 0.8:
+    if random.random() < 0.2:
+        kernels = [PipelinedKernel(random, risk).draw(COMMON)]
+        routes = ["kernel: main"]
+    elif random.random() < 0.8:
         kernels = [draw_kernel(random, Step("main", "x", "y"), risk, random.randint(1, 4), contract)]
         routes = ["kernel: main"]
         if random.random() < 0.15:
@@ -168,6 +172,6 @@ def draw_program(seed: int) -> Json:
     random = Random(seed)
     is_batched = random.random() < 0.3
     files = draw_files(random, is_batched)
-    arches = [90, 80] if any("arch" in text for text in files.values()) else [90]
+    arches = [90, 80] if any("arch" in text or "producers" in text for text in files.values()) else [90]
     trials = [draw_trial(random, is_batched, random.choice(arches)) for _ in range(TRIALS)]
     return {"files": files, "routes": "op.yaml", "trials": trials}

@@ -13,7 +13,7 @@ REQUESTS = 24
 # Of the product of a request's dimensions.
 LARGEST = 1 << 22
 # These have each hardware op in forms that the library lacks.
-HARDWARE = ("stream.tn", "product.tn")
+HARDWARE = ("stream.tn", "product.tn", "pipeline.tn")
 
 
 @dataclass(frozen=True)
@@ -98,9 +98,14 @@ def list_subjects() -> dict[str, tuple[Callable[[Random], Subject], float]]:
         for each in declarations_of(file, load(file)[file]):
             if each.kind == "kernel":
                 subject = kernel(file, each.name, Random(0))
-                shares = any("shared " in subject.texts[part.file][part.code : part.end] for part in subject.reached)
+                shares = any(
+                    re.search("shared |pipeline ", subject.texts[part.file][part.code : part.end])
+                    for part in subject.reached
+                )
                 # These three are slow to prove, and differ only in their ends.
                 weight = 0.5 if "two_weights.tn" in subject.texts else 3 if shares else 1
+                # A request of attention must be found by a sweep, and a mutant of it is slow to refute.
+                weight = 0.1 if "online_softmax.tn" in subject.texts else weight
                 subjects[each.name] = (partial(kernel, file, each.name), weight)
     return subjects
 

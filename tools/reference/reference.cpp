@@ -61,6 +61,7 @@ const reference::Routine& Reference::routineFor(const NamedTensors& operands, Re
 Comparison Reference::check(const NamedTensors& operands) const {
   const reference::Routine& routine = routineFor(operands, ReferencePart::Check);
   std::map<std::string, Tally> tallies;
+  std::map<std::string, Shape> shapes;
   for (int64_t index = 0, count = Slice::countIn(signature_, operands); index < count; ++index) {
     Slice slice(program_, signature_, operands, index);
     if (const std::optional<Diagnostic> fault = reference::run(routine, slice.inputs())) {
@@ -83,6 +84,8 @@ Comparison Reference::check(const NamedTensors& operands) const {
              unlimited - output->limits.begin(), " of '", output->name,
              "': its accuracy is infinity, so it needs a 'within'");
       }
+      Shape& shape = shapes[output->name] = operands.at(output->name).shape;
+      if (!shape.empty()) shape.back() = output->shape.back();  // of a format, in units
       const Tally tally = reference::tally(*output, index * std::ssize(output->cells));
       if (const auto [all, isFirst] = tallies.try_emplace(output->name, tally); !isFirst) all->second.merge(tally);
     }
@@ -92,8 +95,7 @@ Comparison Reference::check(const NamedTensors& operands) const {
     const auto badness = [](const Comparison& each) {
       return std::tuple(!each.passed, each.outputs > 0, each.worst.share, each.relativeError);
     };
-    if (Comparison each = tally.finish(name, operands.at(name).shape); badness(each) > badness(worst))
-      worst = std::move(each);
+    if (Comparison each = tally.finish(name, shapes.at(name)); badness(each) > badness(worst)) worst = std::move(each);
   }
   return worst;
 }

@@ -108,7 +108,17 @@ Array Slice::valuesOf(const Parameter& parameter, const HostTensor& whole) const
 }
 
 void Slice::makeOutput(const Parameter& parameter, const HostCall& call, Array& array) const {
-  array.actual = std::make_unique<Array>(valuesOf(parameter, operandNamed(operands_, parameter.name)));
+  // Of a format, the reference writes the units.
+  const auto unitsOf = [&](const std::string& name) {
+    Array values = valuesOf(parameter, operandNamed(operands_, name));
+    if (const ast::Codec* codec = program_.findFormat(std::string(values.format->name))) {
+      const int64_t bytes = values.format->bytesOf(values.shape.back());
+      values.format = &formatOf(codec->planes.front().unit);
+      values.shape.back() = bytes / values.format->blockBytes;
+    }
+    return values;
+  };
+  array.actual = std::make_unique<Array>(unitsOf(parameter.name));
   const Format& format = *array.actual->format;
   if (!format.element || isFloat(*format.element) != call.isFloat)
     failUsage("the reference writes ", call.isFloat ? "floats" : "integers", " to '", parameter.name, "', not ",
@@ -118,7 +128,7 @@ void Slice::makeOutput(const Parameter& parameter, const HostCall& call, Array& 
   array.cells.resize(valueCount(array.shape));
   array.limits.assign(array.cells.size(), parameter.access == Access::Out ? kUnwritten : 0);
   if (parameter.access == Access::Out) return;
-  const Array before = valuesOf(parameter, operandNamed(operands_, nameBefore(parameter.name)));
+  const Array before = unitsOf(nameBefore(parameter.name));
   if (before.shape != array.shape)
     failUsage(parameter.name, "[", join(array.shape), "] was [", join(before.shape), "] before the op");
   if (call.isFloat) before.format->requireDecoder()(before.bytes, array.cells);
