@@ -41,12 +41,21 @@ void Pipelines::declareMaps(std::vector<std::string>& parameters) {
 void Pipelines::emitStart() {
   const int64_t producers = ir::producersOf(kernel_);
   if (producers == 0) return;
+  kernel_.walk([&](mlir::Operation* op) {
+    for (const ir::ViewAccess& access : ir::accessesOf(op)) {
+      if (!access.isTile() && access.kind != ir::ViewAccess::Kind::Copy)
+        byEachThread_.emplace(ir::shapeOf(access.view).root, access.writes());
+    }
+  });
   body_.open("if (threadIdx.x == 0)");
   for (const std::string& name : mapNames_) body_.line(concat("prefetch_map(", name, ");"));
   for (ir::SharedOp array : kernel_.getOps<ir::SharedOp>()) {
     if (!ir::isPipeline(array)) continue;
-    body_.line(concat("start_pipeline(", barriersOf(array), ", ", ir::stagesOf(array), ", ", producers / 32, ", ",
-                      (ir::threadsOf(kernel_) - producers) / 32, ");"));
+    const auto arrivals = [&](int64_t threads, bool isFull) {
+      return byEachThread_.contains({array, isFull}) ? threads : threads / 32;
+    };
+    body_.line(concat("start_pipeline(", barriersOf(array), ", ", ir::stagesOf(array), ", ", arrivals(producers, true),
+                      ", ", arrivals(ir::threadsOf(kernel_) - producers, false), ");"));
   }
   body_.close();
   body_.line("__syncthreads();");
@@ -63,8 +72,11 @@ void Pipelines::emit(ir::AwaitPhaseOp op) {
 }
 
 void Pipelines::emit(ir::ArriveOp op) {
-  body_.line(concat(op.getAfterCopies() ? "arrive_after_copies(" : "arrive_warp(",
-                    barrierOf(op.getPipeline().getDefiningOp(), op.getStage(), op.getFull()), ");"));
+  mlir::Operation* pipeline = op.getPipeline().getDefiningOp();
+  const std::string barrier = barrierOf(pipeline, op.getStage(), op.getFull());
+  if (op.getAfterCopies()) body_.line(concat("hold_for_copies(", barrier, ");"));
+  body_.line(
+      concat(byEachThread_.contains({pipeline, op.getFull()}) ? "arrive_thread(" : "arrive_warp(", barrier, ");"));
 }
 
 void Pipelines::emit(ir::TensorCopyOp op) {

@@ -1,6 +1,8 @@
 // Prints what joins producers and consumers: the barriers of pipelines, and tensor copies.
 #pragma once
 
+#include <set>
+
 #include "compiler/cuda/pointers.h"
 #include "contracts/tensor_map.h"
 
@@ -32,6 +34,9 @@ class Pipelines {
   const Printed& values_;
   std::vector<TensorMap> maps_;
   std::vector<std::string> mapNames_;
+  // The barriers, full or not, behind loads and stores of single threads. One lane could arrive for its warp there too,
+  // but `ptxas` drops the warp's barrier before that, and compute-sanitizer then sees a race.
+  std::set<std::pair<mlir::Operation*, bool>> byEachThread_;
 };
 
 }  // namespace tenon::cuda

@@ -104,10 +104,12 @@ std::vector<Definition> barriers(int arch) {
   asm volatile("{ .reg .pred leads; .reg .b64 state; setp.eq.u32 leads, %1, 0; @leads mbarrier.arrive.shared.b64 state, [%0]; }"
                :: "r"(barrier), "r"(threadIdx.x % 32) : "memory");
 })x"),
-      // The first instruction keeps the phase open until this thread's copies are done.
-      function("void", "arrive_after_copies", R"x((unsigned barrier) {
+      function("void", "arrive_thread", R"x((unsigned barrier) {
+  asm volatile("{ .reg .b64 state; mbarrier.arrive.shared.b64 state, [%0]; }" :: "r"(barrier) : "memory");
+})x"),
+      // Keeps the phase open until this thread's copies are done.
+      function("void", "hold_for_copies", R"x((unsigned barrier) {
   asm volatile("cp.async.mbarrier.arrive.shared.b64 [%0];" :: "r"(barrier) : "memory");
-  arrive_warp(barrier);
 })x"),
   };
 }

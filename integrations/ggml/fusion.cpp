@@ -65,6 +65,13 @@ std::optional<Request> attention(Nodes nodes) {
   const Tensor& heads = *nodes[2];
   if (weights.sources[0] != &logits || heads.sources[1] != &weights) return std::nullopt;
   if (weights.sources[1] == nullptr || !mayRoundToF16(logits) || !mayRoundToF16(heads)) return std::nullopt;
+  // `attention` takes the others too, but without the tensor cores, so the products alone are faster.
+  const auto suitsTiles = [](const Tensor& cache, int64_t head) {
+    return cache.type == "f16" && head <= 256 && cache.extents[0] % 8 == 0 && cache.extents[1] % 2 == 0;
+  };
+  if (!suitsTiles(*logits.sources[0], logits.sources[0]->extents[0]) ||
+      !suitsTiles(*heads.sources[0], heads.extents[0]))
+    return std::nullopt;
   const Operand copied = *nodes[3]->sources[0];
   const Operand byToken = Operand(heads).swapped(1, 2);
   if (copied.tensor->base != &heads || copied.offset != 0 || copied.shape != byToken.shape ||

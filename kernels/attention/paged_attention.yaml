@@ -11,4 +11,5 @@ routes:
   - {before: [clear_results], kernel: attend_sequences, types: {C: [halves, byte_floats]}, when: T > 16}
   - {kernel: attend_token_parts, after: [merge_parts], tune: {WARPS: 1}}
   - {kernel: attend_pages_decode, after: [merge_parts], tune: {WARPS: 1}}
+  - {before: [clear_results], kernel: attend_sequences, after: [attend_pages_again]}
   - {kernel: attend_pages_general}

@@ -174,8 +174,8 @@ class Coverage {
   Term ownPathOf(const Touch& write) {
     if (commonGuard_.empty()) return model_.pathOf(write.op);
     std::vector<Term> conditions = commonGuard_;
-    logic_.flatten(model_.pathOf(write.op), conditions);
-    Term path = logic_.yes();
+    logic_.flatten(model_.guardOf(write.op), conditions);
+    Term path = model_.isLaunched();
     for (const Term each : llvm::drop_begin(conditions, commonGuard_.size())) path = logic_.all({path, each});
     return path;
   }

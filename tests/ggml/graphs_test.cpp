@@ -60,9 +60,9 @@ TEST_CASE("a layer fuses into four ops, and gives what its nodes do") {
   CHECK(distance(builder.values(*layer.result), unfusedResult(tokens, 64)) < kUnfusedError);
 }
 
-TEST_CASE("a pattern stays apart if Tenon refuses it, or if a result inside it is needed") {
+TEST_CASE("a pattern stays apart if that is faster, or if a result inside it is needed") {
   Builder builder;
-  const int64_t head = GENERATE(32, 64);
+  const int64_t head = GENERATE(4, 64);
   const Layer layer(builder, 3, head);
   if (head == 64) GENERATE(true, false) ? void(layer.weights->isOutput = true) : void(++layer.weights->uses);
   builder.run();
@@ -113,6 +113,47 @@ TEST_CASE("flash attention gives what the nodes that it stands for do") {
       builder.node("CONT", {64, 4, 3}, {&builder.permuted(builder.product(transposed, weights), {0, 2, 1, 3})});
   builder.run();
   CHECK(distance(builder.values(flash), builder.values(plain)) < 2 * kUnfusedError);
+}
+
+TEST_CASE("flash attention repeats a mask over heads and slices, with each head's slope and sink") {
+  constexpr int64_t kKeys = 5;
+  constexpr int64_t kHeads = 6;
+  constexpr int64_t kSlices = 4;
+  const auto [maskHeads, maskSlices] = GENERATE(table<int64_t, int64_t>({{1, 1}, {2, 4}, {6, 2}}));
+  Builder builder;
+  Tensor& q = builder.input("f32", {8, 1, kHeads, kSlices});
+  Tensor& k = builder.input("f16", {8, kKeys + 2, 2});
+  Tensor& mask = builder.input("f16", {kKeys, 1, maskHeads, maskSlices});
+  Tensor& sinks = builder.input("f32", {kHeads});
+  Tensor& rows = builder.input("i32", {kKeys, kSlices});
+  std::vector<double> listed(kKeys * kSlices);
+  for (size_t i = 0; i < listed.size(); ++i) listed[i] = static_cast<double>(3 * i % (kKeys + 2));
+  builder.set(rows, listed);
+  Tensor& flash = builder.node("FLASH_ATTN_EXT", {8, kHeads, 1, kSlices}, {&q, &k, &k, &mask, &sinks, &rows});
+  flash.parameters = {bitsOf(0.5F), bitsOf(2.0F), bitsOf(3.0F)};
+  builder.run();
+
+  const std::vector<double> queries = builder.values(q);
+  const std::vector<double> keys = builder.values(k);
+  const std::vector<double> masks = builder.values(mask);
+  constexpr std::array kExponents{0.5, 1.0, 1.5, 2.0, 0.25, 0.75};
+  std::vector<double> expected;
+  for (int64_t query = 0; query < kSlices * kHeads; ++query) {
+    const int64_t head = query % kHeads;
+    const int64_t slice = query / kHeads;
+    std::array<double, 8> sums{};
+    double total = std::exp(builder.values(sinks)[head]);
+    for (int64_t s = 0; s < kKeys; ++s) {
+      const auto key = keys.begin() + 8 * (head / 3 * (kKeys + 2) + static_cast<int64_t>(listed[slice * kKeys + s]));
+      const double product = std::inner_product(key, key + 8, queries.begin() + 8 * query, 0.0);
+      const double added = masks[(slice % maskSlices * maskHeads + head % maskHeads) * kKeys + s];
+      const double weight = std::exp(3 * std::tanh(0.5 * product / 3) + std::exp2(-kExponents[head]) * added);
+      total += weight;
+      for (int d = 0; d < 8; ++d) sums[d] += weight * key[d];
+    }
+    for (const double sum : sums) expected.push_back(sum / total);
+  }
+  CHECK(distance(builder.values(flash), expected) < 1e-3);
 }
 
 TEST_CASE("an op in place changes its source") {

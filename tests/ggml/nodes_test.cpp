@@ -101,8 +101,8 @@ TEST_CASE("a node that sets a last parameter or source, which no op has today, i
   const size_t parameter = op == "ROPE" ? 0 : 15;
   node.parameters[parameter] = 1;
   CHECK_THAT(reasonFor(builder, node), Contains("sets op_params[" + std::to_string(parameter) + "]"));
-  node.sources[5] = &x;
-  CHECK_THAT(reasonFor(builder, node), Contains("sets src[5]"));
+  node.sources[6] = &x;
+  CHECK_THAT(reasonFor(builder, node), Contains("sets src[6]"));
 }
 
 TEST_CASE("a product is refused if a precision flag asks for more than its kernels keep") {

@@ -112,7 +112,7 @@ Questions splitPlainAttention(Builder& builder, const Questions& last) {
 
 TEST_CASE("flash attention that was turned off after a refusal is told, and fails a strict run") {
   Builder quiet;
-  const Questions refused = tryFlashAttention(quiet, 96);
+  const Questions refused = tryFlashAttention(quiet, 640);
   quiet.device.placement().checkGraph(splitPlainAttention(quiet, tryFlashAttention(quiet, 64, refused)));
   CHECK(quiet.said.empty());
   const Questions plain = splitPlainAttention(quiet, splitPlainAttention(quiet, refused));
@@ -121,7 +121,7 @@ TEST_CASE("flash attention that was turned off after a refusal is told, and fail
 
   Builder strict({.isStrict = true});
   CHECK_THROWS_WITH(strict.device.placement().checkGraph(plain), Contains("flash attention was refused"));
-  CHECK_THAT(strict.said.at(0), StartsWith("flash attention: turned off") && Contains("D = 96"));
+  CHECK_THAT(strict.said.at(0), StartsWith("flash attention: turned off") && Contains("D = 640"));
 }
 
 TEST_CASE("the host cannot touch the simulator's memory, nor its kernels the host's") {

@@ -144,6 +144,30 @@ TEST_CASE("attention follows logits that rise from step to step, and huge ones",
   layerWith(0.1).run(call);
   setMask(call, [](int64_t, int64_t s) { return s < 300 ? std::numeric_limits<float>::lowest() : 0; });
   layerWith(0.1).run(call);
+  for (const double peak : {-1e38, 3e38}) {
+    setMask(call, [&](int64_t, int64_t s) { return s == 300 ? peak : std::numeric_limits<float>::lowest(); });
+    layerWith(0.1).run(call);
+  }
+}
+
+TEST_CASE("attention keeps small weights and small values beside large ones, and values near the largest bf16",
+          "[attention]") {
+  const int64_t tokens = GENERATE(1, 4, 40);
+  CAPTURE(tokens);
+  for (const char* cache : {"f16", "q8_0"}) {
+    Call call = withInputs(attention({tokens, 1, 4, 300, 64}, caches(cache, cache)));
+    edit(call, "v", [](std::vector<double>& v) { std::fill_n(v.begin(), 64, 0.0); });
+    setMask(call, [](int64_t, int64_t s) { return s == 0 ? 0 : -19; });
+    layerWith(0.01).run(call);
+  }
+  Call mixed = withInputs(attention({tokens, 1, 4, 200, 64}, caches("q8_0", "q8_0")));
+  edit(mixed, "v", [](std::vector<double>& v) {
+    for (size_t i = 0; i < v.size(); ++i) v[i] *= i % 64 < 32 ? 1e5 : 1e-3;
+  });
+  layerWith(0.1).run(mixed);
+  Call large = withInputs(attention({tokens, 1, 4, 200, 64}, caches("bf16", "bf16")));
+  edit(large, "v", [](std::vector<double>& v) { std::ranges::for_each(v, [](double& value) { value *= 1e37; }); });
+  layerWith(0.1).run(large);
 }
 
 TEST_CASE("attention is right where a block of codes holds more than an f16", "[attention]") {

@@ -55,7 +55,7 @@ TEST_CASE("set_rows skips ids that name no row, and takes one of the rows that s
 TEST_CASE("set_rows and copy quantize, and round as ggml does", "[layers]") {
   using Row = std::vector<double>;
   const auto [format, given, expected] =
-      GENERATE(table<std::string, Row, Row>({{"q8_0", {254, 1, -1, 5, -5, 0.99}, {254, 2, -2, 6, -6, 0}},
+      GENERATE(table<std::string, Row, Row>({{"q8_0", {254, 1, -3, 5, -7, 1.01}, {254, 0, -4, 4, -8, 2}},
                                              {"q4_0", {-16, 16, 1, -1, 2.9, -3.1}, {-16, 14, 2, 0, 2, -4}},
                                              {"f8_e4m3", {1e9, 17, 19, -0.3}, {448, 16, 20, -0.3125}},
                                              {"f8_e5m2", {-1e9, 9, 11}, {-57344, 8, 12}}}));

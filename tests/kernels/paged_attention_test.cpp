@@ -65,6 +65,7 @@ TEST_CASE("paged attention is right in decoding, in prefill and in both at once"
                                               {{{30, 2}, {170, 90}, 48, 256}, "f16", "attend_sequences"},
                                               {kMixed, "f8_e5m2", "attend_sequences"},
                                               {kMixed, "q4_0", "attend_sequences"},
+                                              {{{1, 1}, {40, 9}, 16, 96}, "q8_0", "attend_sequences"},
                                               {{{4, 1}, {30, 9}, 3, 20}, "f32", "attend_pages_general"}}));
   CAPTURE(cache, kernel, batch.head);
   Layer layer = pagedLayer();

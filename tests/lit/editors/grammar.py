@@ -48,7 +48,9 @@ def highlighted(*scopes: str) -> set[str]:
 
 
 def main() -> None:
-    keywords = words_in("compiler/frontend/parser.cpp", r'\.(?:at|accept|expect)\("\w+"|single\("\w+"|word : \{.*?\}')
+    keywords = words_in(
+        "compiler/frontend/parser.cpp", r'\.(?:at|accept|expect)\("\w+"|(?:single|option)\("\w+"|word : \{.*?\}'
+    )
     names = words_in("compiler/frontend/names.cpp", r'(?:name|text) == "\w+"|is_contained\(\{.*?\}')
     names |= words_in("compiler/frontend/expressions.cpp", r'owner\.text == "\w+"')
     names |= words_in("compiler/frontend/entry.cpp", r'head\.text != "\w+"')

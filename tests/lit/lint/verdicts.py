@@ -15,7 +15,7 @@ from typing import Any
 
 WARNINGS = {"dead-route"}
 ONLY_TESTED = ("unproved", "warning")
-NO_COUNTEREXAMPLE = {"syntax", "type", "empty-contract", "dead-route", "unproved"}
+NO_COUNTEREXAMPLE = {"deadlock", "syntax", "type", "empty-contract", "dead-route", "unproved"}
 
 
 def run(command: str, folder: Path) -> tuple[int, dict[str, Any]]:

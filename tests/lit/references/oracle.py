@@ -104,6 +104,21 @@ def check_attention() -> None:
         y = np.einsum("tgqs,gsd->tgqd", weights, v)
         check("attention", inputs, {"y": y}, f"factor=0.125,transposed={transposed}", limit=2e-3)
 
+    # The last three of 32 keys, with a window, a cap, the slopes of four heads, and sinks.
+    behind = np.arange(29, 32)[:, None, None, None] - np.arange(32)
+    slopes, sinks = 2.0 ** -np.arange(1, 5).reshape(2, 2, 1), normal(2, 2)
+    logits = 2 * np.tanh(0.125 * np.einsum("tgqd,gsd->tgqs", q, k, dtype=np.float64) / 2) - slopes * behind
+    logits = np.where((behind >= 0) & (behind < 20), logits, -np.inf)
+    weights = softmax(np.concatenate([logits, np.broadcast_to(sinks[..., None], (3, 2, 2, 1))], -1))[..., :-1]
+    outputs, scoring = (
+        {"y": np.einsum("tgqs,gsd->tgqd", weights, v)},
+        "factor=0.125,causal=1,window=20,cap=2,max_bias=4",
+    )
+    check("attention", {"q": q, "k": k, "v": v, "sinks": sinks}, outputs, f"{scoring},P=0,transposed=0", limit=2e-3)
+    pages = {name: cache.reshape(2, 2, 16, 64).transpose(1, 0, 2, 3)[::-1] for name, cache in {"k": k, "v": v}.items()}
+    tables = {"pages": integers([0, 0], [1, 0]), "lengths": integers(9, 32), "starts": integers(0, 0, 3)}
+    check("paged_attention", {"q": q, "sinks": sinks, **pages, **tables}, outputs, scoring, limit=2e-3)
+
 
 def check_products() -> None:
     w, up, x, y, bias = normal(10, 32), normal(10, 32), normal(3, 32), normal(3, 10), normal(10)
