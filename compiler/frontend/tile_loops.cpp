@@ -78,6 +78,7 @@ Value Elaborator::overElements(const Type* type, const Value* tile, const Value&
     Places places(builder_, type);
     const Value round{types().integer(), loop.getInductionVar()};
     std::vector<Value> arguments;
+    arguments.reserve(strands.size() + 2);
     for (const mlir::Value strand : strands)
       arguments.push_back({element, builder_.create<mlir::vector::ExtractOp>(strand, mlir::OpFoldResult(round.ir))});
     if (width > 1) arguments = {builder_.pack(arguments)};

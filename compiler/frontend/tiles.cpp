@@ -10,7 +10,7 @@ using Kind = Type::Kind;
 Value Builder::spread(const Value& value, int rows, int columns) {
   const Type* whole = types_.tile(value.type->element, rows, columns);
   if (value.is(Kind::Scalar)) return broadcast(value, whole->inner);
-  const Value held{value.type->inner, value.ir};
+  Value held{value.type->inner, value.ir};
   if (value.type == whole) return held;
   std::vector<Value> own;
   own.reserve(held.type->count);

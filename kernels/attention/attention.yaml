@@ -10,8 +10,8 @@ routes:
     when: T == 1, Q <= 16
   - before: [&summarize {kernel: summarize_mask, as: {LENGTH: 'R > 0 ? R : S'}}]
     kernel: attend_whole
-    when: [&fills_the_gpu 'T > 16, 3 * G * ceil_div(T * Q, 128) >= 2 * multiprocessors', causal == 1 || P > 0]
-    tune: {KEYS: 128}  # longer steps waste more at the diagonal, and leave no registers for a mask
+    when: [&fills_the_gpu 'T > 16, 3 * G * ceil_div(T * Q, 128) >= 2 * multiprocessors', 'causal == 0, P == 0']
+    tune: {KEYS: 192}  # such long steps would waste more at a diagonal, and leave no registers for a mask
   - {before: [*summarize], kernel: attend_whole, when: *fills_the_gpu}
   - {before: [*summarize], kernel: attend_parts, after: [*merge], when: T <= 16}
   - {before: [*summarize], kernel: attend_parts, after: [*merge], when: T > 16, tune: {WARPS: 1}}

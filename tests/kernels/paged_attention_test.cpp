@@ -20,8 +20,9 @@ Call paged(const Batch& batch, const std::string& cache = "f16") {
   const int64_t count = std::ssize(batch.tokens);
   const int64_t width = static_cast<int64_t>(std::ranges::max(batch.lengths)) / batch.page + 1;
   std::vector<double> pages(count * width);
-  for (int64_t i = 0; i < count * width; ++i)
-    pages[i] = static_cast<double>((width - 1 - i % width) * count + i / width);
+  for (int64_t b = 0; b < count; ++b) {
+    for (int64_t i = 0; i < width; ++i) pages[b * width + i] = static_cast<double>((width - 1 - i) * count + b);
+  }
   std::vector<double> starts{0};
   std::partial_sum(batch.tokens.begin(), batch.tokens.end(), std::back_inserter(starts));
   Call call{{{"T", starts.back()},
