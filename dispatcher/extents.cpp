@@ -28,4 +28,8 @@ Extents::Extents(const Op& op, const TypeNames& types, Values values, Device dev
   known_.merge(device.values());
 }
 
+void Extents::add(const std::string& operand, int axis, int64_t extent) {
+  known_[Variable{Variable::Kind::Extent, operand, axis}.spelling()] = extent;
+}
+
 }  // namespace tenon

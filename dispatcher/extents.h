@@ -13,6 +13,8 @@ class Extents {
   const Instance& instance() const { return instance_; }
   // None if it reads a value that is not known, or has no value.
   std::optional<int64_t> evaluate(const Expr& extent) const { return evaluateExtent(extent, scope_, known_); }
+  // Lets the extents of later operands read this one.
+  void add(const std::string& operand, int axis, int64_t extent);
 
  private:
   Instance instance_;

@@ -18,9 +18,15 @@ export -f run_case
 
 results=$(mktemp)
 trap 'rm -f "$results"' EXIT
-for program in "$@"; do
-  "$program" --list-test-names-only | while read -r name; do printf '%s\0%s\0' "$program" "$name"; done
-done | xargs -0 -r -n 2 -P "$(nproc)" bash -c 'run_case "$@"' run_case | tee "$results"
+programs=("$@")
+run_cases() {
+  for program in "${programs[@]}"; do
+    "$program" "$1" --list-test-names-only | while read -r name; do printf '%s\0%s\0' "$program" "$name"; done
+  done | xargs -0 -r -n 2 -P "$2" bash -c 'run_case "$@"' run_case | tee -a "$results"
+}
+run_cases '~[alone]' "$(nproc)"
+# These read the free memory of the whole GPU.
+run_cases '[alone]' 1
 
 if grep -q '^FAILED' "$results" || [[ ! -s $results ]]; then exit 1; fi
 if grep -q '^skipped' "$results"; then exit 77; fi

@@ -152,7 +152,7 @@ TEST_CASE("sixteen threads without a current context share a kernel, each on its
   CHECK(context.counters().compilations == 1 + static_cast<uint64_t>(std::ranges::count(kernels, '+')));
 }
 
-TEST_CASE("a million launches and a thousand contexts leave the GPU's memory as it was") {
+TEST_CASE("a million launches and a thousand contexts leave the GPU's memory as it was", "[alone]") {
   const TemporaryFolder folder;
   const Context sizes(testedOptions());
   Operand count(sizes, "i32", {1});

@@ -73,10 +73,32 @@ def draw_requests(signature: str, tuning: dict[str, int], random: Random) -> Ite
         yield request
 
 
+def draw_attention_requests(signature: str, tuning: dict[str, int], random: Random) -> Iterator[list[str]]:
+    """Its many dimensions depend on each other, so hardly any request of `draw_requests` is admitted."""
+    head, layout = tuning.get("HEAD", 64), tuning.get("LAYOUT", 0)
+    width = tuning.get("VALUES", head)
+    for _ in range(REQUESTS):
+        tokens, keys = random.choice([1, 3, 35]), random.choice([8, 136, 400])
+        values = {"T": tokens, "G": random.choice([1, 2]), "Q": random.choice([1, 5]), "D": head, "H": 0, "factor": 1}
+        values |= {"causal": random.choice([0, 1]), "window": 0, "cap": 0, "max_bias": 0}
+        if "pages:" in signature:
+            values |= {"DV": width, "N": 9, "L": 16, "B": 1, "W": random.choice([1, 20])}
+        else:
+            values |= {"S": keys, "P": random.choice([0, tokens]), "R": 40 * (layout == 2), "ENTRIES": 0}
+            values |= (
+                {"A": width, "B": keys, "transposed": 1} if layout == 1 else {"A": keys, "B": width, "transposed": 0}
+            )
+        given = [f"{name}={value}" for name, value in values.items() if re.search(rf"\b{name}\b", signature)]
+        yield ["--set", ",".join(given)]
+
+
 def kernel(file: str, name: str, random: Random) -> Subject:
     texts, types, tuning = narrow(file, name, random)
     reached = reached_from(name, texts, list(types.values()))
-    requests = list(draw_requests(texts[file][reached[0].start : reached[0].code], tuning, random))
+    signature = texts[file][reached[0].start : reached[0].code]
+    requests = list(
+        (draw_attention_requests if "causal: int" in signature else draw_requests)(signature, tuning, random)
+    )
     instance = ", ".join(f"{key}={value}" for key, value in (types | tuning).items())
     return Subject(file, name, texts, reached, requests, instance)
 
@@ -104,7 +126,7 @@ def list_subjects() -> dict[str, tuple[Callable[[Random], Subject], float]]:
                 )
                 # These three are slow to prove, and differ only in their ends.
                 weight = 0.5 if "two_weights.tn" in subject.texts else 3 if shares else 1
-                # A request of attention must be found by a sweep, and a mutant of it is slow to refute.
+                # A mutant of attention is slow to refute.
                 weight = 0.1 if "online_softmax.tn" in subject.texts else weight
                 subjects[each.name] = (partial(kernel, file, each.name), weight)
     return subjects

@@ -90,7 +90,7 @@ void Job::shapeOperands() {
   if (const std::vector<std::string> names = missing(); !names.empty()) {
     failUsage(op().name(), " needs a value for ", join(names), "; add --set ", join(names, "=...,"), "=...");
   }
-  const Extents extents(op(), types_, values_, dispatcher_->device());
+  Extents extents(op(), types_, values_, dispatcher_->device());
   for (Operand& operand : operands_) {
     const std::string& type = operand.type = types_.at(operand.name());
     if (!isView(*operand.parameter)) continue;
@@ -107,7 +107,9 @@ void Job::shapeOperands() {
         operand.shape.push_back(values_.contains(axis) ? values_.at(axis) : 1);
     }
     // The dispatcher refuses an extent that has no value, and names it.
-    for (const Expr& written : operand.parameter->shape) operand.shape.push_back(extents.evaluate(written).value_or(0));
+    for (const auto& [axis, written] : llvm::enumerate(operand.parameter->shape))
+      extents.add(operand.name(), static_cast<int>(axis),
+                  operand.shape.emplace_back(extents.evaluate(written).value_or(0)));
     if (operand.file) operand.shape = operand.file->shape;
     checkStorage(operand);
     operand.draw = findDraw(*loaded_, *operand.parameter, values_);
