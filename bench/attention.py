@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times attention beside cuDNN's and FlashAttention-2's, and the dense product beside cuBLAS's. Prints Markdown rows."""
+"""Times attention beside cuDNN's and FlashAttention-2's, and the dense product beside cuBLAS's. Prints Markdown."""
 
 import argparse
 import json
