@@ -68,6 +68,19 @@ void KernelContract::limitLaunch(const Stated& launch, Term threads) {
   limit("threads", threads, 1, kMaxThreads);
 }
 
+void KernelContract::limitCluster(const Stated& launch, int64_t blocks) {
+  if (blocks == 1) return;
+  const auto limit = [&](const std::string& text, Term holds, const std::string& name, Term value) {
+    Clause& clause = clauses.emplace_back(Clause{launch, holds, {{name, value}, {"cluster", terms.constant(blocks)}}});
+    clause.predicate.text = text;
+    clause.predicate.rule = Rule::LaunchLimit;
+  };
+  const Term arch = symbol("arch");
+  limit("cluster == 1 || arch >= 90", terms.make(TermOp::LessEqual, terms.constant(90), arch), "arch", arch);
+  const Term rest = terms.make(TermOp::Mod, grid[0], terms.constant(blocks));
+  limit("multiple_of(grid.x, cluster)", terms.make(TermOp::Equal, rest, terms.constant(0)), "grid.x", grid[0]);
+}
+
 void KernelContract::limitShared(const Stated& array, Term bytes) {
   const Term arch = symbol("arch");
   const Term limit = sharedLimit(terms, arch, terms.constant(1));

@@ -12,6 +12,8 @@
 namespace tenon {
 
 inline constexpr int kMaxThreads = 1024;
+// The most blocks of a cluster that every GPU with clusters can hold.
+inline constexpr int kMaxClusterSize = 8;
 
 // A predicate as its author wrote it.
 struct Stated {
@@ -59,6 +61,7 @@ struct KernelContract : Contract {
   std::array<Term, 3> grid{};
 
   void limitLaunch(const Stated& launch, Term threads);
+  void limitCluster(const Stated& launch, int64_t blocks);
   // Adds `bytes`, a multiple of 16, to the block's shared memory. The limit is a predicate with the rule of `array`.
   void limitShared(const Stated& array, Term bytes);
   // A `wgmma` with that many sums in each thread, in a kernel that asks for `resident` blocks of `threads`.

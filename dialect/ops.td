@@ -294,10 +294,11 @@ def AwaitPreviousOp : InstructionOp<"await_previous"> {
 // Collectives. All threads of the scope reach the same op together, in the same round of each loop.
 
 def BarrierOp : InstructionOp<"barrier"> {
-  let summary = "orders memory among the block's threads";
+  let summary = "orders memory among the block's threads, or with `cluster` among those of its cluster (barrier.cluster)";
   let scope = "Block";
   let isBarrier = true;
-  let assemblyFormat = "attr-dict";
+  let arguments = (ins UnitAttr:$cluster);
+  let assemblyFormat = "(`cluster` $cluster^)? attr-dict";
 }
 
 def BlockAnyOp : InstructionOp<"block_any"> {

@@ -9,14 +9,7 @@ int64_t stagesOf(mlir::Value pipeline) {
   return mlir::getConstantIntValue(shapeOf(pipeline).extents.front()).value_or(0);
 }
 
-int64_t producersOf(mlir::Operation* op) {
-  auto kernel = mlir::isa<mlir::func::FuncOp>(op) ? mlir::cast<mlir::func::FuncOp>(op)
-                                                  : op->getParentOfType<mlir::func::FuncOp>();
-  const auto launches = kernel.getOps<LaunchOp>();
-  mlir::Operation* holder = launches.empty() ? kernel.getOperation() : (*launches.begin()).getOperation();
-  const auto count = holder->getAttrOfType<mlir::IntegerAttr>(kProducersAttr);
-  return count ? count.getInt() : 0;
-}
+int64_t producersOf(mlir::Operation* op) { return launchCountOf(op, kProducersAttr).value_or(0); }
 
 mlir::Value stageOf(mlir::Value view) {
   for (; auto subview = view.getDefiningOp<SubviewOp>(); view = subview.getView()) {

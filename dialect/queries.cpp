@@ -4,6 +4,8 @@
 #include <mlir/Dialect/Utils/StaticValueUtils.h>
 #include <mlir/IR/TypeUtilities.h>
 
+#include "dialect/clusters.h"
+
 namespace tenon::ir {
 namespace {
 
@@ -63,6 +65,15 @@ bool hasBulkCopies(mlir::Operation* scope) {
   return scope->walk(stopAtBulk).wasInterrupted();
 }
 
+std::optional<int64_t> launchCountOf(mlir::Operation* op, llvm::StringRef name) {
+  auto kernel = mlir::isa<mlir::func::FuncOp>(op) ? mlir::cast<mlir::func::FuncOp>(op)
+                                                  : op->getParentOfType<mlir::func::FuncOp>();
+  const auto launches = kernel.getOps<LaunchOp>();
+  mlir::Operation* holder = launches.empty() ? kernel.getOperation() : (*launches.begin()).getOperation();
+  const auto count = holder->getAttrOfType<mlir::IntegerAttr>(name);
+  return count ? std::optional(count.getInt()) : std::nullopt;
+}
+
 bool awaitsPrevious(mlir::func::FuncOp kernel) {
   return kernel.walk([](AwaitPreviousOp) { return mlir::WalkResult::interrupt(); }).wasInterrupted();
 }
@@ -93,6 +104,7 @@ bool isBarrier(mlir::Operation* op) {
 }
 
 std::string nounOf(mlir::Operation* op) {
+  if (isClusterBarrier(op)) return "cluster barrier";
   if (isBarrier(op)) return scopeOf(op) == Scope::Warp ? "warp barrier" : "barrier";
   if (mlir::isa<TileProductOp, AwaitProductOp>(op)) return "dot";
   if (mlir::isa<AcquireOp, AwaitPhaseOp, ArriveOp>(op)) return "produce";

@@ -55,6 +55,8 @@ mlir::func::FuncOp kernelOf(mlir::ModuleOp module);
 
 int64_t threadsOf(mlir::func::FuncOp kernel);
 int64_t sharedBytesOf(mlir::func::FuncOp kernel);
+// An attribute of the launch of the kernel that is the op or holds it, before or after `tenon-lay-out`.
+std::optional<int64_t> launchCountOf(mlir::Operation* op, llvm::StringRef name);
 
 // The `tenon.argument` and `tenon.operand` ops, in the order in which a launch passes their values.
 std::vector<mlir::Operation*> parametersOf(mlir::func::FuncOp kernel);

@@ -24,13 +24,17 @@ void unpack(const std::byte* address, int count, int64_t* registers) {
 
 }  // namespace
 
-Memory::Memory(const Program& program, const Clock& clock, const Phases& phases, const BlockIndex& grid)
-    : program_(program), clock_(clock), phases_(phases), grid_(grid), arena_(program.sharedBytes) {
-  shadows_.reserve(program.buffers.size());
-  atomics_.reserve(program.buffers.size());
-  for (const Buffer& buffer : program.buffers) {
-    shadows_.emplace_back(clock, buffer);
-    atomics_.emplace_back(clock, buffer);
+Memory::Memory(const Program& program, const Clock& clock, Phases& phases, const BlockIndex& grid)
+    : program_(program),
+      clock_(clock),
+      phases_(phases),
+      grid_(grid),
+      arena_(program.sharedBytes * program.clusterSize) {
+  for (int rank = 0; rank < program.clusterSize; ++rank) {
+    for (const Buffer& buffer : program.buffers) {
+      shadows_.emplace_back(clock, buffer);
+      atomics_.emplace_back(clock, buffer);
+    }
   }
 }
 
@@ -106,8 +110,11 @@ Memory::Packet Memory::packetAt(const Access& access, const Thread& thread, uint
     stop(misaligned(buffer, access, thread, position, excess));
     return {};
   }
-  return {buffer.kind == Buffer::Kind::Shared ? arena_.data() + address : reinterpret_cast<std::byte*>(address),
-          position};
+  if (buffer.kind != Buffer::Kind::Shared) return {reinterpret_cast<std::byte*>(address), position};
+  if (buffer.isOfBlock()) return {arena_.data() + thread.rank * program_.sharedBytes + address, position};
+  const uint64_t part = word(buffer.strides.front()) * buffer.elementBytes;
+  const uint64_t within = address - word(buffer.base);
+  return {arena_.data() + within / part * program_.sharedBytes + word(buffer.base) + within % part, position};
 }
 
 // While an uninitialized read is held back, a race on another element does not end the search for one on its own.
@@ -126,7 +133,7 @@ bool Memory::survivesRace(const Cell& cell, Race race, const Access& access, con
                       .touch = race.other.inFlight        ? Touch::Copy
                                : other.combine != nullptr ? Touch::Atomic
                                                           : plain,
-                      .thread = static_cast<int>(race.other.thread),
+                      .thread = static_cast<int>(race.other.thread % kMaxThreads),
                       .block = {number % grid_[0], number / grid_[0] % grid_[1], number / grid_[0] / grid_[1]}};
   fault_ = dataRace(program_.buffers[access.buffer], thread, position, {access, touch, thread.index(), thread.block()},
                     earlier);
@@ -135,8 +142,8 @@ bool Memory::survivesRace(const Cell& cell, Race race, const Access& access, con
 
 bool Memory::survivesAtomics(const Cell& cell, const Access& access, const Thread& thread, int64_t position,
                              Touch touch) {
-  Shadow& atomics = atomics_[access.buffer];
-  const std::optional<Stamp> rival = atomics.findRival(atomics[position], clock_.stamp(thread.index(), 0));
+  Shadow& atomics = atomics_[indexOf(access.buffer, thread)];
+  const std::optional<Stamp> rival = atomics.findRival(atomics[position], clock_.stamp(thread.id(), 0));
   return !rival || survivesRace(cell, {*rival, true}, access, thread, position, touch);
 }
 
@@ -178,9 +185,10 @@ bool Memory::readPacket(int32_t accessIndex, const Thread& thread, Packet packet
   }
   if (buffer.kind == Buffer::Kind::In) return buffer.overwriter.empty() || recordInPlace(accessIndex, thread, position);
 
-  Shadow& shadow = shadows_[access.buffer];
-  const Stamp stamp = clock_.stamp(thread.index(), accessIndex);
-  const uint64_t released = buffer.stages > 0 ? phases_.releaseOf(access.buffer, position / buffer.slotElements) : 0;
+  Shadow& shadow = shadows_[indexOf(access.buffer, thread)];
+  const Stamp stamp = clock_.stamp(thread.id(), accessIndex);
+  const uint64_t released =
+      buffer.stages > 0 ? phases_.releaseOf(access.buffer, position / buffer.slotElements, thread) : 0;
   for (int i = 0; i < access.count; ++i) {
     Cell& cell = shadow[position + i];
     const std::optional<Race> race = shadow.read(cell, stamp);
@@ -206,15 +214,15 @@ bool Memory::recordInPlace(int32_t accessIndex, const Thread& thread, int64_t po
     Cell& cell = shadow[position + i];
     if (shadow.isWritten(cell))
       return stop(overwritten(input, *output, thread, position + i, access, program_.accesses[cell.write.access]));
-    shadow.read(cell, clock_.stamp(thread.index(), accessIndex));
+    shadow.read(cell, clock_.stamp(thread.id(), accessIndex));
   }
   return true;
 }
 
 bool Memory::recordWrite(int32_t accessIndex, const Thread& thread, int64_t position, Touch touch) {
   const Access& access = program_.accesses[accessIndex];
-  Shadow& shadow = shadows_[access.buffer];
-  Stamp stamp = clock_.stamp(thread.index(), accessIndex);
+  Shadow& shadow = shadows_[indexOf(access.buffer, thread)];
+  Stamp stamp = clock_.stamp(thread.id(), accessIndex);
   stamp.inFlight = touch == Touch::Copy;
   for (int i = 0; i < access.count; ++i) {
     Cell& cell = shadow[position + i];
@@ -240,13 +248,14 @@ bool Memory::atomic(const Instruction& instruction, Thread& thread) {
   const Access& access = program_.accesses[instruction.detail];
   const auto [address, position] = locate(access, thread);
   if (address == nullptr) return false;
-  Shadow& shadow = shadows_[access.buffer];
+  Shadow& shadow = shadows_[indexOf(access.buffer, thread)];
   const Cell& cell = shadow[position];
-  const Stamp stamp = clock_.stamp(thread.index(), instruction.detail);
+  const Stamp stamp = clock_.stamp(thread.id(), instruction.detail);
   const bool meetsWrite = shadow.racesWithWrite(cell, stamp);
   const std::optional<Stamp> rival = meetsWrite ? cell.write : shadow.findRival(cell, stamp);
   if (rival && !survivesRace(cell, {*rival, meetsWrite}, access, thread, position, Touch::Atomic)) return false;
-  atomics_[access.buffer].read(atomics_[access.buffer][position], stamp);
+  Shadow& atomics = atomics_[indexOf(access.buffer, thread)];
+  atomics.read(atomics[position], stamp);
 
   int32_t old = 0;
   if (program_.buffers[access.buffer].kind == Buffer::Kind::InOut || shadow.isWritten(cell)) {
@@ -280,6 +289,15 @@ bool Memory::copyTile(const Instruction& instruction, Thread& thread) {
   const Access& tile = program_.accesses[instruction.detail];
   const int64_t size = program_.buffers[tile.buffer].elementBytes;
   const int64_t columns = thread.registers[instruction.b];
+  // Each block of a multicast gets the whole tile here, so all must mean the same one.
+  if (program_.buffers[tile.buffer].spansCluster) {
+    const Access& source = program_.accesses[instruction.detail + 1];
+    std::vector<int64_t> multicast{instruction.detail};
+    for (const Register each : {tile.view, tile.firstRow, tile.index, source.view, source.firstRow, source.index,
+                                instruction.a, instruction.b})
+      multicast.push_back(thread.registers[each]);
+    if (!phases_.agreesOn(multicast, thread)) return stop(differentMulticasts(program_, tile, thread));
+  }
   for (int row = 0; row < tile.rows; ++row) {
     const Packet target = locateRow(tile, thread, row, tile.count);
     if (target.address == nullptr || !recordWrite(instruction.detail, thread, target.position, Touch::Copy))
@@ -302,14 +320,14 @@ void Memory::finishCopies(Thread& thread, int64_t group) {
   auto copy = thread.copies.begin();
   for (; copy != thread.copies.end() && copy->group < group; ++copy) {
     const Access& access = program_.accesses[copy->access];
-    const Stamp stamp = clock_.stamp(thread.index(), copy->access);
-    for (int i = 0; i < access.count; ++i) shadows_[access.buffer][copy->position + i].write = stamp;
+    const Stamp stamp = clock_.stamp(thread.id(), copy->access);
+    for (int i = 0; i < access.count; ++i) shadows_[indexOf(access.buffer, thread)][copy->position + i].write = stamp;
   }
   thread.copies.erase(thread.copies.begin(), copy);
 }
 
 std::optional<Diagnostic> Memory::findUnwrittenOutput(const Thread& thread) {
-  for (size_t i = 0; i < shadows_.size(); ++i) {
+  for (size_t i = 0; i < program_.buffers.size(); ++i) {
     const Buffer& buffer = program_.buffers[i];
     if (buffer.kind != Buffer::Kind::Out) continue;
     uint64_t size = 1;

@@ -15,7 +15,7 @@ namespace tenon::simulator {
 
 class Memory {
  public:
-  Memory(const Program& program, const Clock& clock, const Phases& phases, const BlockIndex& grid);
+  Memory(const Program& program, const Clock& clock, Phases& phases, const BlockIndex& grid);
 
   // Each runs the instruction of its name. False means that the launch must stop, and `fault` says why.
   bool subview(const Instruction& instruction, Thread& thread);
@@ -45,6 +45,9 @@ class Memory {
     int64_t position = 0;
   };
 
+  size_t indexOf(int32_t buffer, const Thread& thread) const {
+    return buffer + (program_.buffers[buffer].isOfBlock() ? thread.rank * program_.buffers.size() : 0);
+  }
   bool checkBounds(const Access& access, const Thread& thread);
   Packet locate(const Access& access, const Thread& thread);
   // The first `count` elements of one of a tile's rows.
@@ -62,11 +65,11 @@ class Memory {
 
   const Program& program_;
   const Clock& clock_;
-  const Phases& phases_;
+  Phases& phases_;
   BlockIndex grid_;
-  std::vector<std::byte> arena_;
-  std::vector<Shadow> shadows_;  // of each buffer; a read-only one's stays empty
-  std::vector<Shadow> atomics_;  // likewise; atomics do not race with each other, so these hold them as reads
+  std::vector<std::byte> arena_;  // of each of the cluster's blocks
+  std::vector<Shadow> shadows_;   // by `indexOf`; a read-only buffer's stays empty
+  std::vector<Shadow> atomics_;   // likewise; atomics do not race with each other, so these hold them as reads
   std::optional<Diagnostic> fault_;
   const Cell* unsetCell_ = nullptr;  // of the first uninitialized read
   bool unsetIsShared_ = false;

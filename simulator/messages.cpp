@@ -32,6 +32,11 @@ std::string describe(const Party& party) {
   return describe(party.thread, party.block) + kVerbs[static_cast<size_t>(party.touch)];
 }
 
+// As a sentence about `first` goes on.
+std::string describeOther(const Thread& other, const Thread& first) {
+  return other.rank == first.rank ? concat("thread ", other.index()) : describe(other.index(), other.block());
+}
+
 std::string describeElement(const Buffer& buffer, const Thread& thread, int64_t position) {
   std::vector<int64_t> indices(buffer.extents.size());
   for (size_t axis = indices.size(); axis-- > 0;) {
@@ -148,15 +153,15 @@ Diagnostic divergence(const Program& program, const Thread& waiting, const Threa
   const Meeting& meeting = meetingAt(program, waiting);
   Diagnostic fault = faultAt(meeting.site, Rule::DivergentBarrier, describe(waiting), " reaches this ", meeting.noun);
   if (there.opcode == Opcode::End) {
-    fault.message += concat(", but thread ", absent.index(), " finishes without it");
+    fault.message += concat(", but ", describeOther(absent, waiting), " finishes without it");
   } else if (waiting.next != absent.next) {
-    fault.message += concat(", but thread ", absent.index(), " goes past it");
-    addNote(fault, program.meetings[there.detail].site, "thread ", absent.index(), " waits at this ",
+    fault.message += concat(", but ", describeOther(absent, waiting), " goes past it");
+    addNote(fault, program.meetings[there.detail].site, describeOther(absent, waiting), " waits at this ",
             program.meetings[there.detail].noun);
   } else {
     const Register round =
         *std::ranges::find_if(meeting.rounds, [&](Register r) { return waiting.registers[r] != absent.registers[r]; });
-    fault.message += concat(" in round ", waiting.registers[round], " of a loop, but thread ", absent.index(),
+    fault.message += concat(" in round ", waiting.registers[round], " of a loop, but ", describeOther(absent, waiting),
                             " in round ", absent.registers[round]);
   }
   return fault;
@@ -167,6 +172,11 @@ Diagnostic differentTiles(const Program& program, const Access& tile, const Thre
                  " name different tiles of '", program.buffers[tile.buffer].name, "' in one instruction");
 }
 
+Diagnostic differentMulticasts(const Program& program, const Access& tile, const Thread& thread) {
+  return faultAt(tile.site, Rule::DivergentBarrier, "block (", join(thread.block()), ") copies another tile to '",
+                 program.buffers[tile.buffer].name, "' than the rest of its cluster");
+}
+
 Diagnostic deadlock(const Program& program, const Thread& waiting, std::span<const Thread> threads) {
   const PhaseStep& step = meetingAt(program, waiting).phase.value();  // NOLINT(bugprone-unchecked-optional-access)
   Diagnostic fault = faultAt(meetingAt(program, waiting).site, Rule::Deadlock, describe(waiting),
@@ -175,9 +185,9 @@ Diagnostic deadlock(const Program& program, const Thread& waiting, std::span<con
   const auto other = std::ranges::find_if(threads, [&](const Thread& each) { return each.next != waiting.next; });
   if (other == threads.end()) return fault;
   if (program.code[other->next].opcode == Opcode::End) {
-    fault.message += concat(", as thread ", other->index(), " has finished");
+    fault.message += concat(", as ", describeOther(*other, waiting), " has finished");
   } else {
-    addNote(fault, meetingAt(program, *other).site, "thread ", other->index(), " waits at this ",
+    addNote(fault, meetingAt(program, *other).site, describeOther(*other, waiting), " waits at this ",
             meetingAt(program, *other).noun);
   }
   return fault;

@@ -44,6 +44,7 @@ Diagnostic endlessLoop(const Loop& loop, const Thread& thread);
 // `waiting` is at a collective that `absent` has gone past.
 Diagnostic divergence(const Program& program, const Thread& waiting, const Thread& absent);
 Diagnostic differentTiles(const Program& program, const Access& tile, const Thread& one, const Thread& other);
+Diagnostic differentMulticasts(const Program& program, const Access& tile, const Thread& thread);
 // No thread can go on, and `waiting` is at a pipeline's barrier.
 Diagnostic deadlock(const Program& program, const Thread& waiting, std::span<const Thread> threads);
 Diagnostic partialWarp(const Program& program, const Thread& waiting);

@@ -156,6 +156,9 @@ struct Buffer {
   std::string overwriter = {};  // an output that may have this input's memory
   int32_t stages = 0;           // of a pipeline
   int64_t slotElements = 0;     // likewise
+  bool spansCluster = false;    // a distributed array, or a multicast pipeline
+
+  bool isOfBlock() const { return kind == Kind::Shared && (stages > 0 || !spansCluster); }
 };
 
 // The use of `count` indices of a view's first axis, which is the axis `axis` of its buffer.
@@ -249,6 +252,7 @@ struct Parameter {
 struct Program {
   int threads = 0;
   int producers = 0;  // the last of those
+  int clusterSize = 1;
   int64_t sharedBytes = 0;
   bool judgesRaces = true;  // not of a motif that runs alone: its callers decide which thread touches what
   bool awaitsPrevious = false;

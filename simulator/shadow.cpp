@@ -11,13 +11,14 @@ uint64_t Clock::tick() {
   return now_;
 }
 
-void Clock::startBlock() {
-  blockStart_ = tick();
-  blockStarts_.push_back(blockStart_);
+void Clock::startCluster() {
+  clusterStart_ = tick();
+  clusterStarts_.push_back(clusterStart_);
 }
 
 int64_t Clock::blockOf(Stamp stamp) const {
-  return std::ranges::upper_bound(blockStarts_, uint64_t{stamp.time}) - blockStarts_.begin() - 1;
+  const int64_t cluster = std::ranges::upper_bound(clusterStarts_, uint64_t{stamp.time}) - clusterStarts_.begin() - 1;
+  return cluster * std::ssize(blocks_) + static_cast<int64_t>(stamp.thread / kMaxThreads);
 }
 
 std::optional<Race> Shadow::write(Cell& cell, Stamp stamp) const {

@@ -1,5 +1,5 @@
-// Schedules a launch: its blocks in turn, each block's warps in turn up to a barrier, and each warp's lanes in turn up
-// to a collective.
+// Schedules a launch: its clusters in turn, and within each its blocks, their warps and their lanes in turn, each for
+// as long as it need not wait for the others.
 #include "simulator/simulator.h"
 
 #include <algorithm>
@@ -29,6 +29,7 @@ class Launch {
          const Simulation::Printer& print)
       : program_(program),
         grid_(grid),
+        clock_(program.clusterSize),
         phases_(program, clock_),
         memory_(program, clock_, phases_, grid),
         interpreter_(program, memory_, print) {
@@ -37,8 +38,9 @@ class Launch {
     for (size_t i = 0; i < arguments.size(); ++i) {
       model.registers[program.parameters[i].target] = signExtend(arguments[i], program.parameters[i].type);
     }
-    threads_.assign(program.threads, model);
-    for (int i = 0; i < program.threads; ++i) threads_[i].registers[kThreadRegister] = i;
+    for (; model.rank < program.clusterSize; ++model.rank) {
+      for (int i = 0; i < program.threads; ++i) threads_.emplace_back(model).registers[kThreadRegister] = i;
+    }
   }
 
   std::optional<Diagnostic> run(std::vector<OperandSpan>* running) {
@@ -57,8 +59,8 @@ class Launch {
   std::optional<Diagnostic> runGrid() {
     for (int64_t z = 0; z < grid_[2]; ++z) {
       for (int64_t y = 0; y < grid_[1]; ++y) {
-        for (int64_t x = 0; x < grid_[0]; ++x) {
-          if (auto fault = runBlock({x, y, z})) return fault;
+        for (int64_t x = 0; x < grid_[0]; x += program_.clusterSize) {
+          if (auto fault = runCluster({x, y, z})) return fault;
           if (memory_.fault() && !memory_.awaitsLaterBlocks()) return memory_.fault();
         }
       }
@@ -66,36 +68,69 @@ class Launch {
     return std::nullopt;
   }
 
-  std::optional<Diagnostic> runBlock(const BlockIndex& block) {
-    clock_.startBlock();
-    phases_.startBlock();
+  std::optional<Diagnostic> runCluster(const BlockIndex& first) {
+    clock_.startCluster();
+    phases_.startCluster();
     for (Thread& thread : threads_) {
-      std::ranges::copy(block, &thread.registers[kBlockRegisters]);
+      std::ranges::copy(BlockIndex{first[0] + thread.rank, first[1], first[2]}, &thread.registers[kBlockRegisters]);
       thread.next = 0;
       thread.copies.clear();
     }
-    const std::span<Thread> all(threads_);
-    const std::span<Thread> consumers = all.first(all.size() - program_.producers);
+    while (true) {
+      const int64_t before = arrivals_;
+      for (int rank = 0; rank < program_.clusterSize; ++rank) {
+        if (auto fault = runBlock(blockOf(rank))) return fault;
+      }
+      if (arrivals_ != before && program_.clusterSize > 1) continue;
+      if (auto fault = findStuck()) return fault;
+      if (program_.code[threads_.front().next].opcode == Opcode::End) return std::nullopt;
+      clock_.passClusterBarrier();
+      for (Thread& thread : threads_) ++thread.next;
+    }
+  }
+
+  std::span<Thread> blockOf(int rank) {
+    return partOf(threads_, static_cast<size_t>(rank) * program_.threads, program_.threads);
+  }
+  std::span<Thread> consumersOf(std::span<Thread> block) const {
+    return block.first(block.size() - program_.producers);
+  }
+
+  // No block can go on by itself. That is right only if all are at one barrier of the cluster, or at their end.
+  std::optional<Diagnostic> findStuck() {
+    for (int rank = 0; rank < program_.clusterSize; ++rank) {
+      if (const Thread* waiting = findWaiting(blockOf(rank))) return deadlock(program_, *waiting, threads_);
+    }
+    for (int rank = 1; rank < program_.clusterSize; ++rank) {
+      if (auto fault = findDivergence(program_, std::array{threads_.front(), blockOf(rank).front()})) return fault;
+    }
+    return std::nullopt;
+  }
+
+  // Runs until it waits for a slot or for other blocks, or has finished.
+  std::optional<Diagnostic> runBlock(std::span<Thread> all) {
+    const std::span<Thread> consumers = consumersOf(all);
     const std::span<Thread> producers = all.last(program_.producers);
     while (true) {
-      hasMoved_ = false;
+      const int64_t before = arrivals_;
       for (const std::span<Thread> role : {consumers, producers}) {
         for (size_t first = 0; first < role.size(); first += kWarpGroupSize) {
           if (auto fault = runWarpGroup(partOf(role, first, kWarpGroupSize))) return fault;
         }
       }
-      if (hasMoved_) continue;
-      if (const Thread* waiting = findWaiting(consumers)) return deadlock(program_, *waiting, all);
+      if (arrivals_ != before) continue;
+      if (findWaiting(consumers) != nullptr) return std::nullopt;
       if (auto fault = findDivergence(program_, consumers)) return fault;
       const Meeting& meeting = meetingOf(consumers.front());
-      const bool hasEnded = program_.code[consumers.front().next].opcode == Opcode::End;
-      const bool isOfAll = hasEnded || meeting.flags.contains("withProducers");
-      if (const Thread* waiting = isOfAll ? findWaiting(producers) : nullptr) return deadlock(program_, *waiting, all);
+      const bool isOfCluster =
+          program_.code[consumers.front().next].opcode == Opcode::End || meeting.flags.contains("cluster");
+      const bool isOfAll = isOfCluster || meeting.flags.contains("withProducers");
+      if (isOfAll && findWaiting(producers) != nullptr) return std::nullopt;
       if (auto fault = isOfAll ? findAbsent(producers, consumers.front()) : std::nullopt) return fault;
-      if (hasEnded) return std::nullopt;
+      if (isOfCluster) return std::nullopt;
       const std::span<Thread> present = isOfAll ? all : consumers;
       if (meeting.count > 0) voteInBlock(program_, present);
-      clock_.passBarrier();
+      clock_.passBarrier(all.front().id());
       for (Thread& thread : present) ++thread.next;
     }
   }
@@ -147,14 +182,14 @@ class Launch {
     if (std::ssize(threads) < meeting.width) return partialWarp(program_, threads.front());
     if (auto fault = readTogether(meeting, threads)) return fault;
     if (meeting.compute != nullptr) meeting.compute(meeting, threads, read_);
-    if (meeting.ordersMemory) clock_.passWarpBarrier(threads.front().index() / kWarpSize);
+    if (meeting.ordersMemory) clock_.passWarpBarrier(threads.front().id());
     for (Thread& thread : threads) ++thread.next;
     return std::nullopt;
   }
 
   // A producer's copies end before the phase that it arrives for, and nothing can look at them earlier.
   bool pass(const PhaseStep& step, std::span<Thread> warp) {
-    if (!step.parity) hasMoved_ = true;
+    if (!step.parity) ++arrivals_;
     if (!step.parity && step.isFull) {
       for (Thread& thread : warp) memory_.finishCopies(thread);
     }
@@ -197,7 +232,7 @@ class Launch {
   Interpreter interpreter_;
   std::vector<Thread> threads_;
   std::vector<int64_t> read_;
-  bool hasMoved_ = false;  // whether a warp has arrived at a pipeline's barrier in this turn of the block
+  int64_t arrivals_ = 0;  // of warps at the barriers of pipelines
 };
 
 }  // namespace

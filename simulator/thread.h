@@ -22,8 +22,11 @@ struct Thread {
   int32_t next = 0;                      // the instruction that it runs next, or waits at
   std::vector<PendingCopy> copies = {};  // oldest first
   int64_t closedGroups = 0;
+  int rank = 0;  // of its block in the cluster
 
   int index() const { return static_cast<int>(registers[kThreadRegister]); }
+  // Among all threads of its cluster.
+  int id() const { return rank * static_cast<int>(kMaxThreads) + index(); }
   BlockIndex block() const {
     return {registers[kBlockRegisters], registers[kBlockRegisters + 1], registers[kBlockRegisters + 2]};
   }

@@ -4,6 +4,7 @@
 #include <llvm/ADT/StringSwitch.h>
 #include <llvm/ADT/TypeSwitch.h>
 
+#include "dialect/clusters.h"
 #include "dialect/pipelines.h"
 #include "simulator/collectives.h"
 #include "simulator/control.h"
@@ -36,6 +37,7 @@ class Translator : public ControlTranslator {
   void translateKernel(mlir::func::FuncOp kernel) {
     program_.threads = static_cast<int>(ir::threadsOf(kernel));
     program_.producers = static_cast<int>(ir::producersOf(kernel));
+    program_.clusterSize = static_cast<int>(ir::clusterSizeOf(kernel));
     program_.judgesRaces = !kernel->hasAttr(ir::kAloneAttr);
     program_.awaitsPrevious = ir::awaitsPrevious(kernel);
     program_.sharedBytes = ir::sharedBytesOf(kernel);
@@ -137,10 +139,12 @@ class Translator : public ControlTranslator {
       span += (constantOf(extent) - 1) * constantOf(stride);
     }
     const bool empty = llvm::any_of(op.getExtents(), [&](mlir::Value extent) { return constantOf(extent) == 0; });
-    const int64_t bytes = empty ? 0 : span * ir::bytesOf(op.getType().getElement());
+    const int64_t parts = ir::isDistributed(op) ? program_.clusterSize : 1;
+    const int64_t bytes = empty ? 0 : span / parts * ir::bytesOf(op.getType().getElement());
     const auto offset = static_cast<int64_t>(op.getOffset().value_or(-1));
     if (offset < 0 || bytes > program_.sharedBytes - offset) reject(op.getLoc(), "a shared array outside the arena");
     addBuffer(op.getResult(), Buffer::Kind::Shared, assembler_.constant(offset));
+    program_.buffers.back().spansCluster = ir::isDistributed(op) || ir::isMulticast(op);
     if (!ir::isPipeline(op)) return;
     program_.buffers.back().stages = static_cast<int32_t>(ir::stagesOf(op));
     program_.buffers.back().slotElements = span / ir::stagesOf(op);

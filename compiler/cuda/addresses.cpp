@@ -3,6 +3,7 @@
 
 #include <mlir/Dialect/Utils/StaticValueUtils.h>
 
+#include "dialect/clusters.h"
 #include "dialect/tiles.h"
 
 namespace tenon::cuda {
@@ -65,7 +66,7 @@ ir::SubviewOp rowOfPanels(mlir::Value row) {
 }
 
 std::optional<Address> splitAddress(mlir::Operation* access, mlir::Value view, mlir::Value index) {
-  if (rowOfPanels(view)) return std::nullopt;
+  if (rowOfPanels(view) || ir::isDistributed(ir::shapeOf(view).root)) return std::nullopt;
   Address address{ir::shapeOf(view).root, access->getParentOfType<mlir::scf::ForOp>()};
   auto shared = mlir::dyn_cast_if_present<ir::SharedOp>(address.root);
   auto load = mlir::dyn_cast<ir::LoadOp>(access);

@@ -13,6 +13,7 @@
 #include "compiler/cuda/prelude.h"
 #include "compiler/cuda/products.h"
 #include "compiler/cuda/uses.h"
+#include "dialect/clusters.h"
 #include "dialect/pipelines.h"
 
 namespace tenon::cuda {
@@ -86,8 +87,10 @@ class Emitter {
     const int64_t threads = ir::threadsOf(kernel_);
     auto resident = kernel_->getAttrOfType<mlir::IntegerAttr>(ir::kResidentAttr);
     const std::string bounds = resident ? concat(threads, ", ", resident.getInt()) : concat(threads);
-    const std::string head = concat("extern \"C\" __global__ void __launch_bounds__(", bounds, ") ", entry, "(",
-                                    join(parameters, ","), ") {\n");
+    const int64_t blocks = ir::clusterSizeOf(kernel_);
+    const std::string cluster = blocks > 1 ? concat("__cluster_dims__(", blocks, ", 1, 1) ") : "";
+    const std::string head = concat("extern \"C\" __global__ void ", cluster, "__launch_bounds__(", bounds, ") ", entry,
+                                    "(", join(parameters, ","), ") {\n");
     const std::string prelude = preludeFor(head + body_.text(), arch_);
     auto instance = kernel_->getAttrOfType<mlir::StringAttr>("tenon.instance");
     const std::string title = commentOf(instance ? instance.getValue() : kernel_.getName());
@@ -380,9 +383,13 @@ class Emitter {
 
   // Collectives. Each is a statement of its own, since all lanes must reach it.
 
-  void emit(ir::BarrierOp /*op*/) {
+  void emit(ir::BarrierOp op) {
     if (features_.fencesTiles || features_.fencesBulkTargets) emitProxyFence();
-    body_.line(ir::producersOf(kernel_) == 0 ? "__syncthreads();" : concat("sync_consumers<", consumers_, ">();"));
+    if (op.getCluster()) {
+      body_.line("sync_cluster();");
+    } else {
+      body_.line(ir::producersOf(kernel_) == 0 ? "__syncthreads();" : concat("sync_consumers<", consumers_, ">();"));
+    }
   }
 
   void emit(ir::BlockAnyOp op) {

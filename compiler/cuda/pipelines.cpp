@@ -4,6 +4,7 @@
 #include <mlir/Dialect/Utils/StaticValueUtils.h>
 
 #include "contracts/text.h"
+#include "dialect/clusters.h"
 #include "dialect/pipelines.h"
 #include "dialect/tiles.h"
 
@@ -13,6 +14,9 @@ namespace {
 int64_t barriersOf(mlir::Operation* pipeline) {
   return pipeline->getAttrOfType<mlir::IntegerAttr>(ir::kBarriersAttr).getInt();
 }
+
+// How many blocks share the filling of each slot.
+int64_t sharersOf(mlir::Operation* pipeline) { return ir::isMulticast(pipeline) ? ir::clusterSizeOf(pipeline) : 1; }
 
 }  // namespace
 
@@ -25,7 +29,7 @@ TensorMap Pipelines::mapOf(ir::TensorCopyOp op) const {
   return {.parameter =
               constant ? -1 : static_cast<int>(llvm::find(parameters, stride.getDefiningOp()) - parameters.begin()),
           .strideBytes = static_cast<int64_t>(constant.value_or(1) * bytes),
-          .rows = static_cast<int>(op.getRows()),
+          .rows = static_cast<int>(op.getRows() / sharersOf(ir::shapeOf(op.getTarget()).root)),
           .bytes = static_cast<int>(ir::panelBytesOf(ir::shapeOf(op.getTarget()).root))};
 }
 
@@ -55,7 +59,7 @@ void Pipelines::emitStart() {
       return byEachThread_.contains({array, isFull}) ? threads : threads / 32;
     };
     body_.line(concat("start_pipeline(", barriersOf(array), ", ", ir::stagesOf(array), ", ", arrivals(producers, true),
-                      ", ", arrivals(ir::threadsOf(kernel_) - producers, false), ");"));
+                      ", ", sharersOf(array) * arrivals(ir::threadsOf(kernel_) - producers, false), ");"));
   }
   body_.close();
   body_.line("__syncthreads();");
@@ -75,15 +79,19 @@ void Pipelines::emit(ir::ArriveOp op) {
   mlir::Operation* pipeline = op.getPipeline().getDefiningOp();
   const std::string barrier = barrierOf(pipeline, op.getStage(), op.getFull());
   if (op.getAfterCopies()) body_.line(concat("hold_for_copies(", barrier, ");"));
+  const char* who = byEachThread_.contains({pipeline, op.getFull()}) ? "thread" : "warp";
+  const bool isInAll = sharersOf(pipeline) > 1 && !op.getFull();
   body_.line(
-      concat(byEachThread_.contains({pipeline, op.getFull()}) ? "arrive_thread(" : "arrive_warp(", barrier, ");"));
+      concat("arrive_", who, isInAll ? concat("_in_cluster<", sharersOf(pipeline), ">") : "", "(", barrier, ");"));
 }
 
 void Pipelines::emit(ir::TensorCopyOp op) {
   const TensorMap map = mapOf(op);
   const ir::ViewShape target = ir::shapeOf(op.getTarget());
   const auto text = [&](mlir::Value value) { return scalarOf(value).text; };
-  body_.line(concat("copy_tensor<", map.rows, ", ", op.getColumns(), ", ", layoutOf(op.getTarget()), ">(",
+  const int64_t sharers = sharersOf(target.root);
+  body_.line(concat(sharers > 1 ? concat("multicast_tensor<", sharers, ", ") : "copy_tensor<", map.rows, ", ",
+                    op.getColumns(), ", ", layoutOf(op.getTarget()), ">(",
                     mapNames_[llvm::find(maps_, map) - maps_.begin()], ", ",
                     barrierOf(target.root, ir::stageOf(op.getTarget()), true), ","));
   body_.line(concat("    ", text(op.getTarget()), ", ", text(op.getTargetRow()), ", ", text(op.getTargetColumn()), ", ",

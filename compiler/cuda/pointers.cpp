@@ -3,6 +3,7 @@
 
 #include <mlir/Dialect/Utils/StaticValueUtils.h>
 
+#include "dialect/clusters.h"
 #include "dialect/tiles.h"
 
 namespace tenon::cuda {
@@ -63,6 +64,10 @@ Code Pointers::startOf(ir::SharedOp array) {
 
 Code Pointers::rowOf(ir::SubviewOp op) const {
   const ir::ViewShape shape = ir::shapeOf(op.getView());
+  if (ir::isDistributed(op.getView().getDefiningOp())) {
+    if (op->hasAttr(ir::kOwnPartAttr)) return scalarOf(op.getView());
+    return call(CType::Pointer, "in_block", {scalarOf(op.getView()), scalarOf(op.getIndex())});
+  }
   const bool isShared = mlir::isa<ir::SharedOp>(shape.root);
   return advance(scalarOf(op.getView()), rowOffset(scalarOf(op.getIndex()), scalarOf(shape.strides.front()), isShared));
 }

@@ -278,7 +278,7 @@ struct BulkCopies {
   // A step of 16 columns starts 32 bytes on. The high word says: 128-byte swizzle, 1024 bytes between groups of 8 rows.
   void addTiles() {
     function("unsigned long long", "describe_tile", "const void* tile, int step",
-             {"return 0x4000004000000000ULL | (unsigned(__cvta_generic_to_shared(tile)) / 16 + 2 * step);"});
+             {"return 0x4000004000000000ULL | (unsigned(__cvta_generic_to_shared(tile)) % 0x40000 / 16 + 2 * step);"});
   }
 
   std::vector<Definition> definitions_;

@@ -1,5 +1,5 @@
-// The CUDA helpers of tiles and pipelines. dialect/tiles.h says how tiles lie, and contracts/tensor_map.h what a map
-// is.
+// The CUDA helpers of tiles, pipelines and clusters. dialect/tiles.h says how tiles lie, and contracts/tensor_map.h
+// what a map is.
 #include "compiler/cuda/prelude.h"
 #include "contracts/tensor_map.h"
 #include "contracts/text.h"
@@ -13,7 +13,7 @@ Definition function(const char* head, const char* name, const std::string& rest)
   return {name, concat("\n", kInline, head, " ", name, rest, "\n")};
 }
 
-Definition generic(const char* parameters, const char* head, const char* name, const std::string& rest) {
+Definition generic(const std::string& parameters, const char* head, const char* name, const std::string& rest) {
   return {name, concat("\ntemplate <", parameters, ">", function(head, name, rest).text)};
 }
 
@@ -114,6 +114,73 @@ std::vector<Definition> barriers(int arch) {
   };
 }
 
+std::vector<Definition> clusters() {
+  return {
+      function("void", "sync_cluster", R"x(() {
+  asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
+})x"),
+      generic("class E", "E*", "in_block", R"x((E* own, unsigned rank) {
+  asm("mapa.u64 %0, %0, %1;" : "+l"(own) : "r"(rank));
+  return own;
+})x"),
+      function("void", "arrive_in_block", R"x((unsigned barrier, unsigned rank, bool wanted) {
+  asm volatile("{ .reg .pred wanted; .reg .b32 there; setp.ne.u32 wanted, %2, 0; @wanted mapa.shared::cluster.u32 there, %0, %1;\n"
+               "@wanted mbarrier.arrive.shared::cluster.b64 _, [there]; }" :: "r"(barrier), "r"(rank), "r"(unsigned(wanted)) : "memory");
+})x"),
+      generic("int BLOCKS", "void", "arrive_warp_in_cluster", R"x((unsigned barrier) {
+  __syncwarp();
+  arrive_in_block(barrier, threadIdx.x % 32, threadIdx.x % 32 < BLOCKS);
+})x"),
+      generic("int BLOCKS", "void", "arrive_thread_in_cluster", R"x((unsigned barrier) {
+  for (int rank = 0; rank < BLOCKS; ++rank) arrive_in_block(barrier, rank, true);
+})x"),
+  };
+}
+
+// With a multicast, each block sends one box of the tile's rows to all, and expects all of them.
+Definition tensorCopy(bool isMulticast) {
+  const char* share = !isMulticast ? "" : R"x(
+  const int first = BOX_ROWS * (blockIdx.x % BLOCKS);
+  target_row += first, row += first, rows_left = min(max(rows_left - first, 0), BOX_ROWS);)x";
+  const char* form = isMulticast ? ".multicast::cluster" : "";
+  const auto mask = [&](int operand) { return isMulticast ? concat(", %", operand) : ""; };
+  const char* blocks = isMulticast ? R"x(, "h"((unsigned short)((1 << BLOCKS) - 1)))x" : "";
+  return generic(concat(isMulticast ? "int BLOCKS, " : "", "int BOX_ROWS, int COLUMNS, int PANEL, int ROWS, class E"),
+                 "void", isMulticast ? "multicast_tensor" : "copy_tensor",
+                 concat(R"x((
+    const TensorMap& map, unsigned barrier, E* target, unsigned target_row, unsigned target_column, const E* source,
+    unsigned long long stride, long long row, long long column, int rows_left, int columns_left) {)x",
+                        share, R"x(
+  constexpr int BYTES = COLUMNS * sizeof(E);
+  unsigned long long pitch = stride * sizeof(E);
+  if (pitch % 16 != 0 || pitch >> )x",
+                        kPitchBits, R"x( != 0) pitch = 16;
+  const int skipped_rows = BOX_ROWS - rows_left;
+  const unsigned long long start = (unsigned long long)(source + column) + (row - skipped_rows) * pitch;
+  const unsigned corner = corner_of<PANEL, ROWS>(target, target_row, target_column);
+  asm volatile("mbarrier.expect_tx.shared.b64 [%0], %1;" :: "r"(barrier), "n"()x",
+                        isMulticast ? "BLOCKS * " : "", R"x(BOX_ROWS * BYTES) : "memory");
+  #pragma unroll
+  for (int byte = 0; byte < BYTES; byte += PANEL) {
+    const int skipped = min(max(byte + PANEL - columns_left * int(sizeof(E)), 0), PANEL);
+    const unsigned long long steps = (start + byte - skipped) / 16;
+    if (skipped_rows == BOX_ROWS || skipped == PANEL) {
+      asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes)x",
+                        form, " [%0], [%1], %2, [%3]", mask(4), R"x(;"
+                   :: "r"(corner + byte * ROWS), "l"(empty_box), "n"(BOX_ROWS * PANEL), "r"(barrier))x",
+                        blocks, R"x( : "memory");
+      continue;
+    }
+    asm volatile("cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes)x",
+                        form, " [%0], [%1, {%2, %3, %4, %5}], [%6]", mask(7), R"x(;"
+                 :: "r"(corner + byte * ROWS), "l"(&map), "r"(skipped), "r"(skipped_rows), "r"(unsigned(steps) % (1u << )x",
+                        kAddressAxisBits, R"x()),
+                    "r"(unsigned(steps >> )x",
+                        kAddressAxisBits, R"x()), "r"(barrier))x", blocks, R"x( : "memory");
+  }
+})x"));
+}
+
 std::vector<Definition> tensorCopies() {
   return {
       {"TensorMap", "\nstruct __align__(64) TensorMap { unsigned long long words[16]; };\n"},
@@ -122,34 +189,8 @@ std::vector<Definition> tensorCopies() {
       function("void", "prefetch_map", R"x((const TensorMap& map) {
   asm volatile("prefetch.tensormap [%0];" :: "l"(&map) : "memory");
 })x"),
-      generic("int BOX_ROWS, int COLUMNS, int PANEL, int ROWS, class E", "void", "copy_tensor",
-              concat(R"x((
-    const TensorMap& map, unsigned barrier, E* target, unsigned target_row, unsigned target_column, const E* source,
-    unsigned long long stride, long long row, long long column, int rows_left, int columns_left) {
-  constexpr int BYTES = COLUMNS * sizeof(E);
-  unsigned long long pitch = stride * sizeof(E);
-  if (pitch % 16 != 0 || pitch >> )x",
-                     kPitchBits, R"x( != 0) pitch = 16;
-  const int skipped_rows = BOX_ROWS - rows_left;
-  const unsigned long long start = (unsigned long long)(source + column) + (row - skipped_rows) * pitch;
-  const unsigned corner = corner_of<PANEL, ROWS>(target, target_row, target_column);
-  asm volatile("mbarrier.expect_tx.shared.b64 [%0], %1;" :: "r"(barrier), "n"(BOX_ROWS * BYTES) : "memory");
-  #pragma unroll
-  for (int byte = 0; byte < BYTES; byte += PANEL) {
-    const int skipped = min(max(byte + PANEL - columns_left * int(sizeof(E)), 0), PANEL);
-    const unsigned long long steps = (start + byte - skipped) / 16;
-    if (skipped_rows == BOX_ROWS || skipped == PANEL) {
-      asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];"
-                   :: "r"(corner + byte * ROWS), "l"(empty_box), "n"(BOX_ROWS * PANEL), "r"(barrier) : "memory");
-      continue;
-    }
-    asm volatile("cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3, %4, %5}], [%6];"
-                 :: "r"(corner + byte * ROWS), "l"(&map), "r"(skipped), "r"(skipped_rows), "r"(unsigned(steps) % (1u << )x",
-                     kAddressAxisBits, R"x()),
-                    "r"(unsigned(steps >> )x",
-                     kAddressAxisBits, R"x()), "r"(barrier) : "memory");
-  }
-})x")),
+      tensorCopy(/*isMulticast=*/false),
+      tensorCopy(/*isMulticast=*/true),
   };
 }
 
@@ -157,7 +198,7 @@ std::vector<Definition> tensorCopies() {
 
 std::vector<Definition> tileDefinitions(int arch) {
   std::vector<Definition> all;
-  for (const std::vector<Definition>& part : {layouts(), votes(), barriers(arch), tensorCopies()})
+  for (const std::vector<Definition>& part : {layouts(), votes(), barriers(arch), clusters(), tensorCopies()})
     all.insert(all.end(), part.begin(), part.end());
   return all;
 }

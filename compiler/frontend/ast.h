@@ -43,7 +43,8 @@ struct Stmt {
   std::vector<Stmt> orElse = {};
   std::optional<Expr> type = {};
   std::shared_ptr<const Function> motif = {};
-  bool compileTime = false;  // `const if` and `unroll`
+  bool compileTime = false;   // `const if` and `unroll`
+  bool spansCluster = false;  // `distributed` and `multicast`
 
   bool declares() const { return kind <= Kind::Motif; }
   bool isLoop() const { return kind == Kind::For || kind == Kind::While; }
@@ -86,6 +87,7 @@ struct Function {
   Location launch = {};
   std::vector<Expr> grid = {};
   Expr threads = {};
+  std::optional<Expr> cluster = {};
   std::optional<Expr> producers = {};
   std::optional<Expr> registers = {};  // that each producer keeps
   std::optional<Expr> resident = {};

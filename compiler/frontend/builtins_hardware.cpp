@@ -97,6 +97,11 @@ Value plain(Call& c) {
   return c.b.none();
 }
 
+Value barrier(Call& c) {
+  c.instruction<ir::BarrierOp>(/*cluster=*/c.name() == "cluster_barrier");
+  return c.b.none();
+}
+
 Value waitCopies(Call& c) {
   c.instruction<ir::WaitCopiesOp>(c.constant(0, 0, 63));
   return c.b.none();
@@ -210,7 +215,8 @@ constexpr auto kBuiltins = std::to_array<Builtin>({
     {"atomic_xor(row, k, x)", atomic},
     {"atomic_exchange(row, k, x)", atomic},
     {"atomic_compare_exchange(row, k, expected, x)", atomic},
-    {"barrier()", plain<ir::BarrierOp>},
+    {"barrier()", barrier},
+    {"cluster_barrier()", barrier},
     {"block_any(p)", blockAny},
     {"warp_barrier()", plain<ir::WarpBarrierOp>},
     {"shuffle(x, source)", shuffle<ir::ShuffleOp>},

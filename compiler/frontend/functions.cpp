@@ -3,7 +3,9 @@
 
 #include "compiler/frontend/elaborator.h"
 #include "compiler/frontend/entry.h"
+#include "contracts/contract.h"
 #include "contracts/device.h"
+#include "dialect/clusters.h"
 #include "dialect/queries.h"
 
 namespace tenon::frontend {
@@ -371,6 +373,10 @@ void Elaborator::kernel(const ast::Function& entry, const Instance& instance, bo
   builder_.at(entry.isKernel ? entry.launch : entry.location);
   const auto sizes = llvm::map_to_vector(launch, [&](const Value& size) { return builder_.materialize(size); });
   const auto launchOp = builder_.create<ir::LaunchOp>(sizes[0], sizes[1], sizes[2], sizes[3]);
+  if (entry.cluster) {
+    const int64_t blocks = evalConstant(*entry.cluster, "the number of a cluster's blocks", 1, kMaxClusterSize);
+    launchOp->setAttr(ir::kClusterAttr, builder_.ops().getI64IntegerAttr(blocks));
+  }
   if (entry.producers) addProducers(entry, launchOp, launch[3]);
   if (entry.resident) {
     const int64_t blocks = evalConstant(*entry.resident, "the number of resident blocks", 0, 32);

@@ -273,12 +273,14 @@ class Parser {
       value = parseExpr(tokens_);
       tokens_.expect(")");
     };
+    option("cluster", kernel.cluster);
     option("producers", kernel.producers);
     if (kernel.producers) option("registers", kernel.registers);
     option("resident", kernel.resident);
-    if (tokens_.at("producers") || tokens_.at("registers")) {
+    if (tokens_.at("cluster") || tokens_.at("producers") || tokens_.at("registers")) {
       fail(Rule::Syntax, tokens_.here(),
-           "a launch's parts come in the order 'grid', 'block', 'producers' with its 'registers', 'resident'");
+           "a launch's parts come in the order 'grid', 'block', 'cluster', 'producers' with its 'registers', "
+           "'resident'");
     }
   }
 
@@ -434,6 +436,7 @@ class Parser {
     result.type = parseType(tokens_);
     tokens_.expect("stages");
     result.exprs.push_back(parseExpr(tokens_));
+    result.spansCluster = tokens_.accept("multicast");
     tokens_.expect(";");
     return result;
   }
@@ -456,6 +459,7 @@ class Parser {
     if (keyword == "shared") {
       result.kind = Stmt::Kind::Shared;
       if (tokens_.accept("swizzle")) result.exprs.push_back(parseExpr(tokens_));
+      result.spansCluster = tokens_.accept("distributed");
       return result;
     }
     result.kind = keyword == "let" ? Stmt::Kind::Let : Stmt::Kind::Var;

@@ -6,6 +6,7 @@
 #include "compiler/frontend/elaborator.h"
 #include "contracts/contract.h"
 #include "contracts/text.h"
+#include "dialect/clusters.h"
 
 namespace tenon::frontend {
 
@@ -63,6 +64,7 @@ void Elaborator::declarePipeline(const ast::Stmt& stmt) {
   if (bytes % ir::kBulkAlignment != 0)
     failIfLive(type.location, concat("a slot has a multiple of ", ir::kBulkAlignment, " bytes, not ", bytes));
   array.ir.getDefiningOp()->setAttr(ir::kPipelineAttr, builder_.ops().getUnitAttr());
+  if (stmt.spansCluster) array.ir.getDefiningOp()->setAttr(ir::kMulticastAttr, builder_.ops().getUnitAttr());
   declare(stmt.name, stmt.location, {types().pipeline(elements, std::move(shape)), array.ir});
 }
 // NOLINTEND(bugprone-unchecked-optional-access)

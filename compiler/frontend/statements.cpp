@@ -1,5 +1,6 @@
 // Declarations, assignments and returns.
 #include "compiler/frontend/elaborator.h"
+#include "dialect/clusters.h"
 #include "dialect/queries.h"
 
 namespace tenon::frontend {
@@ -120,6 +121,7 @@ void Elaborator::declareShared(const Stmt& stmt) {
     failIfLive(stmt.exprs[0].location, "a swizzle is 16, 32 or 64 bytes");
   const Value array = builder_.at(stmt.location).shared(stmt.name, elements, std::move(extents));
   if (swizzle != 0) array.ir.getDefiningOp()->setAttr(ir::kSwizzleAttr, builder_.ops().getI64IntegerAttr(swizzle));
+  if (stmt.spansCluster) array.ir.getDefiningOp()->setAttr(ir::kDistributedAttr, builder_.ops().getUnitAttr());
   declare(stmt.name, stmt.location, array);
 }
 

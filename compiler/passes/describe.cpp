@@ -8,6 +8,7 @@
 #include "compiler/passes/placement.h"
 #include "compiler/passes/symbols.h"
 #include "contracts/sources.h"
+#include "dialect/clusters.h"
 #include "dialect/pipelines.h"
 
 namespace tenon {
@@ -79,6 +80,7 @@ class Describer {
     threads_ = terms_.make(TermOp::Add, constantSize(op, op.getThreads(), "a block's size"),
                            terms_.constant(ir::producersOf(op)));
     contract_.limitLaunch(stated(op), threads_);
+    contract_.limitCluster(stated(op), ir::clusterSizeOf(op));
     if (auto blocks = op->getAttrOfType<mlir::IntegerAttr>(ir::kResidentAttr)) resident_ = blocks.getInt();
     if (op->hasAttr(ir::kFitsSharedAttr)) askedRoom_ = stated(op);
   }
@@ -102,7 +104,7 @@ class Describer {
 
   void shared(ir::SharedOp op, Term guard) {
     Term bytes = terms_.constant(ir::bytesOf(op.getType().getElement()));
-    for (const mlir::Value extent : op.getExtents()) {
+    for (const mlir::Value extent : ir::ownExtentsOf(op)) {
       const Term length = constantSize(op, extent, "the size of a shared array");
       limitExtent(op, length, guard);
       bytes = terms_.make(TermOp::Mul, bytes, terms_.make(TermOp::Max, length, terms_.constant(0)));

@@ -5,6 +5,7 @@
 
 #include "compiler/passes/kernel_pass.h"
 #include "compiler/passes/overlay.h"
+#include "dialect/clusters.h"
 #include "dialect/pipelines.h"
 #include "dialect/tiles.h"
 
@@ -29,7 +30,7 @@ struct LayOutPass : KernelPass<LayOutPass> {
     SharedRoom room(terms);
     const llvm::SmallVector<int64_t> sizes = llvm::map_to_vector(arrays, [&](ir::SharedOp array) {
       int64_t bytes = ir::bytesOf(array.getType().getElement());
-      for (const mlir::Value extent : array.getExtents()) bytes *= sizeOf(array, extent);
+      for (const mlir::Value extent : ir::ownExtentsOf(array)) bytes *= sizeOf(array, extent);
       room.add(array, terms.constant(bytes));
       return static_cast<int64_t>(llvm::alignTo(bytes, 16));
     });
@@ -63,13 +64,13 @@ struct LayOutPass : KernelPass<LayOutPass> {
     kernel.walk([&](mlir::Operation* op) {
       if (auto launch = mlir::dyn_cast<ir::LaunchOp>(op)) {
         threads = sizeOf(op, launch.getThreads());
-        for (const llvm::StringRef name : {ir::kResidentAttr, ir::kProducersAttr}) {
+        for (const llvm::StringRef name : {ir::kResidentAttr, ir::kProducersAttr, ir::kClusterAttr}) {
           if (const mlir::Attribute count = op->getAttr(name)) kernel->setAttr(name, count);
         }
         rewriter.eraseOp(op);
       } else if (auto shared = mlir::dyn_cast<ir::SharedOp>(op)) {
         arrays.insert(shared);
-      } else if (mlir::isa<ir::BarrierOp>(op) && threads == 32) {
+      } else if (mlir::isa<ir::BarrierOp>(op) && !ir::isClusterBarrier(op) && threads == 32) {
         rewriter.setInsertionPoint(op);
         rewriter.replaceOpWithNewOp<ir::WarpBarrierOp>(op);
       }

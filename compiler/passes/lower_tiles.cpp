@@ -8,6 +8,7 @@
 
 #include "compiler/passes/await_products.h"
 #include "compiler/passes/kernel_pass.h"
+#include "dialect/clusters.h"
 #include "dialect/pipelines.h"
 #include "dialect/tiles.h"
 
@@ -187,10 +188,13 @@ struct LowerTilesPass : KernelPass<LowerTilesPass> {
       product.replaceAllUsesWith(Expansion(product).multiply(product));
       product.erase();
     });
+    // The host makes a tensor map from a stride that it knows. Without one, each block copies all by itself.
+    const auto hasMap = [&](ir::CopyTileOp copy) {
+      return arch == 90 && ir::shapeOf(copy.getSource()).strides.front().getDefiningOp<ir::ArgumentOp>();
+    };
     kernel.walk([&](ir::CopyTileOp copy) {
-      // The host makes a tensor map from a stride that it knows.
-      const bool hasMap = arch == 90 && ir::shapeOf(copy.getSource()).strides.front().getDefiningOp<ir::ArgumentOp>();
-      hasMap ? Expansion(copy).copyByTensorMap(copy) : Expansion(copy).copyByPieces(copy);
+      if (!hasMap(copy)) ir::shapeOf(copy.getTarget()).root->removeAttr(ir::kMulticastAttr);
+      hasMap(copy) ? Expansion(copy).copyByTensorMap(copy) : Expansion(copy).copyByPieces(copy);
       copy.erase();
     });
     awaitProducts(kernel);

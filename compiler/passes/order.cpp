@@ -16,6 +16,7 @@ void addInlinePipeline(mlir::OpPassManager& passes) {
 void addSpecializePipeline(mlir::OpPassManager& passes, const Values& constants) {
   passes.addPass(createBindPass(constants));
   passes.addPass(createLowerTilesPass(constants.at("arch")));
+  passes.addPass(createJoinClustersPass());
   passes.addPass(createSplitRolesPass());
   passes.addPass(createLowerIntsPass());
   passes.addPass(createPassAlignmentsPass());

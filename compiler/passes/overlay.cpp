@@ -7,6 +7,7 @@
 #include <mlir/Dialect/Utils/StaticValueUtils.h>
 
 #include "compiler/passes/kernel_pass.h"
+#include "dialect/clusters.h"
 #include "dialect/pipelines.h"
 
 namespace tenon {
@@ -57,7 +58,8 @@ class Lifetimes {
       use(root);
       if (access.kind == ir::ViewAccess::Kind::Copy) copies.open.insert(root);
       // A barrier does not order these against the threads' own accesses.
-      if (mlir::isa<ir::WgmmaOp>(op) || (copy && copy.getBulk()) || access.isTile() || ir::isPipeline(root))
+      if (mlir::isa<ir::WgmmaOp>(op) || (copy && copy.getBulk()) || access.isTile() || ir::isPipeline(root) ||
+          ir::isDistributed(root))
         pinned_.insert(root);
     }
     if (mlir::isa<ir::CommitCopiesOp>(op)) copies.closed.insert_range(copies.open.takeVector());

@@ -21,6 +21,7 @@ void addSpecializePipeline(mlir::OpPassManager& passes, const Values& constants)
 std::unique_ptr<mlir::Pass> createOverlayPass();
 std::unique_ptr<mlir::Pass> createBindPass(const Values& constants = {});
 std::unique_ptr<mlir::Pass> createLowerTilesPass(int64_t arch = 0);
+std::unique_ptr<mlir::Pass> createJoinClustersPass();
 std::unique_ptr<mlir::Pass> createSplitRolesPass();
 std::unique_ptr<mlir::Pass> createLowerIntsPass();
 std::unique_ptr<mlir::Pass> createPassAlignmentsPass();

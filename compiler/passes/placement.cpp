@@ -3,7 +3,9 @@
 
 #include <mlir/Dialect/Utils/StaticValueUtils.h>
 
+#include "compiler/passes/clusters.h"
 #include "compiler/passes/slots.h"
+#include "dialect/clusters.h"
 #include "dialect/tiles.h"
 
 namespace tenon {
@@ -119,13 +121,14 @@ bool needsCallersMemory(mlir::func::FuncOp kernel) {
     if (auto product = mlir::dyn_cast<ir::WgmmaOp>(op)) needs = needs || !isShared(product.getTile());
     for (const ir::ViewAccess& access : ir::accessesOf(op))
       needs = needs || (isOnTensorCores(op) && !isShared(access.view));
-    needs = needs || mlir::isa<ir::AwaitPreviousOp, ir::AcquireOp, ir::CopyTileOp>(op);
+    needs = needs || mlir::isa<ir::AwaitPreviousOp, ir::AcquireOp, ir::CopyTileOp>(op) || ir::isDistributed(op);
   });
   return needs && kernel->hasAttr(ir::kAloneAttr);
 }
 
 void checkPlacement(mlir::func::FuncOp kernel) {
   checkScatters(kernel);
+  checkClusters(kernel);
   checkTiles(kernel);
   checkPipelines(kernel);
   bool isEarly = ir::awaitsPrevious(kernel);

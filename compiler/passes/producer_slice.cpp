@@ -2,6 +2,7 @@
 #include "compiler/passes/producer_slice.h"
 
 #include "contracts/text.h"
+#include "dialect/clusters.h"
 #include "dialect/pipelines.h"
 
 namespace tenon {
@@ -22,7 +23,7 @@ ProducerSlice::ProducerSlice(mlir::func::FuncOp kernel) {
   ops_.insert(kernel);
   kernel.walk([&](mlir::Operation* op) {
     if (mlir::isa<ir::AwaitPreviousOp, ir::ReleaseNextOp>(op)) keep(op);
-    if (!ir::slotFilledBy(op)) return;
+    if (!ir::slotFilledBy(op) && !ir::isClusterBarrier(op)) return;
     op->walk([&](mlir::Operation* inner) {
       keep(inner);
       need(inner->getResults());
@@ -35,8 +36,9 @@ ProducerSlice::ProducerSlice(mlir::func::FuncOp kernel) {
             ir::diagnose(Rule::Type, source->getLoc(),
                          "the producers need this value, and cannot have it: they read only operands that "
                          "the kernel does not write");
-        error.notes.push_back(
-            {ir::traceOf(op->getLoc()).front(), "it decides what is produced here, or whether it is"});
+        error.notes.push_back({ir::traceOf(op->getLoc()).front(),
+                               ir::isClusterBarrier(op) ? "it decides whether they come to this barrier"
+                                                        : "it decides what is produced here, or whether it is"});
         throw Error(error);
       }
       keepSourcesOf(value);

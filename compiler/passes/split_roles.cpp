@@ -136,10 +136,12 @@ class Role {
     const mlir::Value stage = create<arith::SelectOp>(isFirstLap, turn, create<arith::SubIOp>(turn, number(stages)));
     const mlir::Value firstParity = number(isProducer() ? 1 : 0);
     const mlir::Value parity = create<arith::SelectOp>(isFirstLap, firstParity, number(isProducer() ? 0 : 1));
-    create<ir::AwaitPhaseOp>(pipeline, stage, parity, /*full=*/!isProducer());
     const Traffic traffic = script_.pipelines.lookup(pipeline);
+    // A shuffle shows `ptxas` that the descriptors of `wgmma` can be computed in the warp's uniform registers.
+    const bool isDescribed = !isProducer() && traffic.hasProducts;
+    copies_.map(acquire.getStage(), isDescribed ? create<ir::ShuffleOp>(stage.getType(), stage, number(0)) : stage);
+    create<ir::AwaitPhaseOp>(pipeline, stage, parity, /*full=*/!isProducer());
     if (!isProducer() && traffic.hasSmallCopies && traffic.hasProducts) create<ir::ProxyFenceOp>();
-    copies_.map(acquire.getStage(), stage);
 
     const mlir::Value isLast = create<arith::CmpIOp>(arith::CmpIPredicate::eq, turn, number(2 * stages - 1));
     const mlir::Value next = create<arith::AddIOp>(turn, number(1));

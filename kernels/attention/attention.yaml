@@ -5,6 +5,8 @@ sources: [attention.tn, attention_decode.tn, attention_general.tn, merge_parts.t
 batch: [q, mask, y]
 broadcast: [k, v, rows]
 routes:
+  - kernel: attend_in_cluster
+    when: ['T == 1, Q <= 16, (R > 0 ? R : S) <= 2048', '8 * G * ceil_div(Q, 8) <= multiprocessors']
   - kernel: attend_decode
     after: [&merge {kernel: merge_parts, as: {DV: 'transposed == 1 ? A : B'}}]
     when: T == 1, Q <= 16

@@ -1,6 +1,7 @@
 // The proofs about two threads: that they reach collectives together, and that they never race.
 #include <set>
 
+#include "dialect/clusters.h"
 #include "dialect/pipelines.h"
 #include "dialect/queries.h"
 #include "prover/kernels/checks.h"
@@ -16,6 +17,7 @@ namespace {
 using Kind = SymbolInfo::Kind;
 
 const char* membersOf(mlir::Operation* op) {
+  if (ir::spansCluster(op)) return "threads of a cluster";
   const ir::Scope scope = ir::scopeOf(op);
   if (scope == ir::Scope::Block) return ir::slotFilledAround(op) ? "producers" : "threads of a block";
   return scope == ir::Scope::Warp ? "lanes of a warp" : "threads of a warp group";
@@ -168,9 +170,8 @@ class RaceFinder {
   bool check(mlir::Operation* root, const Group& one, const Group& two) {
     ++model_.obligationCount;
     // In another round, a `produce` has another slot.
-    Substitution secondThread = isSlot(root)
-                                    ? makeTeammate(model_, root, 0)
-                                    : makeSecondThread(model_, /*isInSameBlock=*/mlir::isa<ir::SharedOp>(root));
+    Substitution secondThread =
+        isSlot(root) ? makeTeammate(model_, root, 0) : makeSecondThread(model_, /*isInSameBlock=*/ir::isOfBlock(root));
     const Moment first{one.members.front()->op};
     const Moment second{two.members.front()->op, std::ref(secondThread)};
     const std::vector<Term> cell = makeCell(logic_, root);
@@ -180,10 +181,11 @@ class RaceFinder {
     const bool hasCopy = one.kind == Touch::Kind::Copy || two.kind == Touch::Kind::Copy;
     Term isHarmless = ordering_.isSameThread(first, second);
     if (hasCopy) isHarmless = &one == &two ? isSameRun(one, second, which, other) : logic_.no();
-    Term isOrdered = logic_.any({isHarmless, isOver(one.kind, first, second), isOver(two.kind, second, first)});
-    for (int axis = 0; axis < 3; ++axis) {
-      isOrdered = logic_.all(
-          {isOrdered, logic_.equal(model_.symbols().block(axis), secondThread(model_.symbols().block(axis)))});
+    const Term inBlock = logic_.any({isHarmless, isOver(one.kind, first, second), isOver(two.kind, second, first)});
+    Term isOrdered = logic_.all({inBlock, ordering_.isSameBlock(first, second)});
+    if (!ir::isOfBlock(root)) {
+      isOrdered = logic_.any(
+          {isOrdered, ordering_.isFencedInCluster(first, second), ordering_.isFencedInCluster(second, first)});
     }
     const Term runs = logic_.all({model_.isLaunched(), isSafe_});
     // Whether a copy meets itself depends on which member it is, and a footprint forgets that.
@@ -246,7 +248,8 @@ class RaceFinder {
 }  // namespace
 
 std::vector<Term> makeCell(Logic& logic, mlir::Operation* root) {
-  std::vector<Term> cell(mlir::cast<ir::ViewType>(root->getResult(0).getType()).getRank());
+  std::vector<Term> cell(mlir::cast<ir::ViewType>(root->getResult(0).getType()).getRank() +
+                         (ir::isDistributed(root) ? 3 : 0));
   for (Term& index : cell) index = logic.fresh(Kind::Helper);
   return cell;
 }
@@ -271,24 +274,29 @@ bool followsInputs(Logic& logic, std::span<const Touch> accesses) {
 }
 
 std::string describeCell(mlir::Operation* root, std::span<const Term> cell, const Reading& read) {
-  return concat(ir::shapeOf(root->getResult(0)).name.str(), "[", join(cell, ", ", read), "]");
+  return concat(ir::shapeOf(root->getResult(0)).name.str(), "[",
+                join(cell.subspan(ir::isDistributed(root) ? 3 : 0), ", ", read), "]");
 }
 
 bool checkConvergence(KernelModel& model, CounterexampleFinder& finder, Term isSafe) {
   Logic& logic = model.logic();
   const Term thread = model.symbols().thread();
-  std::set<std::tuple<Term, int64_t, std::vector<Term>>> proved;
+  std::set<std::tuple<Term, int64_t, bool, std::vector<Term>>> proved;
   bool converges = true;
   for (mlir::Operation* op : model.collectives) {
     ++model.obligationCount;
     const int64_t width = ir::teamOf(op);
     const std::vector<Term> places = placesOfTiles(model, op);
-    if (!proved.emplace(model.guardOf(op), width, places).second) continue;
-    Substitution secondThread = makeTeammate(model, op, width);
+    const bool spansCluster = ir::spansCluster(op) && ir::clusterSizeOf(op) > 1;
+    if (!proved.emplace(model.guardOf(op), width, spansCluster, places).second) continue;
+    Substitution secondThread = spansCluster ? makeClusterMate(model, op) : makeTeammate(model, op, width);
+    const Term cluster = model.cluster().front();
+    const Term isAnother = spansCluster ? logic.equal(cluster, secondThread(cluster))
+                                        : logic.negate(logic.equal(thread, secondThread(thread)));
     const Term team = width == 0 ? logic.no() : logic.terms.make(TermOp::Div, thread, logic.number(width));
     const Term exists = logic.less(secondThread(thread), model.threads());
-    const Term isTeammate = logic.all({model.isLaunched(), logic.negate(logic.equal(thread, secondThread(thread))),
-                                       width == 0 ? exists : logic.equal(team, secondThread(team))});
+    const Term isTeammate =
+        logic.all({model.isLaunched(), isAnother, width == 0 ? exists : logic.equal(team, secondThread(team))});
     const Term context = logic.all({isTeammate, model.guardOf(op), isSafe, secondThread(isSafe)});
     // Most conditions are the same term for both threads, and the others seldom need them.
     std::vector<Term> conditions;
@@ -301,8 +309,12 @@ bool checkConvergence(KernelModel& model, CounterexampleFinder& finder, Term isS
         concat("some ", membersOf(op), " can reach this ", ir::nounOf(op), " without the others");
     Violation violation{staysAway, context, ir::diagnose(Rule::DivergentBarrier, op->getLoc(), message)};
     violation.explain = [&](Diagnostic& diagnostic, const Reading& read) {
+      const Term block = model.symbols().block(0);
+      const auto who = [&](Term own, Term x) {
+        return concat("thread ", read(own), spansCluster ? concat(" with block.x = ", read(x)) : "");
+      };
       diagnostic.message +=
-          concat(": thread ", read(thread), " does, and thread ", read(secondThread(thread)), " does not");
+          concat(": ", who(thread, block), " does, and ", who(secondThread(thread), secondThread(block)), " does not");
     };
     const bool isReachedTogether = logic.askNear(staysAway, logic.all({isTeammate, differing})) == Answer::Impossible ||
                                    finder.rulesOut(violation);

@@ -4,6 +4,7 @@
 // names a writer for every element, and the solver only checks that one of these does write it. Where that fails, an
 // element for which the solver finds no writer at all is an error, and anything else is for the simulator to
 // confirm, or stays a warning.
+#include "dialect/clusters.h"
 #include "dialect/queries.h"
 #include "prover/kernels/checks.h"
 #include "prover/kernels/footprint.h"
@@ -31,7 +32,7 @@ class Coverage {
         root_(root),
         accesses_(model.accesses[root]),
         cell_(makeCell(logic_, root)) {
-    if (mlir::isa<ir::SharedOp>(root) && !isSlot(root)) findCommonGuard();
+    if (ir::isOfBlock(root) && !isSlot(root)) findCommonGuard();
     if (!isSlot(root)) return;
     for (const mlir::scf::ForOp loop : loopsAround(root)) ownRounds_.push_back(model.roundOf(loop));
     logic_.flatten(model.guardOf(root), commonGuard_);
@@ -96,8 +97,7 @@ class Coverage {
 
   std::vector<Term> unknownsOf(const Touch& write) {
     std::vector<Term> unknowns{model_.symbols().thread()};
-    for (int axis = 0; axis < 3 && !mlir::isa<ir::SharedOp>(root_); ++axis)
-      unknowns.push_back(model_.symbols().block(axis));
+    for (int axis = 0; axis < 3 && !ir::isOfBlock(root_); ++axis) unknowns.push_back(model_.symbols().block(axis));
     for (const mlir::scf::ForOp loop : loopsAround(write.op)) {
       if (!llvm::is_contained(ownRounds_, model_.roundOf(loop))) unknowns.push_back(model_.roundOf(loop));
     }
@@ -232,7 +232,7 @@ class Coverage {
         const auto rule = [this, guess](Term symbol) -> std::optional<Term> {
           if (guess.contains(symbol)) return guess.at(symbol);
           const Kind kind = logic_.infoOf(symbol).kind;
-          const bool isShared = mlir::isa<ir::SharedOp>(root_)
+          const bool isShared = ir::isOfBlock(root_)
                                     ? isSharedByTeam(model_, symbol, isSlot(root_) ? root_ : model_.kernel(), 0)
                                     : kind == Kind::Shape || kind == Kind::Block;
           return isShared ? std::optional(symbol) : std::nullopt;
@@ -251,7 +251,7 @@ class Coverage {
   }
 
   bool refute(Violation violation, mlir::Operation* reader) {
-    Substitution secondThread = makeSecondThread(model_, /*isInSameBlock=*/mlir::isa<ir::SharedOp>(root_));
+    Substitution secondThread = makeSecondThread(model_, /*isInSameBlock=*/ir::isOfBlock(root_));
     Term isWritten = logic_.no();
     for (const Touch& write : accesses_) {
       if (!write.reads())

@@ -59,12 +59,9 @@ class InPlace {
 
   Term happensBefore(const Moment& first, const Moment& second) {
     const Term isOwn = logic_.all({ordering_.isSameThread(first, second), ordering_.precedes(first, second)});
-    Term result = logic_.any({ordering_.isFenced(first, second), isOwn});
-    for (int axis = 0; axis < 3; ++axis) {
-      const Term block = model_.symbols().block(axis);
-      result = logic_.all({result, logic_.equal(first.as(block), second.as(block))});
-    }
-    return result;
+    const Term inBlock = logic_.any({ordering_.isFenced(first, second), isOwn});
+    return logic_.any(
+        {logic_.all({inBlock, ordering_.isSameBlock(first, second)}), ordering_.isFencedInCluster(first, second)});
   }
 
   static Diagnostic describe(const Touch& read, const Touch& write, const std::string& source,

@@ -3,6 +3,7 @@
 
 #include <set>
 
+#include "dialect/clusters.h"
 #include "dialect/queries.h"
 #include "prover/kernels/cycles.h"
 #include "prover/kernels/effects.h"
@@ -23,12 +24,14 @@ bool isInput(mlir::Value value) {
   return load && ir::isConstant(ir::shapeOf(load.getView()).root);
 }
 
-// On each axis of the row's array.
+// On each axis of the row's array. The distributed arrays of all clusters count as one, with three more axes in front.
 std::vector<Term> indicesOf(KernelModel& model, mlir::Value row, Term column) {
   std::vector<Term> indices{column};
   for (; auto subview = row.getDefiningOp<ir::SubviewOp>(); row = subview.getView()) {
     indices.insert(indices.begin(), model.termOf(subview.getIndex()));
   }
+  if (ir::isDistributed(row.getDefiningOp()))
+    std::ranges::copy(model.cluster(), std::inserter(indices, indices.begin()));
   return indices;
 }
 
@@ -79,6 +82,11 @@ Term KernelModel::whereReached(mlir::Operation* op, Term fact) {
   for (const scf::ForOp loop : loopsAround(op))
     exists = logic_.all({exists, logic_.atMost(logic_.no(), roundOf(loop))});
   return logic_.implies(logic_.all({exists, pathOf(op)}), fact);
+}
+
+std::array<Term, 3> KernelModel::cluster() {
+  const Term size = logic_.number(ir::clusterSizeOf(kernel()));
+  return {terms().make(TermOp::Div, symbols().block(0), size), symbols().block(1), symbols().block(2)};
 }
 
 Term KernelModel::roundCountOf(scf::ForOp loop) {

@@ -60,6 +60,8 @@ class KernelModel : public FactWalk {
   // A fact that was proved under the op's path, as an axiom.
   Term whereReached(mlir::Operation* op, Term fact);
   Term threads() const { return threads_; }
+  // Its place among the grid's clusters.
+  std::array<Term, 3> cluster();
   Term roundOf(mlir::scf::ForOp loop) const { return rounds_.at(loop); }
   Term roundCountOf(mlir::scf::ForOp loop);
   // Whether the symbol has a value of its own in each round of the loop.

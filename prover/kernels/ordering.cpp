@@ -3,6 +3,7 @@
 
 #include <llvm/ADT/SetVector.h>
 
+#include "dialect/clusters.h"
 #include "dialect/queries.h"
 #include "prover/kernels/second_thread.h"
 #include "prover/smt/term_walk.h"
@@ -135,6 +136,13 @@ Term Ordering::isSameThread(const Moment& a, const Moment& b) {
   return logic_.equal(a.as(model_.symbols().thread()), b.as(model_.symbols().thread()));
 }
 
+Term Ordering::isSameBlock(const Moment& a, const Moment& b) {
+  Term result = logic_.yes();
+  for (int axis = 0; axis < 3; ++axis)
+    result = logic_.all({result, logic_.equal(a.as(model_.symbols().block(axis)), b.as(model_.symbols().block(axis)))});
+  return result;
+}
+
 Term Ordering::fences(mlir::Block::iterator begin, mlir::Block::iterator end, Scope scope) {
   Term result = logic_.no();
   for (mlir::Operation& op : llvm::make_range(begin, end)) {
@@ -147,8 +155,12 @@ Term Ordering::fences(mlir::Block::iterator begin, mlir::Block::iterator end, Sc
 Term Ordering::fences(mlir::Operation& op, Scope scope) {
   if (auto loop = mlir::dyn_cast<scf::ForOp>(op)) return fencesInRound(loop, logic_.no(), scope);
   auto branch = mlir::dyn_cast<scf::IfOp>(op);
-  if (!branch)
-    return logic_.number(ir::isBarrier(&op) && (scope == Scope::Warp || ir::scopeOf(&op) == Scope::Block) ? 1 : 0);
+  if (!branch) {
+    const Scope own = ir::isClusterBarrier(&op)              ? Scope::Cluster
+                      : ir::scopeOf(&op) == ir::Scope::Block ? Scope::Block
+                                                             : Scope::Warp;
+    return logic_.number(ir::isBarrier(&op) && own >= scope ? 1 : 0);
+  }
   const Term condition = model_.termOf(branch.getCondition());
   const auto side = [&](mlir::Block* block) { return fences(block->begin(), block->end(), scope); };
   return logic_.any({logic_.all({condition, side(branch.thenBlock())}),
@@ -212,6 +224,14 @@ Term Ordering::isFenced(const Moment& first, const Moment& second) {
   if (inWarp == inBlock) return inBlock;
   const Term warp = logic_.terms.make(TermOp::Div, model_.symbols().thread(), logic_.number(32));
   return logic_.any({inBlock, logic_.all({logic_.equal(first.as(warp), second.as(warp)), inWarp})});
+}
+
+Term Ordering::isFencedInCluster(const Moment& first, const Moment& second) {
+  if (ir::clusterSizeOf(model_.kernel()) == 1) return logic_.no();
+  Term result = isFenced(first, second, Scope::Cluster);
+  for (const Term place : model_.cluster())
+    result = logic_.all({result, logic_.equal(first.as(place), second.as(place))});
+  return result;
 }
 
 Term Ordering::commitsIn(mlir::Block::iterator begin, mlir::Block::iterator end) {

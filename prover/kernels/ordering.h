@@ -1,4 +1,4 @@
-// Happens-before between two moments of a block, as a term.
+// Happens-before between two moments of a block or of a cluster, as a term.
 //
 // Two moments are ordered if a barrier runs between them. The term names barriers that surely do: those after the
 // first moment and before the second in their own rounds, and those of the rounds next to either. It may miss others,
@@ -29,16 +29,20 @@ class Ordering {
   Term precedesSegment(const Moment& first, const Moment& second);
   // That a barrier of the block, or of a warp that holds both, runs after the first and before the second.
   Term isFenced(const Moment& first, const Moment& second);
+  // That both are in one cluster, and a barrier of all of it does. The others take one block for granted.
+  Term isFencedInCluster(const Moment& first, const Moment& second);
   // That a wait has covered the copy, and that `later` comes after that wait for its thread.
   Term isComplete(const Moment& copy, const Moment& later);
   Term isSameThread(const Moment& a, const Moment& b);
+  Term isSameBlock(const Moment& a, const Moment& b);
 
   // Whether `isFenced` misses no barrier of this kernel.
   bool isExact() const { return isExact_; }
 
  private:
   using Chain = std::vector<mlir::Operation*>;
-  using Scope = ir::Scope;
+  // A barrier also orders the threads of each smaller scope.
+  enum class Scope : uint8_t { Warp, Block, Cluster };
 
   // From the kernel's body down to the op, or to the outermost op around it that holds nothing that synchronizes.
   Chain chainOf(mlir::Operation* op) const;

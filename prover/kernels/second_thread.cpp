@@ -202,6 +202,17 @@ Substitution makeTeammate(KernelModel& model, mlir::Operation* op, int64_t width
   return teammate;
 }
 
+Substitution makeClusterMate(KernelModel& model, mlir::Operation* op) {
+  Substitution mate(model.logic(), [&model, op](Term symbol) {
+    const Kind kind = model.logic().infoOf(symbol).kind;
+    const bool isShared = kind == Kind::Shape || (kind == Kind::Block && symbol != model.symbols().block(0)) ||
+                          (kind == Kind::Round && isSharedByTeam(model, symbol, op, 0));
+    return isShared ? std::optional(symbol) : std::nullopt;
+  });
+  linkOpaqueValues(model, mate);
+  return mate;
+}
+
 std::optional<std::vector<Term>> causesOf(KernelModel& model, Term symbol) {
   const SymbolInfo& info = model.logic().infoOf(symbol);
   if (info.kind == Kind::Round || !info.origin) return std::nullopt;

@@ -16,6 +16,9 @@ bool isSharedByTeam(KernelModel& model, Term symbol, mlir::Operation* op, int64_
 // Another thread of that team, in those rounds.
 Substitution makeTeammate(KernelModel& model, mlir::Operation* op, int64_t width);
 
+// Likewise, of a block with any `block.x`. The caller says that it is in the same cluster.
+Substitution makeClusterMate(KernelModel& model, mlir::Operation* op);
+
 // Gives any substitution for another thread that same rule for opaque values.
 void linkOpaqueValues(KernelModel& model, Substitution& other);
 

@@ -1,7 +1,7 @@
 tenon_library(tenon_rig SOURCES rig.cpp USES tenon_pack tenon_reference tenon_runtime)
 
 # These cases run twice: in the simulator, and on the GPU.
-add_library(tenon_device_tests OBJECT attention_test.cpp cases_test.cpp codec_test.cpp device_test.cpp
+add_library(tenon_device_tests OBJECT attention_test.cpp cases_test.cpp clusters_test.cpp codec_test.cpp device_test.cpp
             differential_test.cpp elements_test.cpp everyday_test.cpp hardware_test.cpp invariance_test.cpp
             language_test.cpp layers_test.cpp
             mul_mat_id_test.cpp mul_mat_test.cpp overlay_test.cpp precision_test.cpp projections_test.cpp

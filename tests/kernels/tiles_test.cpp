@@ -148,7 +148,8 @@ TEST_CASE("producers follow the data through branches and loops, and stay a ring
 }
 
 TEST_CASE("the tutorial's dense product is right at ragged edges", "[tiles]") {
-  const auto [m, n, k] = GENERATE(table<int64_t, int64_t, int64_t>({{130, 258, 328}, {1, 2, 8}, {3, 4, 0}}));
+  const auto [m, n, k] =
+      GENERATE(table<int64_t, int64_t, int64_t>({{130, 258, 328}, {70, 264, 72}, {1, 2, 8}, {3, 4, 0}}));
   Rig rig(fromFile("examples/dense_product/product.tn", "product"));
   Call call{{{"M", m}, {"N", n}, {"K", k}},
             {},

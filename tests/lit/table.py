@@ -6,6 +6,7 @@ A table has these lines, and comments that start with `//`:
 
     file NAME: TEXT     writes a file beside the rows
     with NAME: ARGS     the rows that follow are written to NAME, and run as `tenon ARGS`
+    also: ARGS          they must break the same rule, or none, in `tenon ARGS` too
     in: TEXT            each of them stands in TEXT, in place of `$`
     TEXT => OUTCOME     a row
 
@@ -55,6 +56,7 @@ def check(path: Path, arguments: list[str], text: str, outcome: str) -> str:
 def main(table: Path, folder: Path) -> int:
     folder.mkdir(parents=True, exist_ok=True)
     name, arguments, frame = "case.tn", "lint case.tn", "$"
+    also = ""
     rows = failures = 0
     for number, line in enumerate(table.read_text().splitlines(), 1):
         head, _, rest = line.partition(": ")
@@ -63,12 +65,17 @@ def main(table: Path, folder: Path) -> int:
         if head.startswith("file "):
             (folder / head.split()[1]).write_text(expand(rest))
         elif head.startswith("with "):
-            name, arguments = head.split()[1], rest
+            name, arguments, also = head.split()[1], rest, ""
+        elif head == "also":
+            also = rest
         elif head == "in":
             frame = rest
         else:
             text, outcome = line.rsplit(" => ", 1)
-            problem = check(folder / name, arguments.split(), expand(frame).replace("$", expand(text)), outcome)
+            source = expand(frame).replace("$", expand(text))
+            problem = check(folder / name, arguments.split(), source, outcome)
+            if also and not problem:
+                problem = check(folder / name, also.split(), source.replace("@", ""), outcome.partition(": ")[0])
             rows += 1
             if problem:
                 failures += 1

@@ -13,13 +13,16 @@ namespace {
 struct Event {
   int thread;
   bool writes;
-  bool otherBlock = false;
+  bool otherCluster = false;
+  bool clusterBarrier = false;
   bool barrier = false;
   bool warpBarrier = false;
 
   bool racesWith(const Event& later) const {
-    const bool ordered = thread == later.thread || barrier || (warpBarrier && thread / 32 == later.thread / 32);
-    return (writes || later.writes) && (otherBlock || !ordered);
+    const bool ordered = thread == later.thread || clusterBarrier ||
+                         (barrier && thread / 1024 == later.thread / 1024) ||
+                         (warpBarrier && thread / 32 == later.thread / 32);
+    return (writes || later.writes) && (otherCluster || !ordered);
   }
 };
 
@@ -30,24 +33,28 @@ TEST_CASE("the shadow finds exactly the races of a random history") {
   std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): a failure must repeat
   int races = 0;
   for (int trial = 0; trial < 50000; ++trial) {
-    Clock clock;
+    const int blocks = 1 + trial % 3;
+    Clock clock(blocks);
     const Shadow shadow(clock, buffer);
     Cell cell;
     std::vector<Event> history;
-    clock.startBlock();
+    clock.startCluster();
     const unsigned warps = 1 + random() % 3;
     for (int step = 0; step < 30; ++step) {
-      const int thread = static_cast<int>(32 * (random() % warps) + random() % 3);
+      const int thread = static_cast<int>(1024 * (random() % blocks) + 32 * (random() % warps) + random() % 3);
       const unsigned choice = random() % 32;
       if (choice == 0) {
-        clock.startBlock();
+        clock.startCluster();
         if (isShared) history.clear();
-        for (Event& event : history) event.otherBlock = true;
-      } else if (choice < 5) {
-        clock.passBarrier();
-        for (Event& event : history) event.barrier = true;
+        for (Event& event : history) event.otherCluster = true;
+      } else if (choice < 3) {
+        clock.passClusterBarrier();
+        for (Event& event : history) event.clusterBarrier = true;
+      } else if (choice < 7) {
+        clock.passBarrier(thread);
+        for (Event& event : history) event.barrier |= event.thread / 1024 == thread / 1024;
       } else if (choice < 13) {
-        clock.passWarpBarrier(thread / 32);
+        clock.passWarpBarrier(thread);
         for (Event& event : history) event.warpBarrier |= event.thread / 32 == thread / 32;
       } else {
         const Event now{.thread = thread, .writes = choice < 16};

@@ -60,6 +60,11 @@ OPERATORS: list[tuple[str, str, Callable[[re.Match[str]], list[str]]]] = [
         r"\bbarrier\(\);",
         templates("", "warp_barrier();", "if warp == 0 { barrier(); }", "if thread < T { barrier(); }"),
     ),
+    (
+        "synchronization",
+        r"\bcluster_barrier\(\);",
+        templates("", "barrier();", r"if block.x % 2 == 0 { \g<0> }", r"if warp == 0 { \g<0> }"),
+    ),
     ("synchronization", r"\bwait_copies\((.*)\);", templates("", r"wait_copies(\1 + 1);", r"if lane > 0 { \g<0> }")),
     ("synchronization", r"\bcommit_copies\(\);", templates("", r"if warp == 0 { \g<0> }")),
     ("synchronization", r"\bwarp_barrier\(\);", templates("", r"if lane > 0 { \g<0> }")),

@@ -6,6 +6,7 @@ from typing import Any
 
 from bodies import SLOTS, Body, Scope
 from idioms import IdiomaticBody
+from clusters import ClusteredKernel
 from pipelines import PipelinedKernel
 
 TRIALS = 10
@@ -116,8 +117,8 @@ def draw_files(random: Random, is_batched: bool) -> dict[str, str]:
     contract = draw_contract(random) if random.random() < 0.4 else ""
     files = {}
     lines = ["batch: [x, y, z]", "broadcast: [m]"] if is_batched else []
-    if random.random() < 0.2:
-        kernels = [PipelinedKernel(random, risk).draw(COMMON)]
+    if (chance := random.random()) < 0.3:
+        kernels = [(PipelinedKernel if chance < 0.2 else ClusteredKernel)(random, risk).draw(COMMON)]
         routes = ["kernel: main"]
     elif random.random() < 0.8:
         kernels = [draw_kernel(random, Step("main", "x", "y"), risk, random.randint(1, 4), contract)]
@@ -173,5 +174,7 @@ def draw_program(seed: int) -> Json:
     is_batched = random.random() < 0.3
     files = draw_files(random, is_batched)
     arches = [90, 80] if any("arch" in text or "producers" in text for text in files.values()) else [90]
+    if "cluster(" in files["kernels.tn"]:
+        arches = [90, 90, 120]
     trials = [draw_trial(random, is_batched, random.choice(arches)) for _ in range(TRIALS)]
     return {"files": files, "routes": "op.yaml", "trials": trials}

@@ -67,8 +67,9 @@ std::string elaborateToText(Sources& sources, const std::string& path) {
 }
 
 int optimize(int argc, char** argv) {
-  for (const auto create : {createOverlayPass, createSplitRolesPass, createLowerIntsPass, createPassAlignmentsPass,
-                            createSwizzlePass, createSimplifyPass, createHoistPass, createLayOutPass})
+  for (const auto create :
+       {createOverlayPass, createJoinClustersPass, createSplitRolesPass, createLowerIntsPass, createPassAlignmentsPass,
+        createSwizzlePass, createSimplifyPass, createHoistPass, createLayOutPass})
     mlir::registerPass(create);
   mlir::registerPass([] { return createBindPass(); });
   mlir::registerPass([] { return createLowerTilesPass(); });
