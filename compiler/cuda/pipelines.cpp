@@ -73,6 +73,9 @@ std::string Pipelines::barrierOf(mlir::Operation* pipeline, mlir::Value stage, b
 void Pipelines::emit(ir::AwaitPhaseOp op) {
   body_.line(concat("await_phase(", barrierOf(op.getPipeline().getDefiningOp(), op.getStage(), op.getFull()), ", ",
                     scalarOf(op.getParity()).text, ");"));
+  mlir::Operation* pipeline = op.getPipeline().getDefiningOp();
+  if (!op.getFull() && sharersOf(pipeline) > 1 && byEachThread_.contains({pipeline, false}))
+    body_.line("fence_cluster();");
 }
 
 void Pipelines::emit(ir::ArriveOp op) {

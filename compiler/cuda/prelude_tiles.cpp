@@ -119,6 +119,9 @@ std::vector<Definition> clusters() {
       function("void", "sync_cluster", R"x(() {
   asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
 })x"),
+      // A barrier of a pipeline orders ordinary accesses only within a block. With this on both sides, it does in a
+      // cluster.
+      function("void", "fence_cluster", R"x(() { asm volatile("fence.acq_rel.cluster;" ::: "memory"); })x"),
       generic("class E", "E*", "in_block", R"x((E* own, unsigned rank) {
   asm("mapa.u64 %0, %0, %1;" : "+l"(own) : "r"(rank));
   return own;
@@ -132,6 +135,7 @@ std::vector<Definition> clusters() {
   arrive_in_block(barrier, threadIdx.x % 32, threadIdx.x % 32 < BLOCKS);
 })x"),
       generic("int BLOCKS", "void", "arrive_thread_in_cluster", R"x((unsigned barrier) {
+  fence_cluster();
   for (int rank = 0; rank < BLOCKS; ++rank) arrive_in_block(barrier, rank, true);
 })x"),
   };

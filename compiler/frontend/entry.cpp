@@ -177,8 +177,11 @@ Signature signatureOf(const Program& program, const ast::Function& entry, const 
     }
   }
   for (const Expr& name : entry.specialized) {
-    if (!signature.hasDimension(name.text))
-      fail(Rule::Type, name.location, "'", name.text, "' is no dimension of ", entry.name);
+    const auto isInt = [&](const Parameter& each) {
+      return each.name == name.text && each.shape.empty() && each.type == "int";
+    };
+    if (!signature.hasDimension(name.text) && std::ranges::none_of(signature.parameters, isInt))
+      fail(Rule::Type, name.location, "'", name.text, "' is neither a dimension nor an int parameter of ", entry.name);
     signature.specialized.push_back(name.text);
   }
   return signature;

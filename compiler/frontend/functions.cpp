@@ -318,6 +318,8 @@ void Elaborator::declareOperands(const ast::Function& entry, const Signature& si
     if (parameter.shape.empty()) {
       if (type->isAggregate() || type->is(Kind::Vector)) builder_.failType(concat("a launch cannot pass ", type));
       declare(parameter.name, parameter.location, argument(parameter.name, type));
+      if (llvm::is_contained(signature.specialized, parameter.name))
+        bindings_.back().value.ir.getDefiningOp()->setAttr(ir::kSpecializedAttr, builder_.ops().getUnitAttr());
       continue;
     }
     if (type->is(Kind::Int)) type = types().scalar(Element::U32);

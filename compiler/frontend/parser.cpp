@@ -253,7 +253,7 @@ class Parser {
   void launch(Function& kernel) {
     if (tokens_.accept("specialize")) {
       do {
-        kernel.specialized.push_back(name("a dimension"));
+        kernel.specialized.push_back(name("a dimension or an int parameter"));
       } while (tokens_.accept(","));
     }
     while (tokens_.accept("tune")) kernel.tunings.push_back(tuning());

@@ -313,8 +313,10 @@ bool checkConvergence(KernelModel& model, CounterexampleFinder& finder, Term isS
       const auto who = [&](Term own, Term x) {
         return concat("thread ", read(own), spansCluster ? concat(" with block.x = ", read(x)) : "");
       };
-      diagnostic.message +=
-          concat(": ", who(thread, block), " does, and ", who(secondThread(thread), secondThread(block)), " does not");
+      diagnostic.message += read(exists) == 0 ? concat(": it needs ", width, " threads, and the block ends at thread ",
+                                                       read(model.threads()) - 1)
+                                              : concat(": ", who(thread, block), " does, and ",
+                                                       who(secondThread(thread), secondThread(block)), " does not");
     };
     const bool isReachedTogether = logic.askNear(staysAway, logic.all({isTeammate, differing})) == Answer::Impossible ||
                                    finder.rulesOut(violation);
@@ -323,10 +325,11 @@ bool checkConvergence(KernelModel& model, CounterexampleFinder& finder, Term isS
     Term isSame = logic.yes();
     for (const Term place : places) isSame = logic.all({isSame, logic.equal(place, secondThread(place))});
     if (logic.askNear(logic.negate(isSame), isTeammate) == Answer::Impossible) continue;
-    converges &= finder.rulesOut(
-        {logic.negate(isSame), logic.all({context, exists, secondThread(model.guardOf(op))}),
-         ir::diagnose(Rule::DivergentBarrier, op->getLoc(),
-                      concat("the ", membersOf(op), " can name different tiles in this ", ir::nounOf(op)))});
+    converges &=
+        finder.rulesOut({logic.negate(isSame), logic.all({context, exists, secondThread(model.guardOf(op))}),
+                         ir::diagnose(Rule::DivergentBarrier, op->getLoc(),
+                                      concat("the ", membersOf(op), " can name different tiles in this ",
+                                             ir::nounOf(op), spansCluster ? ", and its pipeline is multicast" : ""))});
   }
   return converges;
 }

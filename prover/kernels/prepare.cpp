@@ -7,7 +7,7 @@
 #include <mlir/IR/IRMapping.h>
 
 #include "compiler/passes/describe.h"
-#include "dialect/queries.h"
+#include "dialect/pipelines.h"
 #include "prover/kernels/votes.h"
 
 namespace tenon::prover {
@@ -177,6 +177,7 @@ bool isRepeatable(mlir::Operation& op) {
   if (auto load = mlir::dyn_cast<ir::LoadOp>(op)) {
     return ir::isConstant(ir::shapeOf(load.getView()).root);
   }
+  if (auto size = mlir::dyn_cast<ir::GridSizeOp>(op)) return !ir::countsProducers(size);
   // Two copies of a float's computation can round differently: one may become an `fma`, or be folded on the host.
   if (mlir::isa<arith::ArithFastMathInterface>(op) && !mlir::isa<arith::CmpFOp, arith::ExtFOp>(op)) return false;
   return mlir::isa<ir::SubviewOp, ir::RequireOp>(op) ||

@@ -6,7 +6,7 @@
 #include <llvm/ADT/SetVector.h>
 #include <mlir/Dialect/Utils/StaticValueUtils.h>
 
-#include "dialect/queries.h"
+#include "dialect/clusters.h"
 #include "prover/kernels/effects.h"
 #include "prover/kernels/promises.h"
 
@@ -115,9 +115,12 @@ class Causes {
   }
 
   // Memory that is written has one value for all threads of a block only at one moment, and only without a race. So has
-  // a warp's sum or maximum for its lanes.
+  // a warp's sum or maximum for its lanes, and a distributed array for its cluster.
   void addMoment(mlir::Operation* op) {
-    for (int axis = 0; axis < 3; ++axis) causes_.insert(model_.symbols().block(axis));
+    auto load = mlir::dyn_cast<ir::LoadOp>(op);
+    const bool isOfCluster = load && ir::isDistributed(ir::shapeOf(load.getView()).root);
+    for (int axis = 0; axis < 3; ++axis)
+      causes_.insert(isOfCluster ? model_.cluster()[axis] : model_.symbols().block(axis));
     for (scf::ForOp loop : loopsAround(op)) {
       if (!loop.isDefinedOutsideOfLoop(start_) || !open_.contains(loop)) causes_.insert(model_.roundOf(loop));
     }

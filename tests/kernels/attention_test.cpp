@@ -104,6 +104,10 @@ TEST_CASE("attention applies windows, caps, slopes, sinks and lists of rows", "[
   layerWith(0.5, 3, 8).run(attention(heads, {}, {{"causal", 1}}));
   layerWith(0.1).run(attention({tokens, 1, 4, tokens / 2, 64}, {}, {{"causal", 1}}));
 
+  Call sunk = attention(heads, {}, {{"H", 2}});
+  sunk.inputs["sinks"] = tensorOf("f32", {2, 3}, std::vector(6, 40.0));
+  layerWith(1).run(sunk);
+
   Call listed = attention(heads, {}, {{"R", 150}});
   std::vector<double> rows(150);
   for (size_t i = 0; i < rows.size(); ++i) rows[i] = static_cast<double>(i * 37 % 460) - 3;

@@ -44,6 +44,7 @@ class ClusteredKernel:
             f"{array}[{writer}, thread] = acc + 1;",
             self.barrier(),
             f"acc += {array}[{self.peer()}, (thread + 5) % {self.threads}];",
+            *[f"if {array}[{self.slip('1', 'rank')}, 3] > 1.5 {{ cluster_barrier(); }}"] * (not self.has_producers),
             self.barrier(),
         ]
 

@@ -30,13 +30,15 @@ SpecializedKernel specialize(Job& job, const Candidate& candidate, size_t step) 
   const std::vector<std::string> missing = job.missing();
   Values constants = candidate.schedule->deviceOf(step);
   if (candidate.schedule->isLong(step, job.values())) constants[kLongGrid] = 1;
-  for (const std::string& name : candidate.chain->links[step].kernel->specialized) {
+  const Signature& kernel = *candidate.chain->links[step].kernel;
+  for (const std::string& name : kernel.specialized) {
     const std::optional<int64_t> value = candidate.schedule->valueOf(step, name, job.values());
     if (!value) {
       failUsage(instance.kernel, " is specialized on ", name, "; add --set ",
                 llvm::is_contained(missing, name) ? name : join(missing, "=...,"), "=...");
     }
-    if (*value < 0 || *value > kMaxExtent) failUsage(name, " is a dimension, so it runs from 0 to ", kMaxExtent);
+    if (kernel.hasDimension(name) && (*value < 0 || *value > kMaxExtent))
+      failUsage(name, " is a dimension, so it runs from 0 to ", kMaxExtent);
     constants[name] = *value;
   }
   return job.loaded().compiler().specialize(instance, constants);
