@@ -37,13 +37,23 @@ Environment::Environment(const tenon_context_options& options)
     if (logFunction_ == nullptr) return;
     logFunction_(data, isWarning ? TENON_LOG_WARNING : TENON_LOG_DEBUG, std::string(message).c_str());
   };
-  if ((options.flags & TENON_SIMULATE) != 0) {
-    device_ = options.simulated_arch != 0 ? options.simulated_arch : kDefaultSimulatedArch;
-    if (std::ranges::count(kArchitectures, device_.arch) == 0)
-      invalid("simulated_arch is ", device_.arch, "; it takes ", join(kArchitectures));
+  if ((options.flags & (TENON_SIMULATE | TENON_PRECOMPILE)) != 0) {
+    const int arch = options.simulated_arch != 0 ? options.simulated_arch : kDefaultSimulatedArch;
+    if ((options.flags & TENON_PRECOMPILE) != 0) {
+      if (!cache_.isOn()) invalid("TENON_PRECOMPILE needs a disk cache, and cannot go with TENON_SIMULATE");
+      if (arch < kArchitectures.front()) invalid("simulated_arch is ", arch, "; it starts at ", kArchitectures.front());
+      absentArch_ = arch;
+    } else if (std::ranges::count(kArchitectures, arch) == 0) {
+      invalid("simulated_arch is ", arch, "; it takes ", join(kArchitectures));
+    }
+    if (options.multiprocessors < 0 || options.multiprocessors > kMaxMultiprocessors)
+      invalid("multiprocessors is ", options.multiprocessors, "; it takes 0 to ", kMaxMultiprocessors);
+    device_ = contractArch(arch);
+    if (options.multiprocessors != 0) device_.multiprocessors = static_cast<int>(options.multiprocessors);
     return;
   }
   if (options.simulated_arch != 0) invalid("simulated_arch needs the flag TENON_SIMULATE");
+  if (options.multiprocessors != 0) invalid("multiprocessors needs the flag TENON_SIMULATE or TENON_PRECOMPILE");
   ordinal_ = options.gpu;
   device_ =
       blaming(TENON_DEVICE_ERROR, Sources(), [&] { return deviceOf(gpu_.emplace(ordinal_, /*makeCurrent=*/false)); });

@@ -20,6 +20,8 @@ class Environment {
   const Gpu* gpu() const { return gpu_ ? &*gpu_ : nullptr; }
   // Negative for the simulator.
   int ordinal() const { return ordinal_; }
+  // The compute capability that a context with TENON_PRECOMPILE compiles for, and else 0.
+  int absentArch() const { return absentArch_; }
   // As contracts see it.
   Device device() const { return device_; }
   const KernelCache& cache() const { return cache_; }
@@ -38,6 +40,7 @@ class Environment {
   KernelCache cache_;
   std::optional<Gpu> gpu_;
   int ordinal_ = -1;
+  int absentArch_ = 0;
   Device device_{0};
   std::mutex logMutex_;
   tenon_log_function logFunction_;

@@ -32,7 +32,7 @@ ServedOp::ServedOp(Environment& environment, std::unique_ptr<Sources> sources, R
     : environment_(environment),
       sources_(std::move(sources)),
       loaded_(load(*sources_, std::move(table), isBatchInvariant)),
-      jit_(*loaded_, environment.gpu(), &environment.cache()) {
+      jit_(*loaded_, environment.gpu(), &environment.cache(), environment.absentArch()) {
   for (const Parameter& parameter : op().interface().parameters) choices_.push_back(listChoices(op(), parameter.name));
 }
 

@@ -67,7 +67,7 @@ tenon_status tenon_context_create(const tenon_context_options* options, tenon_co
     api::required(context, "context") = nullptr;
     static std::once_flag once;
     std::call_once(once, installHandlers);
-    constexpr uint64_t kFlags = TENON_SIMULATE | TENON_BATCH_INVARIANT | TENON_NO_CACHE;
+    constexpr uint64_t kFlags = TENON_SIMULATE | TENON_BATCH_INVARIANT | TENON_NO_CACHE | TENON_PRECOMPILE;
     *context =
         new tenon_context{std::make_shared<api::Context>(api::readOptions(options, "tenon_context_options", kFlags))};
   });

@@ -129,6 +129,7 @@ void TypedOp::launch(const TensorList& tensors, const tenon_launch_options& opti
   if (routed.choice.launchesNothing()) return;
   if (routed.choice.workspaceBytes > 0) checkWorkspace(routed, options);
   const LoadedRoute& ready = readyFor(routed);
+  if (environment_.absentArch() != 0) return;
   const LaunchOptions how{.workspace = reinterpret_cast<uint64_t>(options.workspace),
                           .stream = options.stream,
                           .isDependent = (options.flags & TENON_LAUNCH_DEPENDENT) != 0,

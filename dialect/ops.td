@@ -436,6 +436,16 @@ def PermuteBytesOp : TenonOp<"permute_bytes", [Pure]> {
   let assemblyFormat = "$low `,` $high `,` $selector attr-dict";
 }
 
+def LookUpOp : TenonOp<"look_up", [Pure]> {
+  let summary = "a word of a constant table";
+  let description = [{
+    The table's length is a power of two, and only that many of the index's low bits count.
+  }];
+  let arguments = (ins I32:$index, DenseI32ArrayAttr:$table);
+  let results = (outs I32:$result);
+  let assemblyFormat = "$index `in` $table attr-dict";
+}
+
 def SelectBitsOp : TenonOp<"select_bits", [Pure]> {
   let summary = "`(ones & mask) | (zeros & ~mask)` in one instruction (lop3)";
   let arguments = (ins I32:$mask, I32:$ones, I32:$zeros);

@@ -75,7 +75,7 @@ LoadedRoute Jit::routeFor(const Candidate& candidate, std::span<const Variant> v
 
 // The simulator runs the slices of a batch in turn.
 Jit::Key Jit::keyOf(const Variant& variant) const {
-  return {variant.instance.spelling(), variant.constants, variant.isBatched && gpu_ != nullptr};
+  return {variant.instance.spelling(), variant.constants, variant.isBatched && arch_ != 0};
 }
 
 Jit::Slot& Jit::slotOf(const Variant& variant) {
@@ -131,7 +131,7 @@ void Jit::prepare(std::span<const Variant> variants) {
 Jit::Compiled Jit::compile(const Variant& variant, bool mayBorrow) const {
   using Clock = std::chrono::steady_clock;
   const KernelKey key{loaded_.sourceHash(), variant, arch_};
-  const bool usesCache = gpu_ != nullptr && cache_ != nullptr;
+  const bool usesCache = arch_ != 0 && cache_ != nullptr;
   auto start = Clock::now();
   std::optional<KernelBinary> cached = usesCache ? cache_->find(key) : std::nullopt;
   Compiled compiled{.binary = {}, .isFromDisk = cached.has_value(), .disk = Clock::now() - start};
@@ -144,7 +144,7 @@ Jit::Compiled Jit::compile(const Variant& variant, bool mayBorrow) const {
   if (mayBorrow) turn = {loaded_.op().catalogMutex(), std::try_to_lock};
   std::optional<Compiler> own;
   Compiler& compiler = turn ? loaded_.compiler() : own.emplace(loaded_.program());
-  if (gpu_ == nullptr) {
+  if (arch_ == 0) {
     start = Clock::now();
     logDebug("compiling " + variant.instance.spelling());
     const SpecializedKernel specialized = compiler.specialize(variant.instance, variant.constants);
@@ -156,7 +156,10 @@ Jit::Compiled Jit::compile(const Variant& variant, bool mayBorrow) const {
   const auto build = [&] { return compileKernel(compiler, variant, arch_, compiled.times, std::move(turn)); };
   compiled.binary = usesCache ? cache_->compileMissing(key, build) : build();
   start = Clock::now();
-  if (usesCache) std::ignore = cache_->store(key, compiled.binary);  // it logs a failure
+  // It logs a failure, which matters only where the cache is the aim.
+  const std::error_code failure = usesCache ? cache_->store(key, compiled.binary) : std::error_code();
+  if (failure && gpu_ == nullptr)
+    failUsage("cannot write to ", cache_->folder().path().string(), ": ", failure.message());
   compiled.disk += Clock::now() - start;
   return compiled;
 }

@@ -38,9 +38,10 @@ class Jit {
     Milliseconds driver{};
   };
 
-  // Without a GPU its kernels run in the simulator, and the cache is not used. All three must outlive it.
-  Jit(LoadedOp& loaded, const Gpu* gpu, const KernelCache* cache = nullptr)
-      : loaded_(loaded), gpu_(gpu), cache_(cache) {}
+  // Without a GPU its kernels run in the simulator, and the cache is not used. With an `absentArch` they are compiled
+  // into the cache instead, and cannot be launched. The first three must outlive it.
+  Jit(LoadedOp& loaded, const Gpu* gpu, const KernelCache* cache = nullptr, int absentArch = 0)
+      : loaded_(loaded), gpu_(gpu), cache_(cache), arch_(gpu != nullptr ? gpu->arch() : absentArch) {}
   ~Jit();
 
   // The kernels for a request and its choice.
@@ -81,7 +82,7 @@ class Jit {
   LoadedOp& loaded_;
   const Gpu* gpu_;
   const KernelCache* cache_;
-  int arch_ = gpu_ != nullptr ? gpu_->arch() : 0;
+  int arch_;                  // 0 for the simulator
   mutable std::mutex mutex_;  // for the map itself, and the counters
   std::map<Key, Slot> slots_;
   Counters counters_;

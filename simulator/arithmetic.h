@@ -143,6 +143,8 @@ inline uint32_t permuteBytes(uint64_t bytes, uint64_t selector) {
       return saturate(real(a), zeroExtend(UINT64_MAX, instruction.to));
     case Opcode::PermuteBytes:
       return permuteBytes(narrow(a) | ub << 32, c);
+    case Opcode::LookUp:
+      return std::bit_cast<const int32_t*>(b)[a & instruction.detail];
     case Opcode::SelectBits:
       return (b & a) | (c & ~a);
     default:

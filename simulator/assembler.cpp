@@ -43,6 +43,13 @@ Register Assembler::constant(int64_t value) {
   return entry->second;
 }
 
+Register Assembler::table(llvm::ArrayRef<int32_t> words) {
+  auto& tables = program_.tables;
+  auto known = llvm::find_if(tables, [&](const auto& each) { return words.equals(*each); });
+  if (known == tables.end()) known = tables.insert(known, std::make_shared<const std::vector<int32_t>>(words.vec()));
+  return constant(std::bit_cast<int64_t>((*known)->data()));
+}
+
 Register Assembler::constants(llvm::ArrayRef<int64_t> values) {
   const Register first = program_.registers;
   for (const int64_t value : values) program_.constants.emplace_back(allocate(1), value);

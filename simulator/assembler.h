@@ -35,6 +35,8 @@ class Assembler {
   // Constants are set before a launch, and cost no instruction.
   Register constant(int64_t value);
   Register constants(llvm::ArrayRef<int64_t> values);
+  // Holds the address of a copy.
+  Register table(llvm::ArrayRef<int32_t> words);
 
   int32_t here() const { return static_cast<int32_t>(program_.code.size()); }
   void emit(const Instruction& instruction) { program_.code.push_back(instruction); }

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <set>
 #include <span>
@@ -75,7 +76,8 @@ enum class Opcode : uint8_t {
   SaturateUnsigned,
   PermuteBytes,
   SelectBits,
-  Call,  // `detail` is one of functions.h
+  LookUp,  // b is the address of one of the tables, and `detail` its last index
+  Call,    // `detail` is one of functions.h
 
   // These go to the instruction `detail`.
   Jump,
@@ -258,6 +260,7 @@ struct Program {
   bool awaitsPrevious = false;
   Register registers = kFirstFreeRegister;
   std::vector<std::pair<Register, int64_t>> constants;
+  std::vector<std::shared_ptr<const std::vector<int32_t>>> tables;
   std::vector<Parameter> parameters;
   std::vector<Instruction> code;
   // The start of `code`, as far as it takes to know every operand's shape. It touches no memory.

@@ -117,6 +117,15 @@ class PureTranslator {
     emitElementwise(op.getIsUnsigned() ? Opcode::SaturateUnsigned : Opcode::SaturateSigned, op->getOperands());
   }
 
+  void translate(ir::LookUpOp op) {
+    assembler_.emit({.opcode = Opcode::LookUp,
+                     .to = scalarOf(result_),
+                     .result = assembler_.define(result_),
+                     .a = assembler_[op.getIndex()],
+                     .b = assembler_.table(op.getTable()),
+                     .detail = static_cast<int32_t>(op.getTable().size() - 1)});
+  }
+
   void translate(arith::ExtSIOp op) { assembler_.alias(result_, assembler_[op.getIn()]); }
   void translate(arith::BitcastOp op) { assembler_.alias(result_, assembler_[op.getIn()]); }
   void translate(mlir::vector::BroadcastOp op) { emitElementwise(Opcode::Move, op->getOperands()); }
@@ -178,8 +187,8 @@ bool translatePure(mlir::Operation* op, Assembler& assembler) {
   }
   return llvm::TypeSwitch<mlir::Operation*, bool>(op)
       .Case<arith::ConstantOp, arith::CmpIOp, arith::CmpFOp, arith::SelectOp, arith::ExtSIOp, arith::BitcastOp,
-            ir::SaturateOp, mlir::vector::BroadcastOp, mlir::vector::ExtractOp, mlir::vector::FromElementsOp,
-            mlir::vector::BitCastOp>([&](auto known) {
+            ir::SaturateOp, ir::LookUpOp, mlir::vector::BroadcastOp, mlir::vector::ExtractOp,
+            mlir::vector::FromElementsOp, mlir::vector::BitCastOp>([&](auto known) {
         translator.translate(known);
         return true;
       })

@@ -12,6 +12,7 @@
 #include "compiler/cuda/pointers.h"
 #include "compiler/cuda/prelude.h"
 #include "compiler/cuda/products.h"
+#include "compiler/cuda/tables.h"
 #include "compiler/cuda/uses.h"
 #include "dialect/clusters.h"
 #include "dialect/pipelines.h"
@@ -91,7 +92,7 @@ class Emitter {
     const std::string cluster = blocks > 1 ? concat("__cluster_dims__(", blocks, ", 1, 1) ") : "";
     const std::string head = concat("extern \"C\" __global__ void ", cluster, "__launch_bounds__(", bounds, ") ", entry,
                                     "(", join(parameters, ","), ") {\n");
-    const std::string prelude = preludeFor(head + body_.text(), arch_);
+    const std::string prelude = preludeFor(head + body_.text(), arch_) + tables_.text();
     auto instance = kernel_->getAttrOfType<mlir::StringAttr>("tenon.instance");
     const std::string title = commentOf(instance ? instance.getValue() : kernel_.getName());
     const std::string launch = concat("// Written by Tenon for sm_", arch_, ": ", threads, " threads and ",
@@ -143,8 +144,8 @@ class Emitter {
       llvm::TypeSwitch<mlir::Operation*>(&op)
           .Case<scf::ForOp, scf::IfOp, ir::SharedOp, ir::SubviewOp, ir::LoadOp, ir::StoreOp, ir::CopyAsyncOp,
                 ir::PrefetchOp, ir::CommitCopiesOp, ir::WaitCopiesOp, ir::BarrierOp, ir::WarpBarrierOp, ir::MmaOp,
-                ir::BlockAnyOp, ir::LoadMatricesOp, ir::StoreMatricesOp, ir::SetRegistersOp, ir::PinOp, arith::DivUIOp>(
-              [&](auto known) { emit(known); })
+                ir::BlockAnyOp, ir::LoadMatricesOp, ir::StoreMatricesOp, ir::SetRegistersOp, ir::PinOp, ir::LookUpOp,
+                arith::DivUIOp>([&](auto known) { emit(known); })
           .Case<ir::AwaitPhaseOp, ir::ArriveOp, ir::TensorCopyOp>([&](auto known) { pipelines_.emit(known); })
           .Case([&](ir::ProxyFenceOp) { emitProxyFence(); })
           .Case([&](ir::IsProducerOp role) { emitIndex(role, "is_producer", concat(warp_, " >= ", consumers_ / 32)); })
@@ -212,6 +213,8 @@ class Emitter {
     const Code index{.text = builtin, .type = elementTypeOf(value.getType()), .depth = 1};
     values_[value] = body_.settle({index}, noun);
   }
+
+  void emit(ir::LookUpOp op) { emitVariable(op, "entry", {tables_.entryOf(op, scalarOf(op.getIndex()))}); }
 
   void emit(ir::PinOp op) {
     const Registers variable = body_.declareVariables(op.getType(), "thread", registersOf(op.getValue()));
@@ -463,6 +466,7 @@ class Emitter {
   std::array<std::string, 3> blockIndex_{"blockIdx.x", "blockIdx.y", "blockIdx.z"};
   Printed values_;
   Pointers pointers_{body_, uses_, values_};
+  Tables tables_{body_};
   Pipelines pipelines_{kernel_, body_, values_};
   int64_t consumers_ = ir::threadsOf(kernel_) - ir::producersOf(kernel_);
   std::string warp_;    // the variable with the warp's index, if the kernel has one

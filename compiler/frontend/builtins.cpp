@@ -115,6 +115,20 @@ Value sharedShare(Call& c) {
   return c.b.binary("-", c.b.binary("/", bytes, c.of(1, c.integer())), c.b.integer(kReservedSharedBytes));
 }
 
+Value hasMember(Call& c) {
+  if (c.expr.operands.size() != 2) fail(Rule::Type, c.expr.location, "this built-in is called as has(T.member)");
+  return c.b.boolean(c.elaborator.hasMember(c.expr.operands[1]));
+}
+
+Value lookUp(Call& c) {
+  if (c.expr.operands.size() != 3)
+    fail(Rule::Type, c.expr.location, "this built-in is called as look_up(TABLE, index)");
+  const std::vector<int32_t> table = c.elaborator.tableNamed(c.expr.operands[1]);
+  const Type* word = c.scalar(Element::U32);
+  const Value index = c.elaborator.evalAs(c.expr.operands[2], word, "a table's index");
+  return {word, c.b.at(c.expr.location).create<ir::LookUpOp>(c.b.typeOf(word), index.ir, table)};
+}
+
 constexpr auto kBuiltins = std::to_array<Builtin>({
     {"cast<T>(x)", convert},
     {"bitcast<T>(x)", convert},
@@ -122,6 +136,8 @@ constexpr auto kBuiltins = std::to_array<Builtin>({
     {"stride(view, axis)", axisOf},
     {"plane(view)", plane},
     {"plane(view, index)", plane},
+    {"has(...)", hasMember},
+    {"look_up(...)", lookUp},
     {"sizeof(T)", sizeOfType},
     {"shared_limit(arch, resident)", sharedShare},
     {"range(x, lo, hi)", inRange},

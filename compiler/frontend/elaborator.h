@@ -57,6 +57,10 @@ class Elaborator {
   void expectReference(std::string_view what) const;
   // Fails inside one.
   void expectKernel(std::string_view what) const;
+  // Whether the codec of a type declares that member, as in `W.scale`.
+  bool hasMember(const Expr& expr);
+  // The words of the constant of that name.
+  std::vector<int32_t> tableNamed(const Expr& name);
 
   // expressions.cpp
   Value eval(const Expr& expr);

@@ -94,6 +94,29 @@ const ast::Member* Elaborator::findMember(const Type* type, const Expr& name) co
   return unit_.program.findMember(type->name, name.text, name.location);
 }
 
+bool Elaborator::hasMember(const Expr& expr) {
+  if (expr.kind != Expr::Kind::Member)
+    fail(Rule::Type, expr.location, "'has' takes a member of a type, as in has(W.scale)");
+  return findMember(evalType(expr.operands[0]), expr) != nullptr;
+}
+
+std::vector<int32_t> Elaborator::tableNamed(const Expr& name) {
+  const ast::Constant* table =
+      name.isName() && findVariable(name) == nullptr ? unit_.program.find<ast::Constant>(name) : nullptr;
+  if (table == nullptr || table->value.kind != Expr::Kind::List)
+    fail(Rule::Type, name.location, "a table is the name of a file's 'const' that lists numbers");
+  if (!llvm::isPowerOf2_64(table->value.operands.size()))
+    fail(Rule::Type, table->location, "a table's length must be a power of two, and is ", table->value.operands.size());
+  std::vector<int32_t> words;
+  for (const Expr& each : table->value.operands) {
+    if ((each.kind != Expr::Kind::Integer && each.kind != Expr::Kind::Unsigned) || !llvm::isUInt<32>(each.integer))
+      fail(Rule::Type, each.location, "a table holds plain numbers that fit a u32");
+    words.push_back(static_cast<int32_t>(each.integer));
+  }
+  unit_.steps += std::ssize(words) / 64;
+  return words;
+}
+
 const Type* Elaborator::typeNamed(const std::string& name) {
   if (name == "int") return types().integer();
   if (name == "bool") return types().boolean();

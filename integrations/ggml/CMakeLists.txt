@@ -5,17 +5,23 @@ project(TenonGgml LANGUAGES CXX)
 if(NOT TARGET Tenon::tenon)
   find_package(Tenon REQUIRED)
 endif()
+find_package(Threads REQUIRED)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
 set(TENON_GGML_SOURCE "" CACHE PATH "ggml's sources, such as llama.cpp/ggml, in the version that will load the plug-in")
 
-add_library(tenon_ggml STATIC attention.cpp device.cpp fusion.cpp gpu.cpp graph.cpp lowering.cpp placement.cpp request.cpp runner.cpp
-                              schedule.cpp simulator.cpp storage.cpp understood.cpp)
+add_library(
+  tenon_ggml STATIC
+  absent.cpp device.cpp forecast.cpp gpu.cpp graph.cpp placement.cpp request.cpp runner.cpp schedule.cpp simulator.cpp storage.cpp
+  fusion/attention.cpp fusion/experts.cpp fusion/fusion.cpp fusion/gates.cpp fusion/norms.cpp fusion/recurrent.cpp
+  lowering/attention.cpp lowering/axes.cpp lowering/formulas.cpp lowering/lowering.cpp lowering/moves.cpp
+  lowering/products.cpp lowering/recurrent.cpp lowering/rope.cpp lowering/rows.cpp lowering/sparse.cpp
+  lowering/understood.cpp)
 set_target_properties(tenon_ggml PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_compile_features(tenon_ggml PUBLIC cxx_std_20)
 target_include_directories(tenon_ggml PUBLIC ../..)
-target_link_libraries(tenon_ggml PUBLIC Tenon::tenon ${CMAKE_DL_LIBS} $<TARGET_NAME_IF_EXISTS:tenon_flags>)
+target_link_libraries(tenon_ggml PUBLIC Tenon::tenon Threads::Threads ${CMAKE_DL_LIBS} $<TARGET_NAME_IF_EXISTS:tenon_flags>)
 
 if(NOT TENON_GGML_SOURCE)
   message(NOTICE "Skipping libggml-tenon.so: -DTENON_GGML_SOURCE=FOLDER names the sources of ggml that it needs")
@@ -38,7 +44,7 @@ endif()
 
 # ggml's own functions come from the program that loads it.
 add_library(ggml-tenon MODULE plugin/backend.cpp plugin/buffers.cpp plugin/in_place.cpp plugin/on_host.cpp
-                              plugin/registry.cpp plugin/translate.cpp)
+                              plugin/order.cpp plugin/registry.cpp plugin/translate.cpp)
 target_compile_definitions(ggml-tenon PRIVATE TENON_GGML_VERSION="${version}")
 target_include_directories(ggml-tenon SYSTEM PRIVATE ${TENON_GGML_SOURCE}/include ${TENON_GGML_SOURCE}/src)
 target_link_libraries(ggml-tenon PRIVATE tenon_ggml)

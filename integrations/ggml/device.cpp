@@ -1,28 +1,42 @@
 // Reads the settings, asks the dispatcher, and keeps errors from being lost.
 #include "integrations/ggml/device.h"
 
+#include <algorithm>
 #include <cstdlib>
+#include <regex>
 
-#include "integrations/ggml/lowering.h"
+#include "integrations/ggml/lowering/lowering.h"
 
 namespace tenon::ggml {
 namespace {
 
-// Whether the variable has the second of its two values.
-bool choice(const std::string& name, const std::string& no, const std::string& yes) {
+// The groups of the pattern, in the variable's value; empty ones if it is not set.
+std::array<std::string, 2> match(const std::string& name, const char* pattern, const std::string& forms) {
+  constexpr size_t kLongest = 64;
   const char* set = std::getenv(name.c_str());
   const std::string value = set != nullptr ? set : "";
-  if (value.empty() || value == no || value == yes) return value == yes;
-  throw std::runtime_error(name + " is '" + value + "', and must be " + no + " or " + yes);
+  std::smatch groups;
+  if (value.empty()) return {};
+  if (value.size() > kLongest || !std::regex_match(value, groups, std::regex(pattern, std::regex::icase)))
+    throw std::runtime_error(name + " is '" + value + "', and must be " + forms);
+  return {groups[1], groups[2]};
 }
+
+bool isOn(const std::string& name) { return !match(name, "0|(1)", "0 or 1")[0].empty(); }
 
 }  // namespace
 
 Settings Settings::fromEnvironment() {
-  return {.simulates = choice("TENON_DEVICE", "cuda", "sim"),
-          .reportsPlacement = choice("TENON_PLACEMENT", "0", "1"),
-          .isStrict = choice("TENON_STRICT", "0", "1"),
-          .isBatchInvariant = choice("TENON_BATCH_INVARIANT", "0", "1")};
+  const std::string simulated = match("TENON_DEVICE", "cuda|(sim(,sim)*)", "cuda or sim, or sim,sim for two")[0];
+  const auto [arch, count] = match("TENON_PRECOMPILE", R"((?:sm_)?([89]\d|1\d\d)(?:,([1-9]\d{0,2}))?)",
+                                   "a compute capability as sm_90, or with the GPU's multiprocessors as sm_90,114");
+  if (!arch.empty() && !simulated.empty()) throw std::runtime_error("TENON_PRECOMPILE cannot go with TENON_DEVICE=sim");
+  return {.simulators = simulated.empty() ? 0 : 1 + static_cast<int>(std::ranges::count(simulated, ',')),
+          .absentArch = std::stoi("0" + arch),
+          .absentMultiprocessors = std::stoi("0" + count),
+          .reportsPlacement = isOn("TENON_PLACEMENT"),
+          .isStrict = isOn("TENON_STRICT"),
+          .isBatchInvariant = isOn("TENON_BATCH_INVARIANT")};
 }
 
 Device::Device(std::unique_ptr<Hardware> hardware, const Settings& settings, Placement::Say say)
@@ -52,6 +66,17 @@ Hardware::Room Device::room() {
 
 std::optional<Refusal> Device::refusalOf(const Tensor& node) {
   if (!node.computes()) return std::nullopt;
+  std::string fingerprint = node.fingerprint();
+  if (const std::scoped_lock lock(remembering_); supported_.contains(fingerprint)) return std::nullopt;
+  std::optional<Refusal> refusal = ask(node);
+  constexpr size_t kMostRemembered = 16384;
+  const std::scoped_lock lock(remembering_);
+  if (supported_.size() == kMostRemembered) supported_.clear();
+  if (!refusal) supported_.insert(std::move(fingerprint));
+  return refusal;
+}
+
+std::optional<Refusal> Device::ask(const Tensor& node) {
   Refusal refusal{std::string(node.op), {}};
   try {
     std::optional<Exception> refused;

@@ -1,6 +1,8 @@
 // One device of ggml: a GPU or the simulator, with Tenon's context for it.
 #pragma once
 
+#include <unordered_set>
+
 #include "integrations/ggml/placement.h"
 #include "integrations/ggml/storage.h"
 
@@ -8,7 +10,9 @@ namespace tenon::ggml {
 
 // What the environment's TENON_ variables say.
 struct Settings {
-  bool simulates = false;
+  int simulators = 0;
+  int absentArch = 0;  // to fill the cache for
+  int absentMultiprocessors = 0;
   bool reportsPlacement = false;
   bool isStrict = false;
   bool isBatchInvariant = false;
@@ -23,6 +27,7 @@ class Device {
   Device(std::unique_ptr<Hardware> hardware, const Settings& settings, Placement::Say say);
 
   Hardware& hardware() { return *hardware_; }
+  const Settings& settings() const { return settings_; }
   Placement& placement() { return placement_; }
   // These two start the device, which one that is only listed never is.
   const Context& context() { return started().context; }
@@ -50,6 +55,7 @@ class Device {
     Storage storage;
   };
   Started& started();
+  std::optional<Refusal> ask(const Tensor& node);
 
   std::unique_ptr<Hardware> hardware_;
   Settings settings_;
@@ -57,6 +63,8 @@ class Device {
   Placement placement_;
   std::mutex starting_;
   std::unique_ptr<Started> started_;
+  std::mutex remembering_;
+  std::unordered_set<std::string> supported_;  // ggml asks about each node of each graph, several times
   std::atomic<bool> isBroken_ = false;
 };
 

@@ -5,6 +5,13 @@
 #include <unordered_map>
 
 namespace tenon::ggml {
+namespace {
+
+void append(std::string& bytes, const auto&... parts) {
+  (bytes.append(reinterpret_cast<const char*>(&parts), sizeof parts), ...);
+}
+
+}  // namespace
 
 int64_t Tensor::spanBytes() const {
   if (values() == 0) return 0;
@@ -44,20 +51,31 @@ std::string describeNode(const Tensor& node) {
   return (node.name.empty() ? "" : node.name + " = ") + std::string(node.op) + "(" + sources + ")";
 }
 
+std::string Tensor::fingerprint() const {
+  std::string bytes(op);
+  append(bytes, ' ', parameters, base != nullptr);
+  for (const Tensor* each : sources) append(bytes, each != nullptr);
+  const auto add = [&](const Tensor& each) {
+    append(bytes.append(each.type), ' ', each.extents, each.strides, each.offset);
+  };
+  add(*this);
+  for (const Tensor* each : sources) {
+    if (each != nullptr) add(*each);
+  }
+  return bytes;
+}
+
 std::string Graph::fingerprint() const {
   std::unordered_map<const Tensor*, int32_t> numbers{{nullptr, 0}};
   for (const Tensor& tensor : tensors) numbers.emplace(&tensor, numbers.size());
   std::string bytes;
-  const auto add = [&](const auto&... parts) {
-    (bytes.append(reinterpret_cast<const char*>(&parts), sizeof parts), ...);
-  };
   for (const Tensor& each : tensors) {
     bytes.append(each.op).append(" ").append(each.type).append(" ");
-    add(each.extents, each.strides, each.parameters, numbers.at(each.base), each.offset,
-        std::bit_cast<uintptr_t>(each.data), each.isWeights, each.isOutput, each.uses);
-    for (const Tensor* source : each.sources) add(numbers.at(source));
+    append(bytes, each.extents, each.strides, each.parameters, numbers.at(each.base), each.offset,
+           std::bit_cast<uintptr_t>(each.data), each.isWeights, each.isOutput, each.uses);
+    for (const Tensor* source : each.sources) append(bytes, numbers.at(source));
   }
-  for (const Tensor* node : nodes) add(numbers.at(node));
+  for (const Tensor* node : nodes) append(bytes, numbers.at(node));
   return bytes;
 }
 

@@ -43,6 +43,8 @@ struct Tensor {
   bool computes() const;
   // As "q4_K[4096, 576]", with the outermost axis first.
   std::string describe() const;
+  // Equal for two nodes that make the same requests, but for where their tensors are.
+  std::string fingerprint() const;
 };
 
 // As "order = ARGSORT(f32[2000])". Weights among its sources are named.

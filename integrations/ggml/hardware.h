@@ -53,7 +53,12 @@ class Hardware {
   std::atomic<int64_t> promisedBytes = 0;
 };
 
+// Addresses with no memory behind them.
+Memory untouchableAddresses(size_t bytes);
+
 std::unique_ptr<Hardware> simulator();
+// A GPU that is not there. Its kernels go to the cache, and nothing runs or is copied.
+std::unique_ptr<Hardware> absentGpu(int capability, int multiprocessors);
 // Throws the reason if there is none.
 std::vector<std::unique_ptr<Hardware>> findGpus();
 

@@ -1,12 +1,18 @@
 // Reshapes views, and writes them as the API's tensors.
 #include "integrations/ggml/request.h"
 
+#include <span>
+
+#include "integrations/ggml/hardware.h"
+
 namespace tenon::ggml {
 
 Operand::Operand(const Tensor& tensor, Role role)
     : role(role),
       tensor(&tensor),
       format(tensor.type),
+      blockValues(tensor.blockValues),
+      blockBytes(tensor.blockBytes),
       shape(tensor.extents.rbegin(), tensor.extents.rend()),
       offset(tensor.offset) {
   for (size_t axis = shape.size(); axis-- > 0;) {
@@ -21,9 +27,15 @@ Operand::Operand(const Tensor& tensor, Role role)
 Operand::Operand(std::string format, std::vector<int64_t> shape, Role role)
     : role(role), format(std::move(format)), shape(std::move(shape)) {}
 
-Operand Operand::ofConstants(std::vector<float> values) {
-  Operand result("f32", {std::ssize(values)}, Role::Stable);
-  result.constants = std::move(values);
+Operand Operand::ofConstants(const std::vector<float>& values) {
+  Operand result = Operand("f32", {}, Role::Stable).denseAs({std::ssize(values)});
+  for (const float value : values) result.constants.push_back(std::bit_cast<int32_t>(value));
+  return result;
+}
+
+Operand Operand::ofIntegers(const std::vector<int32_t>& values) {
+  Operand result = Operand("i32", {}, Role::Stable).denseAs({std::ssize(values)});
+  result.constants = values;
   return result;
 }
 
@@ -71,7 +83,7 @@ Operand Operand::split(size_t axis, int64_t outerExtent) const {
 Operand Operand::slice(size_t axis, int64_t first, int64_t extent) const {
   Operand result = *this;
   result.shape[axis] = extent;
-  result.offset += first * strides[axis] / tensor->blockValues * tensor->blockBytes;
+  result.offset += first * strides[axis] / blockValues * blockBytes;
   return result;
 }
 
@@ -89,8 +101,14 @@ Operand Operand::repeatedAs(const Operand& other, size_t axes) const {
   for (size_t axis = 0; axis < axes; ++axis) {
     if (shape[axis] != 1) continue;
     result.shape[axis] = other.shape[axis];
-    result.strides[axis] = 0;
+    if (!strides.empty()) result.strides[axis] = 0;
   }
+  return result;
+}
+
+Operand Operand::inner(size_t rank) const {
+  Operand result = *this;
+  while (result.shape.size() > rank) result = result.withoutAxis(0);
   return result;
 }
 
@@ -111,9 +129,22 @@ int64_t Operand::spanBytes() const {
     if (shape[axis] == 0) return 0;
     last += (shape[axis] - 1) * strides[axis];
   }
-  // A 64-bit id is described as two words.
-  const int64_t blockBytes = format == "i32" ? 4 : tensor->blockBytes;
-  return strides.empty() ? tensor->denseBytes() : (last / tensor->blockValues + 1) * blockBytes;
+  return strides.empty() ? tensor->denseBytes() : (last / blockValues + 1) * blockBytes;
+}
+
+std::string Request::fingerprint() const {
+  std::string bytes = op;
+  const auto add = [&](std::span<const int64_t> numbers) {
+    bytes.append(reinterpret_cast<const char*>(numbers.data()), numbers.size_bytes());
+  };
+  for (const Operand& each : operands) {
+    bytes.append(" ").append(each.format).append(" ");
+    add(std::to_array<int64_t>({std::ssize(each.shape), std::ssize(each.strides),
+                                each.offset % static_cast<int64_t>(kAlignment), each.scalar}));
+    add(each.shape);
+    add(each.strides);
+  }
+  return bytes;
 }
 
 std::vector<tenon_tensor> Request::tensors() const {

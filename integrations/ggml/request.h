@@ -27,7 +27,8 @@ struct Operand {
   Operand(const Tensor& tensor, Role role = Role::Input);
   // With no tensor, and so either empty or of `constants`.
   Operand(std::string format, std::vector<int64_t> shape, Role role = Role::Input);
-  static Operand ofConstants(std::vector<float> values);
+  static Operand ofConstants(const std::vector<float>& values);
+  static Operand ofIntegers(const std::vector<int32_t>& values);
   static Operand ofFloat(float value);
   static Operand ofInt(int64_t value);
 
@@ -41,6 +42,8 @@ struct Operand {
   Operand denseAs(std::vector<int64_t> extents) const;
   // Each of the first `axes` axes that has an extent of 1 is repeated to that of the other.
   Operand repeatedAs(const Operand& other, size_t axes) const;
+  // Without the outer axes, which must have an extent of 1.
+  Operand inner(size_t rank) const;
   // As one matrix, if a single stride reaches all rows.
   std::optional<Operand> matrix() const;
 
@@ -51,11 +54,13 @@ struct Operand {
   Role role;
   const Tensor* tensor = nullptr;
   std::string format;
+  int64_t blockValues = 1;
+  int64_t blockBytes = 4;
   std::vector<int64_t> shape;
-  std::vector<int64_t> strides;  // in values; none if it is dense
-  int64_t offset = 0;            // in bytes, from the start of the tensor's root
-  std::vector<float> constants;
-  int64_t scalar = 0;  // its bits
+  std::vector<int64_t> strides;    // in values; none if it is dense
+  int64_t offset = 0;              // in bytes, from the start of the tensor's root
+  std::vector<int32_t> constants;  // their bits
+  int64_t scalar = 0;              // its bits
 };
 
 struct Request {
@@ -64,6 +69,9 @@ struct Request {
 
   // They point into the operands, and have no data yet: each stands for a view of a new allocation.
   std::vector<tenon_tensor> tensors() const;
+  // Equal for two requests that differ only in where their tensors are.
+  std::string fingerprint() const;
 };
+using Requests = std::vector<Request>;
 
 }  // namespace tenon::ggml

@@ -36,8 +36,9 @@ void Runner::run(uint64_t id, const std::function<Graph()>& describe) {
   stream_->wait();
 }
 
-void Runner::expect(const Graph& graph) {
+void Runner::expect(const Graph& graph, bool compiles) {
   const Schedule schedule = scheduleOf(graph, context_, storage_);
+  if (compiles) forecast_.add(schedule);
   uint64_t workspace = 0;
   for (const Launch& launch : schedule.launches) {
     const tenon_route route = at(launch, [&] { return context_.route(launch.request.op, launch.request.tensors()); });
@@ -68,29 +69,38 @@ Runner::Program& Runner::programFor(const Graph& graph, std::shared_lock<std::sh
 
 Runner::Program Runner::prepare(Schedule schedule) {
   Program program{{}, sized<tenon_launch_options>()};
+  if (plans_.size() > kMostIds) plans_.clear();
+  program.steps.reserve(schedule.launches.size());
+  std::vector<const Step*> compiling;
   for (Launch& launch : schedule.launches) {
-    const Request& request = launch.request;
-    Plan plan =
-        at(launch, [&] { return context_.plan(request.op, request.tensors(), nullptr, TENON_PLAN_BACKGROUND); });
-    program.options.workspace_bytes = std::max(program.options.workspace_bytes, plan.workspaceBytes());
-    program.steps.push_back({std::move(launch), std::move(plan)});
+    Step& step = program.steps.emplace_back(std::move(launch));
+    const Request& request = step.launch.request;
+    step.tensors = request.tensors();
+    std::shared_ptr<const Plan>& plan = plans_[request.fingerprint()];
+    if (!plan) {
+      at(step.launch, [&] {
+        plan = std::make_shared<Plan>(context_.plan(request.op, step.tensors, nullptr, TENON_PLAN_BACKGROUND));
+      });
+      compiling.push_back(&step);
+    }
+    step.plan = plan;
+    program.options.workspace_bytes = std::max(program.options.workspace_bytes, plan->workspaceBytes());
   }
+  for (const Step* step : compiling) at(step->launch, [&] { return step->plan->wait(); });
 
   const uint64_t bytes = schedule.scratchBytes + program.options.workspace_bytes;
   if (bytes > arenaBytes_) {
     dropPrograms();
-    const uint64_t expected = arenaBytes_ + promisedBytes_;
+    const uint64_t wanted = std::max(arenaBytes_ + promisedBytes_, bytes);
     arena_.reset();
     arenaBytes_ = 0;
-    arena_ = hardware_.allocate(bytes);
-    arenaBytes_ = bytes;
-    promise(std::max(expected, bytes) - bytes);
+    arena_ = hardware_.allocate(wanted);
+    arenaBytes_ = wanted;
+    promise(0);
   }
   program.options.stream = stream_->handle();
   if (arena_) program.options.workspace = hardware_.forKernels(arena_.get() + schedule.scratchBytes);
   for (Step& step : program.steps) {
-    at(step.launch, [&] { return step.plan.wait(); });
-    step.tensors = step.launch.request.tensors();
     for (size_t i = 0; i < step.tensors.size(); ++i)
       step.addresses.push_back(addressOf(step.launch.request.operands[i], step.launch.homes[i]));
   }
@@ -100,7 +110,8 @@ Runner::Program Runner::prepare(Schedule schedule) {
 // Null for a scalar, and for an empty operand that has no tensor.
 std::byte* Runner::addressOf(const Operand& operand, const Home& home) {
   if (operand.constants.empty()) return home.scratch ? arena_.get() + *home.scratch : home.data;
-  std::string bytes(reinterpret_cast<const char*>(operand.constants.data()), operand.constants.size() * sizeof(float));
+  std::string bytes(reinterpret_cast<const char*>(operand.constants.data()),
+                    operand.constants.size() * sizeof(int32_t));
   const auto found = constants_.find(bytes);
   if (found != constants_.end()) return found->second.get();
   Memory memory = hardware_.allocate(bytes.size());
@@ -116,7 +127,7 @@ void Runner::start(Program& program) {
         if (step.addresses[i] != nullptr) step.tensors[i].data = hardware_.forKernels(step.addresses[i]);
       }
       options.flags = step.launch.isDependent ? TENON_LAUNCH_DEPENDENT : 0;
-      at(step.launch, [&] { step.plan.launch(step.tensors, options); });
+      at(step.launch, [&] { step.plan->launch(step.tensors, options); });
     }
   };
   ++counts_.graphs;

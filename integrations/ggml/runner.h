@@ -4,7 +4,7 @@
 #include <map>
 #include <unordered_map>
 
-#include "integrations/ggml/schedule.h"
+#include "integrations/ggml/forecast.h"
 
 namespace tenon::ggml {
 
@@ -21,7 +21,9 @@ class Runner {
   bool knows(uint64_t id) const { return known_.contains(id); }
 
   // Counts the scratch that a graph without memory will need among the hardware's promised bytes.
-  void expect(const Graph& graph);
+  // With `compiles`, it also starts on the kernels of that graph and of smaller ones.
+  void expect(const Graph& graph, bool compiles = false);
+  void awaitForecast() { forecast_.wait(); }
   uint64_t scratchBytes() const { return arenaBytes_; }
 
   struct Counts {
@@ -34,7 +36,7 @@ class Runner {
  private:
   struct Step {
     Launch launch;  // its operands outlive their tensors
-    Plan plan;
+    std::shared_ptr<const Plan> plan = {};
     std::vector<tenon_tensor> tensors = {};
     std::vector<std::byte*> addresses = {};  // of their data
   };
@@ -56,12 +58,14 @@ class Runner {
   const Context& context_;
   Storage& storage_;
   std::unique_ptr<Stream> stream_;
+  Forecast forecast_{context_};
   Memory arena_;  // scratch, and then the workspace
   uint64_t arenaBytes_ = 0;
-  uint64_t promisedBytes_ = 0;                         // beyond those
-  std::map<std::string, Memory> constants_;            // by their bytes
-  std::unordered_map<std::string, Program> programs_;  // by fingerprint
-  std::unordered_map<uint64_t, Program*> known_;       // by id
+  uint64_t promisedBytes_ = 0;                                          // beyond those
+  std::map<std::string, Memory> constants_;                             // by their bytes
+  std::unordered_map<std::string, std::shared_ptr<const Plan>> plans_;  // by fingerprint; layers share them
+  std::unordered_map<std::string, Program> programs_;                   // by fingerprint
+  std::unordered_map<uint64_t, Program*> known_;                        // by id
   size_t keptBytes_ = 0;
   uint64_t generation_ = 0;
   Counts counts_;

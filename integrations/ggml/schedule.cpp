@@ -1,5 +1,5 @@
-// ggml's allocator lets a result take the memory of its inputs, and a fusion makes more such overlaps. Tenon's kernels
-// are proved only for operands that lie apart. So such a result moves to scratch: for good if only this graph reads it,
+// ggml's allocator lets a result take the memory of its inputs, and a fusion makes more such overlaps. Few of Tenon's
+// ops are proved for that. Such a result of any other moves to scratch: for good if only this graph reads it,
 // and otherwise until a copy has put it in its place.
 #include "integrations/ggml/schedule.h"
 
@@ -7,13 +7,12 @@
 #include <map>
 #include <unordered_map>
 
-#include "integrations/ggml/fusion.h"
-#include "integrations/ggml/lowering.h"
+#include "integrations/ggml/fusion/fusion.h"
+#include "integrations/ggml/lowering/lowering.h"
+#include "integrations/ggml/lowering/tables.h"
 
 namespace tenon::ggml {
 namespace {
-
-using Role = Operand::Role;
 
 // Hands out the first gap that is large enough.
 class Scratch {
@@ -69,7 +68,12 @@ class Scheduler {
   Schedule run() {
     std::vector<const Tensor*> toUnpack;
     for (const Tensor* node : nodes_) {
-      for (Request& request : requests_.emplace_back(lower(*node))) takePacked(request, toUnpack);
+      std::optional<Requests>& requests = requests_.emplace_back();
+      const auto mayBePacked = [&](const Tensor* each) {
+        return each != nullptr && (each->data == nullptr || storage_.touchesPacked(*each));
+      };
+      if (!mayBePacked(node) && std::ranges::none_of(node->sources, mayBePacked)) continue;
+      for (Request& request : requests.emplace(lower(*node))) takePacked(request, toUnpack);
     }
     if (!toUnpack.empty()) return {{}, 0, std::move(toUnpack)};
     for (size_t first = 0; first < nodes_.size();) first += addNext(first);
@@ -86,17 +90,19 @@ class Scheduler {
     std::optional<int64_t> scratch = {};
   };
 
-  std::optional<Request> supported(const Request& request) const {
-    std::optional<Request> packed = storage_.withPacked(request);
-    return packed && !context_.refusal(packed->op, packed->tensors()) ? packed : std::nullopt;
+  // Each layer asks the same.
+  bool isSupported(const Request& request) {
+    const auto [known, isNew] = answers_.try_emplace(request.fingerprint());
+    if (isNew) known->second = !context_.refusal(request.op, request.tensors());
+    return known->second;
   }
 
   // Puts the packed operands in their form, or else lists them.
-  void takePacked(Request& request, std::vector<const Tensor*>& toUnpack) const {
+  void takePacked(Request& request, std::vector<const Tensor*>& toUnpack) {
     std::optional<Request> packed = storage_.withPacked(request);
     if (packed && std::ranges::equal(packed->operands, request.operands, {}, &Operand::format, &Operand::format))
       return;
-    if (packed && !context_.refusal(packed->op, packed->tensors())) {
+    if (packed && isSupported(*packed)) {
       request = std::move(*packed);
       return;
     }
@@ -107,7 +113,8 @@ class Scheduler {
 
   // Whether the fusion reads none of its nodes' results, and writes each that is needed after it.
   bool isWhole(const Fusion& fusion, size_t first) {
-    return std::ranges::all_of(std::span(nodes_).subspan(first, fusion.nodes), [&](const Tensor* node) {
+    const std::span run = std::span(nodes_).subspan(first, fusion.nodes);
+    return std::ranges::all_of(run, [&](const Tensor* node) {
       bool isWritten = false;
       for (const Operand& operand : fusion.request.operands) {
         if (operand.tensor == nullptr || &operand.tensor->root() != &node->root()) continue;
@@ -115,20 +122,22 @@ class Scheduler {
         isWritten = true;
       }
       const Root& root = roots_[&node->root()];
-      return isWritten || (node->base == nullptr && !root.escapes && root.lastUse < first + fusion.nodes);
+      return isWritten ||
+             (std::ranges::count(run, &node->root()) > 0 && !root.escapes && root.lastUse < first + fusion.nodes);
     });
   }
 
   // Gives the count of nodes that it has done. A refusal of a single node shows when its plan is made.
   size_t addNext(size_t first) {
-    for (const Fusion& fusion : fusionsAt(std::span(nodes_).subspan(first))) {
+    for (Fusion& fusion : fusionsAt(std::span(nodes_).subspan(first))) {
       if (!isWhole(fusion, first)) continue;
-      if (std::optional<Request> request = supported(fusion.request)) {
+      if (std::optional<Request> request = storage_.withPacked(std::move(fusion.request));
+          request && isSupported(*request)) {
         add(std::move(*request), first, first + fusion.nodes - 1, /*startsResult=*/true);
         return fusion.nodes;
       }
     }
-    std::vector<Request>& requests = requests_[first];
+    Requests requests = requests_[first] ? std::move(*requests_[first]) : lower(*nodes_[first]);
     for (size_t i = 0; i < requests.size(); ++i) add(std::move(requests[i]), first, first, /*startsResult=*/i == 0);
     return 1;
   }
@@ -141,7 +150,6 @@ class Scheduler {
   // ggml gives a node the memory of a source of its shape that nothing else needs, and any memory that an earlier node
   // of a fusion was the last to read.
   bool mayBeGiven(const Tensor& result, const Tensor& input, size_t first, size_t last) {
-    if (&result.root() == &input.root()) return true;
     if (result.base != nullptr || input.root().isWeights || input.root().data != nullptr) return false;
     const size_t lastUse = roots_[&input.root()].lastUse;
     return lastUse <= last && (first < last || input.extents == result.extents);
@@ -159,12 +167,30 @@ class Scheduler {
     for (size_t other = 0; other < launch.homes.size(); ++other) {
       if (other == index || launch.request.operands[other].tensor == nullptr) continue;
       if (launch.homes[other].scratch.has_value() != launch.homes[index].scratch.has_value()) continue;
-      if (isPlaced ? rangeOf(other).first < rangeOf(index).second && rangeOf(index).first < rangeOf(other).second
-                   : mayBeGiven(result, *launch.request.operands[other].tensor, first, last)) {
+      const Tensor& beside = *launch.request.operands[other].tensor;
+      if (isPlaced || &beside.root() == &result.root()
+              ? rangeOf(other).first < rangeOf(index).second && rangeOf(index).first < rangeOf(other).second
+              : mayBeGiven(result, beside, first, last)) {
         return true;
       }
     }
     return false;
+  }
+
+  // Asks the dispatcher about the launch at its addresses, if the output is just where an input is.
+  bool worksInPlace(const Launch& launch, size_t index) const {
+    constexpr uintptr_t kScratchAddress = uintptr_t{1} << 60;
+    if (context_.signature(launch.request.op).parameters[0]->in_place == nullptr) return false;
+    std::vector<tenon_tensor> tensors = launch.request.tensors();
+    for (size_t i = 0; i < tensors.size(); ++i) {
+      const Home& home = launch.homes[i];
+      if (launch.request.operands[i].tensor == nullptr) continue;
+      if (!home.scratch && home.data == nullptr) return false;
+      tensors[i].data = home.scratch ? std::bit_cast<std::byte*>(kScratchAddress + *home.scratch) : home.data;
+    }
+    const tenon_tensor& first = tensors.front();
+    return first.data == tensors[index].data && first.byte_offset == tensors[index].byte_offset &&
+           !context_.refusal(launch.request.op, tensors);
   }
 
   // A result can move for good only before any of it is written.
@@ -178,17 +204,22 @@ class Scheduler {
     }
     for (size_t i = 0; i < launch.homes.size(); ++i) {
       Operand& operand = launch.request.operands[i];
-      if (operand.role != Role::Output || !overlapsAnother(launch, i, first, last)) continue;
+      if (operand.role != Role::Output || !overlapsAnother(launch, i, first, last) || worksInPlace(launch, i)) continue;
       Root& root = roots_[&operand.tensor->root()];
-      if (startsResult && operand.tensor->base == nullptr && operand.tensor->isDense() && !root.escapes &&
-          !root.isWatched) {
-        launch.homes[i].scratch = root.scratch = scratch_.take(operand.tensor->denseBytes(), first, root.lastUse);
+      const auto isOfResult = [&](const Operand& each) { return each.tensor == operand.tensor; };
+      const bool isFirstPart = std::ranges::none_of(std::span(launch.request.operands).first(i), isOfResult);
+      if (startsResult && isFirstPart && operand.tensor->base == nullptr && operand.tensor->isDense() &&
+          !root.escapes && !root.isWatched) {
+        root.scratch = scratch_.take(operand.tensor->denseBytes(), first, root.lastUse);
+        for (size_t each = i; each < launch.homes.size(); ++each)
+          launch.homes[each] = homeOf(launch.request.operands[each]);
         continue;
       }
       const Operand target = std::exchange(operand, operand.denseAs(operand.shape));
       operand.offset = 0;
       const Home temporary{nullptr, scratch_.take(operand.spanBytes(), first, last)};
-      copies.push_back({copyRequest(operand, target), {temporary, launch.homes[i]}, launch.node, /*isDependent=*/true});
+      for (Request& copy : copyRequests(operand, target))
+        copies.push_back({std::move(copy), {temporary, launch.homes[i]}, launch.node, /*isDependent=*/true});
       launch.homes[i] = temporary;
     }
     launches_.push_back(std::move(launch));
@@ -197,9 +228,10 @@ class Scheduler {
 
   const Context& context_;
   const Storage& storage_;
-  std::vector<const Tensor*> nodes_;            // those that compute
-  std::vector<std::vector<Request>> requests_;  // of each of them alone, on stored weights
+  std::vector<const Tensor*> nodes_;               // those that compute
+  std::vector<std::optional<Requests>> requests_;  // of those that may touch packed weights, each alone
   std::unordered_map<const Tensor*, Root> roots_;
+  std::unordered_map<std::string, bool> answers_;
   Scratch scratch_;
   std::vector<Launch> launches_;
 };

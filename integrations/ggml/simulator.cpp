@@ -80,12 +80,6 @@ Memory hostMemory(size_t bytes) {
           [](std::byte* data) { operator delete(data, std::align_val_t{kAlignment}); }};
 }
 
-Memory untouchableAddresses(size_t bytes) {
-  void* addresses = mmap(nullptr, bytes + 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  if (addresses == MAP_FAILED) throw std::bad_alloc();
-  return {static_cast<std::byte*>(addresses), [bytes](std::byte* data) { munmap(data, bytes + 1); }};
-}
-
 class Simulator : public Hardware {
  public:
   std::string description() const override { return "Tenon's simulator"; }
@@ -123,6 +117,12 @@ class Simulator : public Hardware {
 };
 
 }  // namespace
+
+Memory untouchableAddresses(size_t bytes) {
+  void* addresses = mmap(nullptr, bytes + 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (addresses == MAP_FAILED) throw std::bad_alloc();
+  return {static_cast<std::byte*>(addresses), [bytes](std::byte* data) { munmap(data, bytes + 1); }};
+}
 
 std::unique_ptr<Hardware> simulator() { return std::make_unique<Simulator>(); }
 

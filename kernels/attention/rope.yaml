@@ -4,6 +4,6 @@ op: rope
 sources: [rope.tn]
 batch: [x, y]
 admits:
-  - where: rope_fits(H, D, P, F, mode)
+  - where: rope_fits(D, P, F, A, mode)
 routes:
   - {kernel: rotate_heads}

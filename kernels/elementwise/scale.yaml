@@ -1,7 +1,7 @@
 # y = x * factor + bias, kept between `least` and `most`.
 version: 1
 op: scale
-sources: [unary.tn]
+sources: [arithmetic.tn]
 batch: [x, y]
 admits:
   - where: K >= 0

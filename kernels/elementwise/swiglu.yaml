@@ -1,7 +1,7 @@
 # y = silu(a) * b, value by value.
 version: 1
 op: swiglu
-sources: [binary.tn]
+sources: [arithmetic.tn]
 batch: [a, b, y]
 admits:
   - where: repeats_to(P, C, R, K)

@@ -1,11 +1,12 @@
 # y[t, u, n] = sum over k of w[ids[t, u], n, k] * x[t, k]. docs/experts.md has its operands and its kernels.
 version: 1
 op: mul_mat_id
-sources: [mul_mat_id.tn, id_general.tn, id_decode.tn, id_sort.tn, id_held.tn, id_grouped.tn]
+sources: [mul_mat_id.tn, id_general.tn, id_stored.tn, id_decode.tn, id_sort.tn, id_held.tn, id_grouped.tn]
 admits:
   - types: {W: [formats, packed]}
     where: multiple_of(K, W.BLOCK), slot_rows(U_OR_1, U)
 routes:
+  - {before: [count_experts_slots, list_groups], kernel: mul_mat_id_stored, when: T * U > 4 * E}
   - {kernel: mul_mat_id_general}
 
   # Packed weights.

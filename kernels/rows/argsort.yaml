@@ -2,8 +2,7 @@
 version: 1
 op: argsort
 sources: [sort.tn]
+operands: [x, descending, y]
 batch: [x, y]
-admits:
-  - where: range(descending, 0, 1), K <= 1024
 routes:
-  - {kernel: sort_rows}
+  - {from: top_k.yaml, as: [{N: K}]}

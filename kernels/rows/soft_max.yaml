@@ -1,9 +1,8 @@
 # y = softmax(x * factor + mask), row by row.
 version: 1
 op: soft_max
-sources: [sums.tn]
+sources: [soft_max.tn]
 batch: [x, mask, y]
-admits:
-  - where: P >= R || P == 0
+broadcast: [sink, slope]
 routes:
   - {kernel: soft_max_rows}

@@ -18,7 +18,7 @@ void expectModelled(mlir::Operation& op) {
 bool isFunctionOfOperands(mlir::Operation& op) {
   return llvm::is_contained({"arith", "math", "vector"}, op.getName().getDialectNamespace()) ||
          mlir::isa<ir::ArgumentOp, ir::OperandOp, ir::SharedOp, ir::SubviewOp, ir::AlignmentOp, ir::GridSizeOp,
-                   ir::ModOp, ir::SaturateOp, ir::PermuteBytesOp, ir::SelectBitsOp>(op);
+                   ir::ModOp, ir::SaturateOp, ir::PermuteBytesOp, ir::SelectBitsOp, ir::LookUpOp>(op);
 }
 
 }  // namespace tenon::prover

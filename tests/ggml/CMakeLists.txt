@@ -9,7 +9,7 @@ tenon_gpu_test(ggml-gpu SOURCES gpu.cpp USES tenon_ggml_graphs)
 # The plug-in under ggml itself, which `make test-llama` builds and runs.
 set(TENON_GGML_BUILD "" CACHE PATH "A build of the llama.cpp that has TENON_GGML_SOURCE, with shared libraries")
 if(TARGET ggml-tenon AND TENON_GGML_BUILD)
-  add_executable(test-ggml-plugin EXCLUDE_FROM_ALL plugin/driver_test.cpp plugin/scheduler_test.cpp)
+  add_executable(test-ggml-plugin EXCLUDE_FROM_ALL plugin/driver_test.cpp plugin/formats_test.cpp plugin/scheduler_test.cpp)
   target_link_libraries(test-ggml-plugin PRIVATE tenon_test_main ggml ggml-base ${CMAKE_DL_LIBS})
   target_compile_definitions(test-ggml-plugin PRIVATE TENON_MOCK_DRIVER="$<TARGET_FILE:tenon_mock_driver>")
   add_dependencies(test-ggml-plugin ggml-tenon tenon_mock_driver)

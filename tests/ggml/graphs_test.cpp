@@ -2,7 +2,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "integrations/ggml/understood.h"
+#include "integrations/ggml/lowering/understood.h"
 #include "tests/ggml/builder.h"
 
 namespace tenon::ggml {
@@ -238,8 +238,7 @@ TEST_CASE("the scratch that a graph will need is not counted as free, from when 
 TEST_CASE("a graph with a node that Tenon refuses fails, and names it") {
   Builder builder;
   builder.node("ARGSORT", {2000}, {&builder.input("f32", {2000})}).name = "order";
-  builder.graph.tensors.back().type = "i32";
-  CHECK_THROWS_WITH(builder.run(), Catch::Contains("order = ARGSORT(f32[2000])") && Catch::Contains("K <= 1024"));
+  CHECK_THROWS_WITH(builder.run(), Catch::Contains("order = ARGSORT(f32[2000])") && Catch::Contains("i32"));
 }
 
 }  // namespace

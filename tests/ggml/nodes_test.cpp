@@ -1,7 +1,7 @@
 // Single nodes: their parameters, and those that write to a part of a tensor.
 #include <cmath>
 
-#include "integrations/ggml/understood.h"
+#include "integrations/ggml/lowering/understood.h"
 #include "tests/ggml/builder.h"
 
 namespace tenon::ggml {

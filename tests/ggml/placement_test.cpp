@@ -36,22 +36,24 @@ TEST_CASE("a refusal has the dispatcher's predicate, or says what Tenon has no o
   Builder builder;
   const auto reasonFor = [&](const Tensor& node) { return builder.device.refusalOf(node).value_or(Refusal{}).reason; };
   Tensor& x = builder.input("f32", {256, 4});
-  CHECK_THAT(reasonFor(builder.node("ADD", {256, 4}, {&x, &builder.input("f32", {256, 2})})), Contains("P == R"));
-  CHECK_THAT(reasonFor(builder.product(builder.weights("iq2_xxs", {256, 4}), x)), Contains("iq2_xxs"));
-  CHECK(reasonFor(builder.node("GELU", {256, 4}, {&x})) == "Tenon has no op for GELU");
-  CHECK_THAT(reasonFor(builder.node("SOFT_MAX", {256, 4}, {&x, &x, &x})), Contains("sinks"));
+  CHECK_THAT(reasonFor(builder.node("ADD", {256, 4}, {&x, &builder.input("f32", {256, 3})})),
+             Contains("do not repeat"));
+  CHECK_THAT(reasonFor(builder.product(builder.weights("q4_0", {128, 4}), x)), Contains("K = 128"));
+  CHECK_THAT(reasonFor(builder.product(builder.weights("q8_K", {256, 4}), x)), Contains("q8_K"));
+  CHECK(reasonFor(builder.node("IM2COL", {256, 4}, {&x})) == "Tenon has no op for IM2COL");
   CHECK(reasonFor(builder.node("ADD", {256, 4}, {&x, &builder.input("f32", {256})})).empty());
-  CHECK(reasonFor(builder.node("GELU", {256, 0}, {&x})).empty());
+  CHECK(reasonFor(builder.node("IM2COL", {256, 0}, {&x})).empty());
   CHECK(builder.device.context().counters().compilations == 0);
 }
 
 TEST_CASE("each distinct refusal is told once for decode and once for prefill, when its graph runs") {
   Builder builder({.reportsPlacement = true});
-  splitModel(builder, 512, 24);
+  splitModel(builder, 512, 5);
   CHECK(builder.said.empty());
-  for (const int64_t tokens : {1, 7, 1, 9}) builder.device.placement().checkGraph(splitModel(builder, tokens, 8));
+  for (const int64_t tokens : {1, 7, 1, 9}) builder.device.placement().checkGraph(splitModel(builder, tokens, 4));
   REQUIRE(builder.said.size() == 2);
-  CHECK_THAT(builder.said[0], StartsWith("decode: refused 2 nodes like ROPE(f32[8], i32[1])") && Contains("mode = 8"));
+  CHECK_THAT(builder.said[0],
+             StartsWith("decode: refused 2 nodes like ROPE(f32[8], i32[1])") && Contains("the mode 4"));
   CHECK_THAT(builder.said[1], StartsWith("prefill: refused 2 nodes like ROPE(f32[7, 1, 8]"));
 }
 
@@ -72,11 +74,11 @@ TEST_CASE("products that stay with weights on the CPU are counted, and are no re
 TEST_CASE("a strict run fails on a refused node, and on refused weights") {
   Builder builder({.isStrict = true});
   Placement& placement = builder.device.placement();
-  CHECK_THROWS_WITH(placement.checkGraph(splitModel(builder, 3, 8)), Contains("TENON_STRICT") && Contains("prefill"));
-  CHECK_THAT(builder.said.at(0), Contains("mode = 8"));
+  CHECK_THROWS_WITH(placement.checkGraph(splitModel(builder, 3, 4)), Contains("TENON_STRICT") && Contains("prefill"));
+  CHECK_THAT(builder.said.at(0), Contains("the mode 4"));
 
   CHECK_NOTHROW(placement.checkWeights());
-  const Tensor& probe = builder.product(builder.weights("iq2_xxs", {256, 4}), builder.input("f32", {256, 512}));
+  const Tensor& probe = builder.product(builder.weights("q8_K", {256, 4}), builder.input("f32", {256, 512}));
   placement.noteProbe(probe, builder.device.refusalOf(probe).value_or(Refusal{}));
   CHECK_THAT(builder.said.at(1), StartsWith("weights: refused"));
   CHECK_THROWS_WITH(placement.checkWeights(), Contains("TENON_STRICT"));
@@ -86,15 +88,15 @@ TEST_CASE("a strict run fails on a refused node, and on refused weights") {
 TEST_CASE("without a report, one line says what has left the device") {
   Builder builder;
   Placement& placement = builder.device.placement();
-  splitModel(builder, 512, 8);
+  splitModel(builder, 512, 4);
   placement.checkGraph(splitModel(builder, 1, 2));
   CHECK(builder.said.empty());
 
-  const Tensor& probe = builder.product(builder.weights("iq2_xxs", {256, 4}), builder.input("f32", {256, 512}));
+  const Tensor& probe = builder.product(builder.weights("q8_K", {256, 4}), builder.input("f32", {256, 512}));
   placement.noteProbe(probe, builder.device.refusalOf(probe).value_or(Refusal{}));
   builder.graph.nodes.clear();
-  for (const int64_t tokens : {7, 1}) placement.checkGraph(splitModel(builder, tokens, 8));
-  CHECK(builder.said == std::vector<std::string>{"warning: nodes of ROPE run on the CPU; weights of MUL_MAT in iq2_xxs "
+  for (const int64_t tokens : {7, 1}) placement.checkGraph(splitModel(builder, tokens, 4));
+  CHECK(builder.said == std::vector<std::string>{"warning: nodes of ROPE run on the CPU; weights of MUL_MAT in q8_K "
                                                  "stay on the CPU; TENON_PLACEMENT=1 says why"});
 }
 

@@ -81,6 +81,43 @@ TEST_CASE("unpacking restores any stored bytes") {
   }
 }
 
+// The host has no code for these. tests/ggml/plugin holds their codecs to ggml's.
+const std::vector<std::string> kSmallFormats{"iq1_s", "iq1_m", "iq2_xxs", "iq2_xs", "iq2_s", "iq3_xxs",
+                                             "iq3_s", "q1_0",  "q2_0",    "tq1_0",  "tq2_0"};
+
+TEST_CASE("unpacking restores the formats of few bits") {
+  Rig rig(builtinOp("unpack"));
+  const auto restored = [&](const HostTensor& w) {
+    const std::string name(w.format->name);
+    const Outcome outcome = rig.run(callOn("tiles", w, {{"tiles", name + "_packed"}, {"w", name}}));
+    REQUIRE_THAT(outcome.problem(), isEmpty());
+    return outcome.outputs.at("w");
+  };
+  for (const std::string& name : kSmallFormats) {
+    CAPTURE(name);
+    HostTensor w = arbitrary(*findFormat(name), {19, raggedLength(*findFormat(name))});
+    // Several bytes have the same digits, and only the least of them comes back.
+    if (name == "tq1_0") w = restored(w);
+    CHECK(std::ranges::equal(restored(w).bytes, w.bytes));
+  }
+}
+
+TEST_CASE("the formats of few bits are multiplied rightly, stored and packed") {
+  Sources sources(builtinLibrary());
+  Packer packer(sources, testedGpu() != nullptr ? deviceOf(*testedGpu()).arch : 90);
+  Rig rig(mulMatRoutes());
+  for (const std::string& name : kSmallFormats) {
+    const HostTensor w =
+        packer.imitate(randomTensor(formatOf(Element::F32), {20, 512}, 1), *findFormat(name), testedGpu() != nullptr);
+    for (const auto& [suffix, tokens] : {std::pair{"", 3}, {"_packed", 1}, {"_packed", 20}}) {
+      CAPTURE(name, suffix, tokens);
+      Call call = product(name + suffix, 20, 512, tokens);
+      call.inputs["w"] = w;
+      CHECK_THAT(mulMatProblem(rig.run(call)), isEmpty());
+    }
+  }
+}
+
 TEST_CASE("packing adds only zeros, and at most 7% to whole tiles") {
   Rig rig(builtinOp("pack"));
   const auto pack = [&](const HostTensor& w, const Placement& placement = {}) {

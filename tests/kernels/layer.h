@@ -1,4 +1,4 @@
-// Runs a built-in op whose output is `y`, and holds it to its reference.
+// Runs a built-in op and holds it to its reference.
 #pragma once
 
 #include <cmath>
@@ -15,15 +15,20 @@ inline HostTensor tensorOf(const std::string& type, const Shape& shape, const st
 
 class Layer {
  public:
-  explicit Layer(const std::string& op, std::map<std::string, double> floats = {})
-      : reference_(builtinReference(op)), rig_(builtinOp(op)), floats_(std::move(floats)) {}
+  explicit Layer(const std::string& op, std::map<std::string, double> floats = {}, std::string output = "y")
+      : reference_(builtinReference(op)), rig_(builtinOp(op)), floats_(std::move(floats)), output_(std::move(output)) {}
 
   // The instance that the latest call took.
   const Instance& instance() const { return instance_; }
 
-  // Gives y, once the reference has passed it, and has failed it with one value changed.
+  // Gives the output, once the reference has passed it, and has failed it with one value changed.
   std::vector<double> run(Call call) {
     NamedTensors tensors;
+    for (const Parameter& parameter : reference_.declaration().signature.parameters) {
+      if (!parameter.fallback) continue;
+      for (const Expr& extent : parameter.shape) call.values.try_emplace(extent.text, 0);
+      if (parameter.shape.empty() && parameter.type == "f32") floats_.try_emplace(parameter.name, *parameter.fallback);
+    }
     for (const auto& [name, value] : call.values) tensors[name] = tensorOf("f32", {}, {static_cast<double>(value)});
     for (const auto& [name, value] : floats_) {
       tensors[name] = tensorOf("f32", {}, {value});
@@ -38,11 +43,11 @@ class Layer {
     INFO(outcome.instance.spelling() << ": " << comparison.message);
     CHECK(comparison.passed);
 
-    const HostTensor& y = outcome.outputs.at("y");
+    const HostTensor& y = outcome.outputs.at(output_);
     std::vector<double> values = decodeTensor(y);
     std::vector<double> wrong = values;
     wrong.back() = std::isfinite(wrong.back()) ? 2 * std::abs(wrong.back()) + 1 : 0;
-    tensors["y"] = encodeTensor(*y.format, y.shape, wrong);
+    tensors[output_] = encodeTensor(*y.format, y.shape, wrong);
     CHECK_FALSE(reference_.check(tensors).passed);
     return values;
   }
@@ -51,6 +56,7 @@ class Layer {
   const Reference& reference_;
   Rig rig_;
   std::map<std::string, double> floats_;
+  std::string output_;
   Instance instance_;
 };
 

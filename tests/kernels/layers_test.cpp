@@ -1,5 +1,6 @@
 // The ops between a model's matrix products, against their references and against known values.
 #include <cmath>
+#include <numbers>
 
 #include "tests/kernels/layer.h"
 
@@ -7,7 +8,7 @@ namespace tenon {
 namespace {
 
 // One length for each width of a patch or block, with ragged ends, and one that needs a second round.
-const std::vector<int64_t> kLengths{1, 7, 131, 1000, 4099};
+const std::vector<int64_t> kLengths{1, 7, 131, 1000, 2900, 4099, 8200};
 
 TEST_CASE("the ops on two values broadcast rows and columns", "[layers]") {
   Layer layer(GENERATE("add", "mul", "div", "swiglu"));
@@ -119,6 +120,92 @@ TEST_CASE("argsort keeps ties in order, and NaN last", "[layers]") {
   CHECK(layer.run({{{"R", 1}, {"K", 6}, {"descending", 0}}, {}, inputs}) == std::vector<double>{4, 1, 3, 2, 5, 0});
   CHECK(layer.run({{{"R", 1}, {"K", 6}, {"descending", 1}}, {}, inputs}) == std::vector<double>{2, 5, 1, 3, 4, 0});
   for (const int64_t k : {32, 33, 200, 1000}) layer.run({{{"R", 2}, {"K", k}, {"descending", k % 2}}});
+}
+
+TEST_CASE("long rows are sorted, whole or only their first places", "[layers]") {
+  for (const int64_t k : {1025, 3000})
+    Layer("argsort").run({{{"R", 2}, {"K", k}, {"descending", k % 2}}, {{"x", "f16"}}});
+  Layer first("top_k");
+  for (const auto& [k, n] : {std::pair{7, 7}, {900, 1}, {5000, 40}, {34000, 1100}})
+    first.run({{{"R", 1}, {"K", k}, {"N", n}, {"descending", 1}}});
+}
+
+TEST_CASE("the other norms and running sums are right in each type", "[layers]") {
+  const TypeNames types{{"E", GENERATE("f32", "f16", "bf16")}};
+  Layer centred("norm", {{"epsilon", 1e-5}});
+  Layer unit("l2_norm", {{"epsilon", 1e-6}});
+  Layer gated("gated_rms_norm", {{"epsilon", 1e-5}});
+  Layer twice("add_rms_norm", {{"epsilon", 1e-5}});
+  Layer sums("cumsum");
+  for (const int64_t k : {7, 1000, 8200}) {
+    centred.run({{{"R", 2}, {"K", k}, {"C", k}, {"B", k % 2 * k}}, types});
+    unit.run({{{"R", 2}, {"K", k}}, types});
+    gated.run({{{"R", 2}, {"K", k}, {"C", k}}, types});
+    twice.run({{{"R", 2}, {"K", k}, {"C", k}, {"I", k}}, types});
+    sums.run({{{"R", 2}, {"K", k}}, types});
+  }
+}
+
+TEST_CASE("a sink takes its share of a softmax, and a slope scales the mask", "[layers]") {
+  const NamedTensors inputs{{"x", tensorOf("f32", {1, 2}, {1, 3})},
+                            {"mask", tensorOf("f32", {1, 2}, {0, -4})},
+                            {"sink", tensorOf("f32", {1}, {1 + std::numbers::ln2})},
+                            {"slope", tensorOf("f32", {1}, {0.5})}};
+  const std::vector<double> y =
+      Layer("soft_max", {{"factor", 1}}).run({{{"R", 1}, {"K", 2}, {"P", 1}, {"H", 1}, {"L", 1}}, {}, inputs});
+  CHECK_THAT(y, Catch::Approx(std::vector{0.25, 0.25}));
+}
+
+TEST_CASE("windows are pooled, with their padding counted or not", "[layers]") {
+  Layer layer("pool");
+  for (const int64_t kind : {0, 1, 2})
+    layer.run({{{"R", 7},
+                {"K", 40},
+                {"I", 4},
+                {"J", 14},
+                {"kind", kind},
+                {"rows", 3},
+                {"columns", 4},
+                {"row_step", 2},
+                {"column_step", 3},
+                {"row_padding", 1},
+                {"column_padding", 2}}});
+}
+
+TEST_CASE("sparse attention's keys are scored, and its mask keeps the chosen ones", "[layers]") {
+  Layer scores("index_scores");
+  for (const char* cache : {"f16", "q8_0"}) scores.run({{{"T", 3}, {"H", 5}, {"D", 64}, {"S", 150}}, {{"k", cache}}});
+  Layer kept("keep_chosen");
+  kept.run(
+      {{{"R", 3}, {"K", 50}, {"N", 9}, {"P", 0}, {"PICKS", 0}, {"BLOCKS", 0}, {"MEMBERS", 0}, {"Z", 0}, {"X", 0}}});
+  kept.run(
+      {{{"R", 3}, {"K", 1500}, {"N", 9}, {"P", 3}, {"PICKS", 30}, {"BLOCKS", 30}, {"MEMBERS", 4}, {"Z", 3}, {"X", 2}}});
+}
+
+TEST_CASE("heads are biased, normed, turned and stored in one launch", "[layers]") {
+  Layer layer("rope_and_store", {{"epsilon", 1e-6}, {"factor", 0.5}, {"magnitude", 1.25}});
+  const NamedTensors ids{{"key_ids", tensorOf("i64", {3}, {4, -1, 0})},
+                         {"value_ids", tensorOf("i64", {3}, {1, 2, 0x1p32})}};
+  for (const int64_t on : {0, 1}) {
+    layer.run({{{"T", 3},
+                {"H", 5},
+                {"G", 2},
+                {"D", 80},
+                {"DV", 48},
+                {"N", 5},
+                {"ZQ", 5 * on},
+                {"ZK", 2 * on},
+                {"ZV", 2 * on},
+                {"CQ", 80 * on},
+                {"CK", 80 * on},
+                {"P", 32},
+                {"F", 0},
+                {"A", 32 * on},
+                {"M", 3 * on},
+                {"mode", 2 * on}},
+               {{"C", "f16"}},
+               ids});
+  }
 }
 
 TEST_CASE("rope turns pairs in both modes, at far positions too", "[layers]") {

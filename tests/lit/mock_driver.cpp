@@ -143,6 +143,10 @@ int cuMemcpyAsync(void* to, const void* from, size_t bytes, void*) {
   std::memcpy(to, from, bytes);
   return faults.copies ? kInvalidValue : status();
 }
+int cuMemsetD8Async(void* to, unsigned char value, size_t bytes, void*) {
+  std::memset(to, value, bytes);
+  return status();
+}
 int cuMemcpyHtoD_v2(void* to, const void* from, size_t bytes) {
   std::memcpy(to, from, bytes);
   return block();

@@ -48,7 +48,7 @@ std::span<const Format> allFormats() {
       dense(Element::I32, 26),
       dense(Element::U32, {}),
       dense(Element::I64, 27),
-      dense(Element::E4M3, {}),
+      dense(Element::E4M3, 43),
       dense(Element::E5M2, {}),
       // name, values and bytes of a block, type in GGUF files
       {"q8_1", 32, 36, 9},

@@ -29,7 +29,7 @@ HostTensor Packer::pack(const HostTensor& stored, const Format& packed, bool onG
 }
 
 bool Packer::isAdded(const Format& format) {
-  if (uses_.empty() || format.decoder != nullptr) return false;
+  if (format.decoder != nullptr || format.base != nullptr) return false;
   const std::vector<std::string>& types =
       load(decoding_, "decode_weights").loaded().op().interface().typeParameters.front().choices;
   return std::ranges::count(types, format.name) > 0;

@@ -108,7 +108,8 @@ typedef struct tenon_context tenon_context;
 enum {
   TENON_SIMULATE = 1,        /* run on the CPU, on host memory, checking every access */
   TENON_BATCH_INVARIANT = 2, /* a token has the same bits in every batch of up to 16 */
-  TENON_NO_CACHE = 4         /* neither read nor write the disk cache */
+  TENON_NO_CACHE = 4,        /* neither read nor write the disk cache */
+  TENON_PRECOMPILE = 8       /* with no GPU: plans and launches put their kernels in the disk cache, and nothing runs */
 };
 
 enum { TENON_LOG_DEBUG = 0, TENON_LOG_WARNING = 1 };
@@ -118,13 +119,15 @@ typedef void (*tenon_log_function)(void* data, int32_t level, const char* messag
 typedef struct tenon_context_options {
   size_t size;
   uint32_t flags;
-  int32_t gpu;             /* its CUDA ordinal */
-  int32_t simulated_arch;  /* with TENON_SIMULATE: 80, 86, 89, 90, 100 or 120; 0 is 90 */
+  int32_t gpu; /* its CUDA ordinal */
+  int32_t
+      simulated_arch; /* with TENON_SIMULATE: 80, 86, 89, 90, 100 or 120; with TENON_PRECOMPILE, any from 80; 0 is 90 */
   int32_t compile_threads; /* 0 is one for each core */
   const char* cache_dir;   /* null is TENON_CACHE_DIR, or else the user's cache folder */
   uint64_t cache_bytes;    /* the bound on its size; 0 is the default */
   tenon_log_function log;
   void* log_data;
+  int64_t multiprocessors; /* of the GPU that one of those two flags stands in for; 0 is 132 */
 } tenon_context_options;
 
 /* Null options are the defaults, on GPU 0. The context works in that GPU's primary CUDA context. */

@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Runs make_tiny.py's families on the plug-in that GGML_BACKEND_PATH names, in one batch and token by token.
 
-The logits, or an encoder's embeddings, must be within 1% by their norm of the CPU's on the same weights as f32.
+The logits, or an encoder's embeddings, must be within 1% by their norm of the CPU's on the same weights as f32,
+and no node may be refused.
 Where two experts tie for a token, a rounding decides between them, and that token's logits change by tens of percent.
 If a family with experts misses the limit, each token is therefore also judged by the nearest of the CPU's results on
 weights that differ by no more than f16's rounding. Both errors are then printed.
@@ -28,8 +29,6 @@ from numpy.typing import NDArray
 MOST_ERROR = 0.01
 ROUNDED_RUNS = 32
 ENCODERS = ("bert", "nomic-bert")
-# Tenon has every op of these, so a refusal fails them.
-WHOLE = ("llama", "qwen2", "qwen3", "qwen3moe", "mistral3", "phi4-mini")
 TEXT = "Right by default, or else it stops and says why."  # each byte is a token
 FILLER = "more"
 
@@ -81,10 +80,7 @@ def rounded_copy(model: Path, seed: int) -> Path:
 
 
 def on_tenon(family: str, model: Path, prompt: str, options: list[str]) -> Values:
-    strict = str(int(family in WHOLE))
-    values, log = results_of(
-        family, model, prompt, [*options, "-dev", "Tenon0"], TENON_PLACEMENT="1", TENON_STRICT=strict
-    )
+    values, log = results_of(family, model, prompt, options, TENON_PLACEMENT="1", TENON_STRICT="1")
     if not re.search(r"tenon: ran \d+ graphs", log) or "tenon: error" in log:
         raise RunError(f"it did not run on Tenon:\n{log[-2000:]}")
     return values
@@ -96,11 +92,12 @@ def compare(family: str, folder: Path, arguments: argparse.Namespace) -> tuple[b
     run([*make, str(model)])
     run([*make, str(decoded), "--decoded"])
     prompt = TEXT[: arguments.bytes]
+    on_device = ["-dev", arguments.devices, *(["--cpu-moe"] if arguments.cpu_moe else [])]
     on_cpu = ["-dev", "none", "-fa", "off"]
     references = [results_of(family, decoded, prompt, on_cpu)[0]]
-    results = [on_tenon(family, model, prompt, [])]
+    results = [on_tenon(family, model, prompt, on_device)]
     if family not in ENCODERS:  # which need all their tokens at once
-        results.append(on_tenon(family, model, prompt, ["-ub", "1"]))
+        results.append(on_tenon(family, model, prompt, [*on_device, "-ub", "1"]))
 
     def judge() -> tuple[bool, str]:
         errors = [error_of(each, references) for each in results]
@@ -127,6 +124,8 @@ def main() -> None:
     parser.add_argument("families", nargs="*", metavar="FAMILY", help="(default: all)")
     parser.add_argument("--type", default="q4_K", help="of the matrices (default: %(default)s)")
     parser.add_argument("--bytes", type=int, default=len(TEXT), help="of the prompt (default and most: %(default)s)")
+    parser.add_argument("--devices", default="Tenon0", help="with commas (default: %(default)s)")
+    parser.add_argument("--cpu-moe", action="store_true", help="keep the experts on the CPU")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     arguments = parser.parse_args()
 

@@ -2,7 +2,7 @@
 """Runs ggml's test-backend-ops on the plug-in that GGML_BACKEND_PATH names, and checks its counts.
 
 That program exits with 0 when it has tested nothing. Here each case that both it and the CPU support must have
-passed, and each product in Tenon's types must be supported.
+passed, and each product must be supported.
 """
 
 import argparse
@@ -16,10 +16,9 @@ import sys
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
-TYPES = re.compile(r"b?f16|f32|q[458]_0|q[45]_1|q[2-6]_K|iq4_(nl|xs)|(mx|nv)fp4")
 PRODUCTS = ("MUL_MAT", "MUL_MAT_ID")
 # Only `test` lists the cases of several nodes.
-FUSIONS = ("ADD_RMS_NORM", "RMS_NORM_MUL_ADD", "RMS_NORM_MUL_ROPE", "ROPE_SET_ROWS", "MUL_MAT_ID_FUSION")
+FUSIONS = ("ADD_RMS_NORM", "RMS_NORM_MUL_ADD", "RMS_NORM_MUL_ROPE", "ROPE_SET_ROWS", "MUL_MAT_ID_FUSION", "TOPK_MOE")
 
 Case = dict[str, str]
 
@@ -110,7 +109,7 @@ def main() -> None:
     problems = [] if tested else ["no case ran; does GGML_BACKEND_PATH name the plug-in, and --op a supported op?"]
     problems += [f"{name_of(case)}: {case['error_message']}" for case in tested if case["error_message"]]
     for case in listed:
-        if case["op_name"] in PRODUCTS and case["supported"] != "1" and all(map(TYPES.fullmatch, types_of(case))):
+        if case["op_name"] in PRODUCTS and case["supported"] != "1":
             problems.append(f"{name_of(case)} is refused")
     totals, taken, expected = (Counter(case["op_name"] for case in each) for each in (listed, supported, runnable))
     passed = Counter(case["op_name"] for case in tested if not case["error_message"])

@@ -99,19 +99,76 @@ def qwen35_27b(layers: int = 64) -> Model:
     return model
 
 
+def granite_h_small(layers: int = 40) -> Model:
+    """Granite 4.0-H Small: nine Mamba-2 layers to one of attention, and experts in each."""
+    model = start("granitehybrid", layers, 4096, 768, 100352, is_tied=True)
+    tiny.EXPERTS = 72
+    tiny.heads(model, 32, [8 * (layer % 10 == 5) for layer in range(layers)], 128)
+    model.set(logit_scale=16.0, residual_scale=0.22, embedding_scale=12.0)
+    model.set("attention", scale=1 / 128)
+    model.set("rope.scaling", finetuned=False)
+    for layer in model.layers():
+        model.norms("attn_norm", "ffn_norm")
+        if layer % 10 == 5:
+            tiny.attention(model, 32, 8, 128)
+        else:
+            tiny.mamba2_mixer(model, groups=1)
+        tiny.INNER = 1536
+        tiny.feed_forward(model, "_shexp")
+        tiny.INNER = 768
+        tiny.experts(model)
+    model.set(expert_used_count=10, expert_shared_feed_forward_length=1536)
+    return model
+
+
+def glm_flash(layers: int = 47) -> Model:
+    """GLM-4.7-Flash: latent attention, and a sigmoid router."""
+    width, count, latent, rotated, plain, value, rank = 2048, 20, 512, 64, 192, 256, 768
+    model = start("deepseek2", layers, width, 10240, 154880)
+    tiny.EXPERTS = 64
+    tiny.heads(model, count, 1, latent + rotated, rotated)
+    model.set("attention", value_length=latent, key_length_mla=plain + rotated, value_length_mla=value)
+    model.set("attention", q_lora_rank=rank, kv_lora_rank=latent)
+    model.set(leading_dense_block_count=1)
+    for layer in model.layers():
+        model.norms("attn_norm", "ffn_norm")
+        model.matrix("attn_q_a", rank, width)
+        model.norms("attn_q_a_norm", size=rank)
+        model.matrix("attn_q_b", count * (plain + rotated), rank)
+        model.matrix("attn_kv_a_mqa", latent + rotated, width)
+        model.norms("attn_kv_a_norm", size=latent)
+        model.matrix("attn_k_b", count, latent, plain, deviation=latent**-0.5)
+        model.matrix("attn_v_b", count, value, latent)
+        model.matrix("attn_output", width, count * value)
+        if layer == 0:
+            tiny.feed_forward(model)
+            tiny.INNER = 1536
+        else:
+            tiny.experts(model, shared=True, sigmoid=True)
+    model.set(expert_used_count=4)
+    return model
+
+
 MODELS = {
     "llama-3-8b": llama_8b,
     "qwen3-30b-a3b": qwen3_30b,
     "gemma-3-12b": gemma3_12b,
     "gpt-oss-20b": gpt_oss_20b,
     "qwen3.5-27b": qwen35_27b,
+    "granite-4-h-small": granite_h_small,
+    "glm-4.7-flash": glm_flash,
+    "llama-3-8b-iq3_s": llama_8b,
 }
 
 
-def type_of(architecture: str, name: str) -> str:
-    """Near Q4_K_M; gpt-oss as it is published."""
-    if architecture == "gpt-oss":
+def type_of(model: str, name: str, length: int) -> str:
+    """Near Q4_K_M or IQ3_S; gpt-oss as it is published."""
+    if model == "gpt-oss-20b":
         return "mxfp4" if "_exps" in name else "q8_0"
+    if length % 256 != 0:
+        return "q8_0"
+    if model.endswith("iq3_s") and name != "output.weight":
+        return "q4_K" if "attn_v." in name else "iq3_s"
     is_fine = name == "output.weight" or (
         ("ffn_down" in name or "attn_v." in name) and int(name.split(".")[1]) % 2 == 0
     )
@@ -128,7 +185,7 @@ def add_full(path: Path, name: str, layers: int | None) -> gguf.GGUFWriter:
         if not tensor.is_quantized:
             writer.add_tensor(label, tiny.draw(label, tensor, "f32", 0)[0])
             continue
-        type_name = type_of(model.architecture, label)
+        type_name = type_of(name, label, tensor.shape[-1])
         key = type_name, tensor.deviation
         if key not in slabs:
             slabs[key] = tiny.draw("slab", Tensor(SLAB_SHAPE, 0, tensor.deviation, True), type_name, 0)[0].ravel()

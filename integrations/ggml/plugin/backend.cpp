@@ -1,8 +1,12 @@
 // ggml's backend, which is a stream of one device. A graph has ended when `compute` returns.
+#include <algorithm>
+#include <cstdlib>
 #include <ggml-impl.h>
+#include <span>
 
 #include "integrations/ggml/plugin/in_place.h"
 #include "integrations/ggml/plugin/on_host.h"
+#include "integrations/ggml/plugin/order.h"
 #include "integrations/ggml/plugin/plugin.h"
 #include "integrations/ggml/plugin/translate.h"
 #include "integrations/ggml/runner.h"
@@ -18,6 +22,8 @@ struct Backend {
 
   PluggedDevice& device;
   Runner runner;
+  bool hasModel = false;
+  uint64_t kernelsAtStart = 0;
   // These are about the graph that ggml split last.
   Questions questions;
   bool isChecked = false;
@@ -47,14 +53,41 @@ void run(Backend& backend, const ggml_cgraph& graph) {
   }
 }
 
+// Kernels that are in the cache are soon loaded, and need no waiting for. Without a GPU a graph has no results, so the
+// program must not go on.
+void finishLoading(Backend& backend) {
+  PluggedDevice& device = backend.device;
+  const bool isAbsent = device.settings().absentArch != 0;
+  if (isAbsent || device.context().counters().compilations > 0) backend.runner.awaitForecast();
+  const tenon_counters kernels = device.context().counters();
+  backend.kernelsAtStart = kernels.compilations + kernels.cache_hits;
+  if (!isAbsent) return;
+  device.say("the cache has " + std::to_string(kernels.compilations + kernels.cache_hits) +
+             " kernels of this model for " + device.description + "; " + std::to_string(kernels.compilations) +
+             " were compiled now");
+  std::_Exit(EXIT_SUCCESS);
+}
+
+// Not so while llama.cpp only measures a model.
+bool hasLoadedWeights(const ggml_cgraph& graph) {
+  return std::ranges::any_of(std::span(graph.nodes, graph.n_nodes), [](const ggml_tensor* node) {
+    const ggml_tensor* weights = node->src[0];
+    return weights != nullptr && weights->data != nullptr && weights->buffer != nullptr &&
+           weights->buffer->usage == GGML_BACKEND_BUFFER_USAGE_WEIGHTS;
+  });
+}
+
 ggml_status compute(ggml_backend_t self, ggml_cgraph* graph) {
   Backend& backend = Backend::of(self);
   const bool hasRun = backend.device.attempt([&] {
     backend.device.expectUnbroken();
     if (!backend.isChecked) backend.device.placement().checkGraph(backend.questions);
     backend.isChecked = true;
+    const bool isFirst = backend.runner.counts().graphs == 0;
     run(backend, *graph);
+    if (isFirst) finishLoading(backend);
   });
+  if (!hasRun && backend.device.settings().absentArch != 0) std::_Exit(EXIT_FAILURE);
   return hasRun ? GGML_STATUS_SUCCESS : GGML_STATUS_FAILED;
 }
 
@@ -73,10 +106,12 @@ void review(ggml_backend_t self, const ggml_cgraph& split) {
   });
   // A program reserves memory for its largest graphs before it runs any.
   if (backend.runner.counts().graphs > 0) return;
+  backend.hasModel |= hasLoadedWeights(split);
+  const bool compiles = backend.hasModel && backend.device.settings().simulators == 0;
   backend.device.attempt([&] {
     for (int first = 0, end = 0; first < split.n_nodes; first = end + 1) {
       end = nextForHost(backend.device, split, first);
-      backend.runner.expect(translate(split, first, end));
+      backend.runner.expect(translate(split, first, end), compiles);
     }
   });
 }
@@ -90,8 +125,10 @@ void destroy(ggml_backend_t self) {
     backend->device.say("ran " + std::to_string(counts.graphs) + " graphs, " + std::to_string(counts.replays) +
                         " as replays, the last in " + std::to_string(counts.launches) + " ops; compiled " +
                         std::to_string(kernels.compilations) + " kernels, and read " +
-                        std::to_string(kernels.cache_hits) + " from the cache; " +
-                        std::to_string(backend->runner.scratchBytes() >> 10) + " KiB of scratch");
+                        std::to_string(kernels.cache_hits) + " from the cache, " +
+                        std::to_string(kernels.compilations + kernels.cache_hits - backend->kernelsAtStart) +
+                        " of all those after the first graph; " + std::to_string(backend->runner.scratchBytes() >> 10) +
+                        " KiB of scratch");
   });
 }
 
@@ -105,7 +142,10 @@ ggml_backend_t makeBackend(ggml_backend_dev_t device, const char* /*parameters*/
   functions.free = destroy;
   functions.graph_compute = compute;
   // ggml 1.0 has a third parameter.
-  functions.graph_optimize = [](ggml_backend_t self, ggml_cgraph* split, auto...) { review(self, *split); };
+  functions.graph_optimize = [](ggml_backend_t self, ggml_cgraph* split, auto...) {
+    reorder(*split);
+    review(self, *split);
+  };
 
   Backend* backend = nullptr;
   PluggedDevice::of(device).attempt([&] {

@@ -1,4 +1,5 @@
 // Graphs that ggml's scheduler shares between Tenon and the CPU. They run in the simulator, or on a GPU.
+#include <cmath>
 
 #include "tests/ggml/plugin/support.h"
 
@@ -82,7 +83,7 @@ TEST_CASE("a node that writes in place follows its target to the CPU", "[schedul
   ggml_tensor* x = in.onDevice({-1, -2, -3, -4});
   // Tenon refuses the one, and the other stays with its weights.
   ggml_tensor* target = GENERATE(true, false)
-                            ? ggml_neg(in.context(), x)
+                            ? ggml_diag_mask_zero(in.context(), ggml_neg(in.context(), x), 4)
                             : ggml_mul(in.context(), x, in.weights(ggml_backend_cpu_buffer_type(), {-1}));
   ggml_tensor* rows = ggml_reshape_2d(in.context(), target, 2, 2);
   ggml_tensor* changed = ggml_set_rows(in.context(), rows, in.onDevice({5, 6}), in.ids(0));
@@ -102,8 +103,8 @@ TEST_CASE("a node that Tenon refuses still writes in place to device memory", "[
   ggml_tensor* x = in.onDevice({1, -2, 3, -4});
   // The scheduler puts a new tensor where the first node that uses it is.
   if (GENERATE(false, true)) x = ggml_cpy(in.context(), x, ggml_new_tensor_1d(in.context(), GGML_TYPE_F32, 4));
-  ggml_tensor* doubled = ggml_scale_inplace(in.context(), ggml_relu_inplace(in.context(), x), 2);
-  CHECK(in.seenThroughView(ggml_neg_inplace(in.context(), doubled)) == Values{-2, 0, -6, 0});
+  ggml_tensor* doubled = ggml_scale_inplace(in.context(), ggml_diag_mask_zero_inplace(in.context(), x, 2), 2);
+  CHECK(in.seenThroughView(ggml_diag_mask_inf_inplace(in.context(), doubled, 2)) == Values{2, -4, 6, -INFINITY});
 }
 
 TEST_CASE("a quantized cache on the device is written", "[scheduler]") {

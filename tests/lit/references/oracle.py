@@ -6,9 +6,10 @@ References share their front end with the kernels, and some of their motifs. So 
 usage: oracle.py KERNELS_FOLDER WORK_FOLDER
 """
 
+import math
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -54,7 +55,9 @@ def check(
     for name, wanted in expected.items():
         got = np.load(folder / f"{name}.out.npy")
         assert got.shape == wanted.shape, f"{op}: {name} is {got.shape}, not {wanted.shape}"
-        error = np.linalg.norm(got - wanted.astype(np.float64)) / np.linalg.norm(wanted)
+        counts = np.isfinite(wanted)
+        assert np.array_equal(got[~counts], wanted[~counts]), f"{op}: {name} is finite where it must not be"
+        error = np.linalg.norm(got[counts] - wanted[counts].astype(np.float64)) / np.linalg.norm(wanted[counts])
         assert error <= limit, f"{op}: {name} is off by {error}"
     TESTED.add(op)
 
@@ -67,6 +70,120 @@ def check_elementwise() -> None:
     check("copy", {"x": a[None]}, {"y": a[None].astype(np.float16)}, limit=0, options=["--type", "y=f16"])
 
 
+def check_formulas() -> None:
+    x, b = 2 * normal(1, 3, 40), normal(1, 1, 40)
+    sigmoid, hard, capped = 1 / (1 + np.exp(-x)), np.clip((x + 3) / 6, 0, 1), np.minimum(x, 1.5)
+    swish = capped / (1 + np.exp(-0.75 * capped))
+    xielu = 0.5 * x + np.where(x > 0, 1.5 * x * x, 0.75 * (np.expm1(np.minimum(x, -0.125)) - x))
+    results = [x, abs(x), np.sign(x), -x, x > 0, x * x, np.sqrt(abs(x)), np.exp(x), np.expm1(x), np.log(abs(x))]
+    results += [np.sin(x), np.cos(x), np.tanh(x), np.floor(x), np.ceil(x), np.round(x), np.trunc(x), x * (x > 0)]
+    results += [np.where(x < 0, 0.75 * x, x), np.where(x > 0, x, np.expm1(x)), xielu, sigmoid, hard]
+    results += [np.logaddexp(x, 0), silu(x), x * hard, swish]
+    results += [x / 2 * (1 + np.tanh(np.sqrt(2 / np.pi) * (x + 0.044715 * x**3)))]
+    results += [x / 2 * (1 + np.vectorize(math.erf)(x / np.sqrt(2))), silu(1.702 * x) / 1.702]
+    coefficients = "alpha=0.75,beta=1.5,gamma=0.5,delta=-0.125"
+    for function, y in enumerate(results):
+        check("unary", {"x": abs(x) if function in (6, 9) else x}, {"y": y}, f"function={function},{coefficients}")
+    for operation, y in enumerate([swish + b, swish - b, swish * b, swish / b, swish * (np.clip(b, -1.5, 1.5) + 0.5)]):
+        check("binary", {"a": x, "b": b}, {"y": y}, f"operation={operation},function=26,{coefficients}")
+
+
+def check_slots() -> None:
+    x, other, table, ids, weights = (
+        normal(2, 3, 8),
+        normal(2, 3, 8),
+        normal(4, 8),
+        integers([0, 3, 3], [2, 1, 0]),
+        normal(2, 3),
+    )
+    biased = x + table[ids]
+    check("add_rows", {"x": x, "table": table, "ids": ids}, {"y": biased})
+    inputs = {"a": x, "b": other, "a_biases": table, "b_biases": -table, "ids": ids}
+    check("gate_slots", inputs, {"y": silu(biased) * (other - table[ids])}, "operation=2,function=24")
+    check(
+        "sum_slots",
+        {"x": x, "weights": weights, "biases": table, "ids": ids},
+        {"y": np.einsum("tu,tuk->tk", weights, biased)},
+    )
+
+    logits, biases, preferences = normal(3, 9), normal(9), normal(9)
+    scores = 1 / (1 + np.exp(-logits - biases))
+    ids = np.argsort(-scores - preferences)[:, :4]
+    chosen = np.take_along_axis(scores, ids, -1)
+    outputs = {"ids": ids, "weights": 2 * chosen / chosen.sum(-1, keepdims=True)}
+    check(
+        "choose_experts",
+        {"logits": logits, "biases": biases, "preferences": preferences},
+        outputs,
+        "U=4,scoring=2,weighting=2,least=0,factor=2",
+    )
+
+
+def check_streams() -> None:
+    x, one, weights, mixing = normal(2, 4, 8), normal(2, 8), normal(2, 4), normal(2, 4, 4)
+    check("join_streams", {"x": x, "weights": x}, {"y": 3 * silu(x).sum(1)}, "is_gated=1,factor=3")
+    y = one[:, None] * weights[..., None] + np.einsum("tmk,tmn->tnk", x, mixing)
+    check("spread_streams", {"x": one, "residual": x, "weights": weights, "mixing": mixing}, {"y": y})
+    factor, biases = normal(1), normal(16)
+    y = softmax(mixing * factor + biases.reshape(4, 4)) + 0.01
+    for axis in [1, 2, 1, 2, 1]:
+        y /= y.sum(axis, keepdims=True) + 0.01
+    check(
+        "sinkhorn", {"x": mixing.reshape(2, 16), "factor": factor, "biases": biases}, {"y": y}, "epsilon=0.01,rounds=3"
+    )
+
+
+def check_recurrences() -> None:
+    """One sequence of two heads, with square states."""
+    q, k, v, a, b = (normal(1, 5, 2, 8) / 3 for _ in range(5))
+    decay, betas, state = np.exp(-abs(normal(1, 5, 2, 8))), abs(normal(1, 5, 2)) / 2, normal(1, 2, 8, 8)
+
+    def run(op: str, inputs: Arrays, step: Callable[[Array, int], tuple[Array, Array]], settings: str = "") -> None:
+        own, outputs, states = state[0], [], []
+        for t in range(5):
+            own, y = step(own, t)
+            outputs.append(y)
+            states.append(own[None])
+        expected = {"y": np.stack(outputs)[None], "states": np.stack(states[:-3:-1])}
+        check(op, inputs | {"state": state}, expected, f"S=2{settings}")
+
+    def outer(left: Array, right: Array) -> Array:
+        return left[..., None] * right[:, None]
+
+    def times(own: Array, vector: Array) -> Array:
+        return np.einsum("hjd,hd->hj", own, vector)
+
+    def delta(own: Array, t: int) -> tuple[Array, Array]:
+        own = own * decay[0, t][:, None]
+        own = own + outer(betas[0, t][:, None] * (v[0, t] - times(own, k[0, t])), k[0, t])
+        return own, 2 * times(own, q[0, t])
+
+    def mamba(own: Array, t: int) -> tuple[Array, Array]:
+        interval = np.logaddexp(betas[0, t], 0)[:, None]
+        own = own * np.exp(-interval * decay[0, 0])[:, None] + outer(interval * v[0, t], k[0, t])
+        return own, times(own, q[0, t])
+
+    def rwkv(own: Array, t: int) -> tuple[Array, Array]:
+        own = own * decay[0, t][:, None] + outer(times(own, a[0, t]), b[0, t]) + outer(v[0, t], k[0, t])
+        return own, times(own, q[0, t])
+
+    def linear(own: Array, t: int) -> tuple[Array, Array]:
+        added = outer(k[0, t], v[0, t])
+        y = 2 * np.einsum("hdj,hd->hj", own + a[0, 0][..., None] * added, q[0, t])
+        return own * decay[0, t][..., None] + added, y
+
+    run("delta_rule", {"q": q, "k": k, "v": v, "gates": np.log(decay), "betas": betas}, delta, ",factor=2")
+    run("selective_scan", {"x": v, "steps": betas, "rates": -decay[0, 0], "inputs": k, "outputs": q}, mamba)
+    run("rwkv7", {"r": q, "decay": decay, "k": k, "v": v, "a": a, "b": b}, rwkv)
+    run("linear_attention", {"q": q, "k": k, "v": v, "decay": decay, "bonus": a[0, 0]}, linear, ",factor=2")
+
+    past, x, taps, biases = normal(1, 6, 3), normal(1, 5, 6), normal(6, 4), normal(6)
+    samples = np.concatenate([past.transpose(0, 2, 1), x], 1)
+    y = silu(sum(taps[:, tap] * samples[:, tap : tap + 5] for tap in range(4)) + biases)
+    outputs = {"y": y, "next": samples[:, -3:].transpose(0, 2, 1)}
+    check("short_conv", {"past": past, "x": x, "taps": taps, "biases": biases}, outputs, "function=24,U=5,N=3")
+
+
 def check_rows() -> None:
     a, b, weights = normal(3, 40), normal(3, 40), normal(40)
 
@@ -75,6 +192,14 @@ def check_rows() -> None:
 
     check("rms_norm", {"x": a, "weights": weights}, {"y": norm(a)}, "epsilon=0.25")
     check("add_rms_norm", {"a": a, "b": b, "weights": weights}, {"total": a + b, "y": norm(a + b)}, "epsilon=0.25")
+    check("gated_rms_norm", {"x": a, "gates": b, "weights": weights}, {"y": norm(a) * silu(b)}, "epsilon=0.25")
+    centred = {"y": norm(a - a.mean(-1, keepdims=True)) + b[0]}
+    check("norm", {"x": a, "weights": weights, "biases": b[0]}, centred, "epsilon=0.25")
+    check("l2_norm", {"x": a}, {"y": a / np.linalg.norm(a, axis=-1, keepdims=True)}, "epsilon=0.25")
+    check("cumsum", {"x": a}, {"y": a.cumsum(-1)})
+    check("top_k", {"x": a}, {"y": np.argsort(-a)[:, :5]}, "N=5", limit=0)
+    windows = "kind=1,rows=3,columns=4,row_step=1,column_step=4,row_padding=0,column_padding=0,I=1,J=10"
+    check("pool", {"x": a}, {"y": a.reshape(3, 10, 4).mean((0, 2))[None]}, windows)
     check("sum_rows", {"x": a}, {"y": a.sum(-1, keepdims=True)})
     mask = np.where(b > 0.5, -np.inf, b).astype(np.float32)
     check("soft_max", {"x": a, "mask": mask}, {"y": softmax(0.5 * a + mask)}, "factor=0.5")
@@ -95,6 +220,20 @@ def check_attention() -> None:
         y[..., first], y[..., second] = turned.real, turned.imag
         inputs = {"x": x, "positions": positions, "frequencies": frequencies, "divisors": divisors}
         check("rope", inputs, {"y": y}, f"mode={mode},magnitude=1.5", limit=1e-4)
+
+    rows, empty = integers(2, 0, 1).astype(np.int64), np.zeros((3, 2, 12), np.float32)
+    inputs |= {"q": x, "k": 2 * x, "v": x, "key_ids": rows, "value_ids": rows, "keys": empty, "values": empty}
+    del inputs["x"]
+    outputs = {"y": 3 * y, "keys": 2 * y[[1, 2, 0]], "values": x[[1, 2, 0]]}
+    settings = "mode=2,magnitude=1.5,factor=3,epsilon=0,ZQ=0,ZK=0,ZV=0,CQ=0,CK=0,A=0,M=0"
+    check("rope_and_store", inputs, outputs, settings, limit=1e-4)
+
+    keys, weights, mask = normal(7, 12), normal(3, 2), normal(3, 7)
+    y = np.einsum("ths,th->ts", np.maximum(x @ keys.T, 0), weights) + mask
+    check("index_scores", {"q": x, "k": keys, "weights": weights, "mask": mask}, {"y": y})
+    y = np.where([[0, 1, 0, 0, 0, 0, 1], [1, 0, 0, 0, 0, 0, 0], [0, 0, 0, 1, 0, 0, 0]], mask, -np.inf)
+    settings = "P=0,PICKS=0,BLOCKS=0,MEMBERS=0,Z=0,X=0"
+    check("keep_chosen", {"mask": mask, "picks": integers([6, 1], [0, 9], [3, 3])}, {"y": y}, settings, limit=0)
 
     q, k, v = normal(3, 2, 2, 64), normal(2, 32, 64, dtype=np.float16), normal(2, 32, 64, dtype=np.float16)
     mask = np.where(normal(3, 32) > 0.5, -np.inf, normal(3, 32)).astype(np.float32)
@@ -168,7 +307,15 @@ def check_projections() -> None:
 
 
 if __name__ == "__main__":
-    for group in [check_elementwise, check_rows, check_attention, check_products, check_experts, check_projections]:
-        group()
+    check_elementwise()
+    check_formulas()
+    check_slots()
+    check_streams()
+    check_recurrences()
+    check_rows()
+    check_attention()
+    check_products()
+    check_experts()
+    check_projections()
     untested = {path.stem for path in Path(sys.argv[1]).glob("*/*.yaml")} - TESTED
     assert untested == {"pack", "unpack"}, f"only ops without a reference may lack an oracle: {untested}"

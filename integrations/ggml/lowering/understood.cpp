@@ -1,5 +1,5 @@
 // Names the first thing in a node that is not understood.
-#include "integrations/ggml/understood.h"
+#include "integrations/ggml/lowering/understood.h"
 
 #include <algorithm>
 

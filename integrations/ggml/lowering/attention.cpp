@@ -1,9 +1,9 @@
 // ggml repeats a mask over heads and slices in turn, and a cache over neighbouring ones.
-#include "integrations/ggml/attention.h"
+#include "integrations/ggml/lowering/attention.h"
 
 #include <bit>
 
-#include "integrations/ggml/understood.h"
+#include "integrations/ggml/lowering/understood.h"
 
 namespace tenon::ggml {
 namespace {

@@ -1,0 +1,121 @@
+// A plan covers every smaller count of tokens. The other ways in which a request's kernels change are listed here.
+#include "integrations/ggml/forecast.h"
+
+#include <algorithm>
+
+namespace tenon::ggml {
+namespace {
+
+// llama.cpp lengthens its view of a cache in such steps.
+constexpr int64_t kLeastKeys = 256;
+
+// Sets the extents that the op's signature gives that name.
+Request withExtent(Request request, const tenon_signature& op, std::string_view name, int64_t extent) {
+  for (size_t i = 0; i < request.operands.size(); ++i) {
+    std::vector<int64_t>& shape = request.operands[i].shape;
+    const tenon_parameter& parameter = *op.parameters[i];
+    for (size_t back = 1; back <= std::min<size_t>(parameter.ndim, shape.size()); ++back) {
+      if (name == parameter.extents[parameter.ndim - back] && shape[shape.size() - back] > 0)
+        shape[shape.size() - back] = extent;
+    }
+  }
+  return request;
+}
+
+Request withOneSlice(Request request, const tenon_signature& op) {
+  for (size_t i = 0; i < request.operands.size(); ++i) {
+    std::vector<int64_t>& shape = request.operands[i].shape;
+    std::fill_n(shape.begin(), std::max<int64_t>(std::ssize(shape) - op.parameters[i]->ndim, 0), 1);
+  }
+  return request;
+}
+
+// One sequence may have the tokens of all.
+Requests attentionsLike(const Request& request, const tenon_signature& op) {
+  const std::vector<int64_t>& q = request.operands[0].shape;
+  const int64_t keys = request.operands[1].shape[2];
+  const char* valuesAxis = request.operands[5].scalar == 0 ? "A" : "B";
+  Requests requests{request,
+                    withExtent(withExtent(withOneSlice(request, op), op, "T", q[0] * q[1]), op, "P", q[0] * q[1])};
+  for (const Request& whole : Requests(requests)) {
+    for (int64_t fewer = kLeastKeys; fewer < keys; fewer *= 2) {
+      Request& each = requests.emplace_back(withExtent(withExtent(whole, op, "S", fewer), op, valuesAxis, fewer));
+      each.operands[3].shape.back() = std::min(each.operands[3].shape.back(), fewer);
+    }
+  }
+  return requests;
+}
+
+// The ops that treat each value alike have the tokens in their rows, and other kernels for short ones.
+Requests requestsLike(const Request& request, const tenon_signature& op) {
+  if (request.op == std::string_view("attention")) return attentionsLike(request, op);
+  Requests requests{request, withOneSlice(request, op)};
+  if (std::ranges::count(std::to_array<std::string_view>({"binary", "copy", "scale", "unary"}), request.op) == 0)
+    return requests;
+  const int64_t length = request.operands.front().shape.back();
+  for (Request each : Requests(requests)) {
+    for (const int64_t shorter : {256, 8}) {
+      for (Operand& view : each.operands) {
+        if (!view.shape.empty()) view.shape.back() = std::min(view.shape.back(), shorter);
+      }
+      if (shorter < length) requests.push_back(each);
+    }
+  }
+  return requests;
+}
+
+}  // namespace
+
+Forecast::~Forecast() {
+  {
+    const std::scoped_lock lock(mutex_);
+    waiting_.clear();
+  }
+  join();
+}
+
+void Forecast::add(const Schedule& schedule) {
+  for (const Launch& launch : schedule.launches) {
+    if (!seen_.insert(launch.request.fingerprint()).second) continue;
+    for (Request& each : requestsLike(launch.request, context_.signature(launch.request.op))) enqueue(std::move(each));
+  }
+}
+
+void Forecast::enqueue(Request request) {
+  const std::scoped_lock lock(mutex_);
+  waiting_.push_back(std::move(request));
+  if (working_ >= std::max(std::thread::hardware_concurrency(), 1U)) return;
+  threads_.emplace_back([this] { work(); });
+  ++working_;
+}
+
+void Forecast::work() {
+  std::unique_lock lock(mutex_);
+  while (!waiting_.empty()) {
+    const Request request = std::move(waiting_.front());
+    waiting_.pop_front();
+    lock.unlock();
+    std::exception_ptr failure;
+    try {
+      const std::vector<tenon_tensor> tensors = request.tensors();
+      if (!context_.refusal(request.op, tensors))
+        context_.plan(request.op, tensors, context_.signature(request.op).tokens);
+    } catch (const std::exception&) {
+      failure = std::current_exception();
+    }
+    lock.lock();
+    if (!failure_) failure_ = failure;
+  }
+  --working_;
+}
+
+void Forecast::join() {
+  for (std::thread& each : std::exchange(threads_, {})) each.join();
+}
+
+void Forecast::wait() {
+  join();
+  if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
+}
+
+}  // namespace tenon::ggml
