@@ -191,6 +191,23 @@ TEST_CASE("a first call during a capture loads its kernels outside of it") {
   CHECK(graph.replayMicroseconds() == Approx(3 * 2).margin(1.5));
 }
 
+TEST_CASE("a context that precompiles launches nothing, and fills the cache of a GPU's") {
+  const TemporaryFolder folder;
+  tenon_context_options options = cachingIn(folder);
+  options.flags = TENON_PRECOMPILE;
+  const int64_t launches = mock().launches;
+  withRowSums(options).run("row_sums", RowSums(1).tensors);
+  CHECK(mock().launches == launches);
+  const Context real = withRowSums(cachingIn(folder));
+  real.run("row_sums", RowSums(1).tensors);
+  CHECK((real.counters().compilations == 0 && real.counters().cache_hits > 0));
+
+  options.cache_dir = kRowSumsRoutes;
+  CHECK_THROWS_WITH(withRowSums(options).run("row_sums", RowSums(1).tensors), Contains("cannot write to"));
+  options.flags |= TENON_NO_CACHE;
+  CHECK_THROWS_WITH(Context(options), Contains("needs a disk cache"));
+}
+
 TEST_CASE("a cache that cannot be written costs a warning") {
   std::string warnings;
   auto options = sized<tenon_context_options>();

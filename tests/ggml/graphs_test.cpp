@@ -235,6 +235,23 @@ TEST_CASE("the scratch that a graph will need is not counted as free, from when 
   CHECK(hardware.promisedBytes == 0);
 }
 
+TEST_CASE("once the largest graph is expected, smaller ones compile nothing") {
+  Builder builder;
+  const Layer largest(builder, 40, 64);
+  builder.runner.expect(builder.graph, /*compiles=*/true);
+  builder.runner.awaitForecast();
+  const auto kernels = [&] {
+    return builder.device.context().counters().compilations + builder.device.context().counters().cache_hits;
+  };
+  const uint64_t before = kernels();
+  for (const int64_t tokens : {1, 3, 17}) {
+    builder.graph.nodes.clear();
+    const Layer smaller(builder, tokens, 64);
+    builder.run();
+    CHECK(kernels() == before);
+  }
+}
+
 TEST_CASE("a graph with a node that Tenon refuses fails, and names it") {
   Builder builder;
   builder.node("ARGSORT", {2000}, {&builder.input("f32", {2000})}).name = "order";

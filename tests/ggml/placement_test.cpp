@@ -153,6 +153,11 @@ TEST_CASE("a setting that means nothing is an error") {
   setenv("TENON_STRICT", "yes", /*replace=*/1);
   CHECK_THROWS_WITH(Settings::fromEnvironment(), "TENON_STRICT is 'yes', and must be 0 or 1");
   unsetenv("TENON_STRICT");
+  setenv("TENON_PRECOMPILE", "SM_89,76", /*replace=*/1);
+  CHECK((Settings::fromEnvironment().absentArch == 89 && Settings::fromEnvironment().absentMultiprocessors == 76));
+  setenv("TENON_PRECOMPILE", "sm_75", /*replace=*/1);
+  CHECK_THROWS_WITH(Settings::fromEnvironment(), Contains("must be a compute capability"));
+  unsetenv("TENON_PRECOMPILE");
 }
 
 }  // namespace

@@ -269,5 +269,16 @@ TEST_CASE("no index of mul_mat_id wraps when y has over 2^31 values", "[experts]
   }
 }
 
+TEST_CASE("stored experts take the tensor cores for many tokens") {
+  Rig rig(builtinOp("mul_mat_id"));
+  for (const auto& [w, x] : {std::pair{"q4_K", "f32"}, {"mxfp4", "f16"}, {"bf16", "f32"}}) {
+    // The random ids run past the experts at both ends.
+    const Outcome outcome =
+        rig.run({{{"E", 20}, {"N", 140}, {"K", 256}, {"T", 30}, {"U", 3}, {"U_OR_1", 3}}, {{"w", w}, {"x", x}}});
+    CHECK(outcome.instance.kernel == "mul_mat_id_stored");
+    CHECK_THAT(problemOf("mul_mat_id", outcome), isEmpty());
+  }
+}
+
 }  // namespace
 }  // namespace tenon

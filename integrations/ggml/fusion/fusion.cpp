@@ -8,6 +8,8 @@ namespace tenon::ggml {
 
 const Tensor* Run::take(std::string_view op, const std::function<bool(Node)>& test) {
   if (rest().empty() || rest().front()->op != op || (test && !test(*rest().front()))) return nullptr;
+  // Views of such a node would pass for views of what it overwrites. A CLAMP is in place in older versions of ggml.
+  if (rest().front()->base != nullptr && op != "CLAMP" && op != "CPY" && op != "SET_ROWS") return nullptr;
   expectUnderstood(*rest().front());
   return nodes_[count_++];
 }

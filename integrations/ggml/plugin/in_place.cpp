@@ -28,18 +28,27 @@ const ggml_tensor* firstWriter(const ggml_tensor& node) {
   return first;
 }
 
-// A node goes with its first weights, unless they are only rope's factors.
+// A node goes with its first weights, unless they are only rope's factors, or are on the CPU and come to it.
 bool hasWeightsElsewhere(const ggml_tensor& node, const PluggedDevice& device) {
   const auto* const weights = std::ranges::find_if(node.src, [](const ggml_tensor* each) {
     return each != nullptr && each->buffer != nullptr && each->buffer->usage == GGML_BACKEND_BUFFER_USAGE_WEIGHTS;
   });
-  return node.op != GGML_OP_ROPE && weights != std::end(node.src) && (*weights)->buffer->buft != &device.buffers;
+  if (node.op == GGML_OP_ROPE || weights == std::end(node.src) || (*weights)->buffer->buft == &device.buffers)
+    return false;
+  return !device.isOfferedNodes || !ggml_backend_buffer_is_host((*weights)->buffer) || !isWorthOffloading(node);
 }
 
 }  // namespace
 
 bool writesInPlace(const ggml_tensor& node) {
   return node.view_src != nullptr && !ggml_op_is_empty(node.op) && !ggml_is_empty(&node);
+}
+
+bool isWorthOffloading(const ggml_tensor& node) {
+  constexpr int64_t kLeastTokens = 32;
+  if (node.op == GGML_OP_GET_ROWS) return false;
+  if (node.op == GGML_OP_MUL_MAT) return node.ne[1] >= kLeastTokens;
+  return (node.op == GGML_OP_MUL_MAT_ID ? node.ne[2] : ggml_nrows(&node)) >= kLeastTokens;
 }
 
 Target targetOf(const ggml_tensor& node, PluggedDevice& device) {

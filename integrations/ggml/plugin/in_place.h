@@ -11,6 +11,9 @@ namespace tenon::ggml {
 
 bool writesInPlace(const ggml_tensor& node);
 
+// Whether a node with its weights on the CPU has enough tokens to pay for their way to the device.
+bool isWorthOffloading(const ggml_tensor& node);
+
 // Where the memory that a node writes is, or will be. It is `Free` if it goes wherever the node does.
 enum class Target : uint8_t { Free, Here, Elsewhere };
 Target targetOf(const ggml_tensor& node, PluggedDevice& device);

@@ -16,6 +16,7 @@ struct PluggedDevice : Device {
   std::string hostName;
   std::string description;
   std::string busId;
+  std::atomic<bool> isOfferedNodes = false;  // whose weights are on the CPU; a program can turn that off
   ggml_backend_device device{};
   ggml_backend_buffer_type buffers{};
   ggml_backend_buffer_type hostBuffers{};

@@ -46,14 +46,6 @@ bool supports(ggml_backend_dev_t self, const ggml_tensor* op) {
   return isSupported;
 }
 
-// Whether a node with its weights on the CPU has enough tokens to pay for their way to the device.
-bool isWorthOffloading(ggml_backend_dev_t /*self*/, const ggml_tensor* op) {
-  constexpr int64_t kLeastTokens = 32;
-  if (op->op == GGML_OP_GET_ROWS) return false;
-  const bool hasHeads = op->op == GGML_OP_MUL_MAT_ID || op->op == GGML_OP_ROPE;
-  return (hasHeads ? op->ne[2] : op->op == GGML_OP_MUL_MAT ? op->ne[1] : ggml_nrows(op)) >= kLeastTokens;
-}
-
 void getMemory(ggml_backend_dev_t self, size_t* free, size_t* total) {
   Hardware::Room room{};
   PluggedDevice::of(self).attempt([&] { room = PluggedDevice::of(self).room(); });
@@ -86,7 +78,10 @@ ggml_backend_device_i deviceFunctions() {
   device.get_buffer_type = [](ggml_backend_dev_t self) { return &PluggedDevice::of(self).buffers; };
   device.get_host_buffer_type = [](ggml_backend_dev_t self) { return &PluggedDevice::of(self).hostBuffers; };
   device.supports_op = supports;
-  device.offload_op = isWorthOffloading;
+  device.offload_op = [](ggml_backend_dev_t self, const ggml_tensor* op) {
+    PluggedDevice::of(self).isOfferedNodes = true;
+    return isWorthOffloading(*op);
+  };
   device.supports_buft = [](ggml_backend_dev_t self, ggml_backend_buffer_type_t type) {
     return type == &PluggedDevice::of(self).buffers;
   };

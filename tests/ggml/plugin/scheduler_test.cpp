@@ -1,5 +1,5 @@
 // Graphs that ggml's scheduler shares between Tenon and the CPU. They run in the simulator, or on a GPU.
-#include <cmath>
+#include <algorithm>
 
 #include "tests/ggml/plugin/support.h"
 
@@ -7,6 +7,12 @@ namespace tenon {
 namespace {
 
 using Values = std::vector<float>;
+
+// As a custom op, it is one that Tenon refuses.
+void negate(ggml_tensor* y, const ggml_tensor* x, int /*thread*/, int /*threads*/, void* /*data*/) {
+  const auto* values = static_cast<const float*>(x->data);
+  std::transform(values, values + ggml_nelements(x), static_cast<float*>(y->data), std::negate());
+}
 
 class Scheduled {
  public:
@@ -83,12 +89,30 @@ TEST_CASE("a node that writes in place follows its target to the CPU", "[schedul
   ggml_tensor* x = in.onDevice({-1, -2, -3, -4});
   // Tenon refuses the one, and the other stays with its weights.
   ggml_tensor* target = GENERATE(true, false)
-                            ? ggml_diag_mask_zero(in.context(), ggml_neg(in.context(), x), 4)
+                            ? ggml_map_custom1(in.context(), x, negate, 1, nullptr)
                             : ggml_mul(in.context(), x, in.weights(ggml_backend_cpu_buffer_type(), {-1}));
   ggml_tensor* rows = ggml_reshape_2d(in.context(), target, 2, 2);
   ggml_tensor* changed = ggml_set_rows(in.context(), rows, in.onDevice({5, 6}), in.ids(0));
   CHECK(in.seenThroughView(ggml_scale_inplace(in.context(), changed, 2)) == Values{10, 12, 6, 8});
   CHECK_FALSE(in.isOnTenon(target));
+}
+
+TEST_CASE("weights on the CPU visit the device for a large batch", "[scheduler]") {
+  Scheduled in;
+  const int64_t tokens = GENERATE(31, 32);
+  ggml_tensor* x = ggml_reshape_2d(in.context(), in.onDevice(Values(2 * tokens, 3)), 2, tokens);
+  ggml_tensor* y = ggml_mul_mat(in.context(), in.weights(ggml_backend_cpu_buffer_type(), {1, 4}), x);
+  CHECK(in.seenThroughView(ggml_neg_inplace(in.context(), y)) == Values(tokens, -15));
+  CHECK(in.isOnTenon(y) == (tokens == 32));
+}
+
+TEST_CASE("a router's weights include a bias that was added in place", "[scheduler]") {
+  Scheduled in;
+  ggml_context* context = in.context();
+  ggml_tensor* scores = ggml_sigmoid(context, in.onDevice({0, 0, 0}));
+  ggml_tensor* biased = ggml_add_inplace(context, scores, in.weights(deviceMemory(), {1, 4, 2}));
+  ggml_tensor* ids = ggml_argsort_top_k(context, biased, 2);
+  CHECK(in.seenThroughView(ggml_get_rows(context, ggml_reshape_3d(context, biased, 1, 3, 1), ids)) == Values{4.5, 2.5});
 }
 
 TEST_CASE("SET and ACC write to device memory", "[scheduler]") {
@@ -103,8 +127,10 @@ TEST_CASE("a node that Tenon refuses still writes in place to device memory", "[
   ggml_tensor* x = in.onDevice({1, -2, 3, -4});
   // The scheduler puts a new tensor where the first node that uses it is.
   if (GENERATE(false, true)) x = ggml_cpy(in.context(), x, ggml_new_tensor_1d(in.context(), GGML_TYPE_F32, 4));
-  ggml_tensor* doubled = ggml_scale_inplace(in.context(), ggml_diag_mask_zero_inplace(in.context(), x, 2), 2);
-  CHECK(in.seenThroughView(ggml_diag_mask_inf_inplace(in.context(), doubled, 2)) == Values{2, -4, 6, -INFINITY});
+  ggml_tensor* doubled =
+      ggml_scale_inplace(in.context(), ggml_map_custom1_inplace(in.context(), x, negate, 1, nullptr), 2);
+  CHECK(in.seenThroughView(ggml_map_custom1_inplace(in.context(), doubled, negate, 1, nullptr)) ==
+        Values{2, -4, 6, -8});
 }
 
 TEST_CASE("a quantized cache on the device is written", "[scheduler]") {
