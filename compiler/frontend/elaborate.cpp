@@ -84,7 +84,16 @@ void checkConstant(mlir::MLIRContext& context, const Program& program, const std
                    const Location& location) {
   Unit unit(context, program);
   const std::string last = name.substr(name.find('.') + 1);
-  Elaborator(unit, selfOf(unit, name)).eval({.kind = Expr::Kind::Name, .location = location, .text = last});
+  Elaborator elaborator(unit, selfOf(unit, name));
+  const Expr use{.kind = Expr::Kind::Name, .location = location, .text = last};
+  // A list that is too long for registers can only be a table.
+  const auto* constant = program.find<ast::Constant>(name);
+  if (constant != nullptr && constant->value.kind == Expr::Kind::List &&
+      constant->value.operands.size() > frontend::kMaxRegisters) {
+    elaborator.tableNamed(use);
+  } else {
+    elaborator.eval(use);
+  }
 }
 
 PredicateScope scopeOf(mlir::MLIRContext& context, const Program& program, const Instance& instance) {

@@ -1,15 +1,14 @@
 // The order of the passes.
+#include <mlir/Pass/Pass.h>
 #include <mlir/Pass/PassManager.h>
-#include <mlir/Transforms/Passes.h>
 
 #include "compiler/passes/passes.h"
 
 namespace tenon {
 
-// The inliner must not canonicalize: that would treat `int` as wrapping before its checks are placed.
+// Nothing here may canonicalize: that would treat `int` as wrapping before its checks are placed.
 void addInlinePipeline(mlir::OpPassManager& passes) {
-  passes.addPass(mlir::createInlinerPass({}, nullptr));
-  passes.addPass(mlir::createSymbolDCEPass());
+  passes.addPass(createInlineMotifsPass());
   passes.addPass(createOverlayPass());
 }
 

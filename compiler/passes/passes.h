@@ -18,6 +18,7 @@ void addInlinePipeline(mlir::OpPassManager& passes);
 // `constants` has `arch` and the specialized dimensions.
 void addSpecializePipeline(mlir::OpPassManager& passes, const Values& constants);
 
+std::unique_ptr<mlir::Pass> createInlineMotifsPass();
 std::unique_ptr<mlir::Pass> createOverlayPass();
 std::unique_ptr<mlir::Pass> createBindPass(const Values& constants = {});
 std::unique_ptr<mlir::Pass> createLowerTilesPass(int64_t arch = 0);

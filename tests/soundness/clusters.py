@@ -1,5 +1,6 @@
 """Draws kernels with clusters: who writes to which block, what orders that, and which tiles the blocks share."""
 
+from collections.abc import Callable
 from random import Random
 
 
@@ -96,15 +97,16 @@ class ClusteredKernel:
         return [f"if {self.common(rounds)} % 2 == 0 {{", *self.block(rounds), "}"]
 
     def block(self, rounds: list[str]) -> list[str]:
-        kinds = [self.traded, self.gathered, self.counted, self.through_output]
+        kinds: list[Callable[[list[str]], list[str]]] = [self.traded, self.gathered, self.counted, self.through_output]
         kinds += [self.multicast] * (3 * self.has_producers) + [self.loop, self.branch] * (2 * (self.names < 3))
         return self.random.choice(kinds)(rounds)
 
     def draw(self, operands: str) -> str:
         grid = self.slip(f"{self.blocks} * ceil_div(N, {self.blocks * self.threads})", f"ceil_div(N, {self.threads})")
+        producers = " producers(32)" * self.has_producers
         lines = [
             f"kernel main(x: view<f32>[N], {operands}, out y: view<f32>[N]) where range(p, -2, 9), arch >= 90",
-            f"  launch grid({grid}) block({self.threads}) cluster({self.blocks}){' producers(32)' * self.has_producers} {{",
+            f"  launch grid({grid}) block({self.threads}) cluster({self.blocks}){producers} {{",
             *[f"pipeline tiles: f32[{8 * self.blocks}, 8] stages 2 multicast;"] * self.has_producers,
             f"let rank = block.x % {self.blocks};",
             f"let n = {self.threads} * block.x + thread;",

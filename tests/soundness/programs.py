@@ -5,8 +5,8 @@ from random import Random
 from typing import Any
 
 from bodies import SLOTS, Body, Scope
-from idioms import IdiomaticBody
 from clusters import ClusteredKernel
+from idioms import IdiomaticBody
 from pipelines import PipelinedKernel
 
 TRIALS = 10

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Loads llama-server with clients of mixed lengths, on the plug-in that GGML_BACKEND_PATH names and on ggml's CUDA backend.
+"""Times llama-server under clients of mixed lengths: on the plug-in of GGML_BACKEND_PATH, and on the CUDA backend.
 
 Needs llama-server on PATH. GPU 0 must be otherwise idle.
 """

@@ -60,9 +60,10 @@ Match router(Run& run) {
   int64_t weighting = 0;
   float least = -std::numeric_limits<float>::infinity();
   const Tensor* weights = run.take("SOFT_MAX", [&](Node node) { return isOfChosen(node) && isPlainSoftMax(node); });
+  last = weights == nullptr ? run.take("SUM_ROWS", isOfChosen) : nullptr;
   if (weights != nullptr) {
     weighting = kBySoftMax;
-  } else if ((last = run.take("SUM_ROWS", isOfChosen)) != nullptr) {
+  } else if (last != nullptr) {
     if (step("CLAMP", [&](Node node) { return node.number(1) == -least; }) != nullptr) least = last->number(0);
     weights = run.take("DIV", [&](Node node) { return isOfChosen(node) && node.sources[1] == last; });
     weighting = kByTheirSum;
