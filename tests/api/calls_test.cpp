@@ -34,7 +34,7 @@ TEST_CASE("a refusal has each predicate with its values and its place, and nothi
   CHECK_THAT(ragged.failures()->file, Contains("mul_mat.yaml"));
   CHECK(ragged.failures()->line > 0);
   CHECK_THAT(ragged.what(), Contains("mul_mat does not accept this request") && Contains("K = 576"));
-  CHECK_THAT(listFailures(ask("iq2_xxs", 512).value()).at(0), Contains("w in {") && Contains("w = iq2_xxs"));
+  CHECK_THAT(listFailures(ask("q8_K", 512).value()).at(0), Contains("w in {") && Contains("w = q8_K"));
 
   CHECK(context.counters().refusals == 2);
   CHECK(context.counters().compilations == 0);

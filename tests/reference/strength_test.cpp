@@ -21,6 +21,9 @@ bool passes(const std::string& op, NamedTensors operands, const Shape& shape, co
     operands["sinks"] = floats({0, shape[2]}, {});
     operands["rows"] = encodeTensor(format("i32"), {0}, Numbers{});
   }
+  for (const char* name : {"sink", "slope"}) operands[name] = floats({0}, {});
+  operands["axes"] = encodeTensor(format("i32"), {0}, Numbers{});
+  operands["more_positions"] = encodeTensor(format("i32"), {0, shape[0]}, Numbers{});
   return builtinReference(op).check(operands).passed;
 }
 

@@ -153,7 +153,10 @@ def sweep_for_fault(tenon: Path, folder: Path, subject: Subject, outcome: Outcom
     for swept in simulate(tenon, folder, arguments, outcome).get("ops", []):
         outcome.counts["clean runs"] += swept["cases"] - len(swept["failures"])
         for failure in swept["failures"]:
-            return f"`{failure['reproduce']}` gives {failure['rule']}"
+            # The lint says nothing of a mutant's values, nor of its op's reference.
+            again = [word for word in shlex.split(failure["reproduce"])[1:] if word != "--check"]
+            if rule := fault_of(simulate(tenon, folder, again, outcome)):
+                return f"`tenon {shlex.join(again)}` gives {rule}"
     return ""
 
 

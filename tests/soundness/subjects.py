@@ -53,6 +53,8 @@ def draw_requests(signature: str, tuning: dict[str, int], random: Random) -> Ite
     extents = {extent.strip() for _, shape in views for extent in re.sub(r"\(.*\)", "()", shape).split(",")}
     names = [name for name in sorted(extents - set(tuning)) if re.fullmatch(r"N?[A-Z]|\w+_OR_1|GROUPS", name)]
     sizes = {name: sizes_of(name, tuning) for name in names}
+    if re.search(r"T, H, |sink:", signature):  # H counts heads, and is no model's width
+        sizes["H"] = sizes_of("heads", tuning)
     scalars = {name: int(kind == "f32") for name, kind in re.findall(r"(\w+): (int|f32)[,)]", signature)}
     for number in range(REQUESTS if sizes else 0):
         values = {name: usual[0] if number == 0 else random.choice(usual) for name, (usual, _) in sizes.items()}
