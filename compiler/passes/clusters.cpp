@@ -4,17 +4,13 @@
 #include <mlir/Dialect/Utils/StaticValueUtils.h>
 
 #include "compiler/passes/kernel_pass.h"
+#include "compiler/passes/reject.h"
 #include "dialect/clusters.h"
 #include "dialect/pipelines.h"
 #include "dialect/tiles.h"
 
 namespace tenon {
 namespace {
-
-template <class... Parts>
-[[noreturn]] void reject(mlir::Operation* op, const Parts&... parts) {
-  throw Error(ir::diagnose(Rule::Type, op->getLoc(), concat(parts...)));
-}
 
 // All parts have one address, so the array's stride must not decide how a row is aligned.
 void checkDistributed(ir::SharedOp array) {

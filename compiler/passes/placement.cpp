@@ -4,17 +4,13 @@
 #include <mlir/Dialect/Utils/StaticValueUtils.h>
 
 #include "compiler/passes/clusters.h"
+#include "compiler/passes/reject.h"
 #include "compiler/passes/slots.h"
 #include "dialect/clusters.h"
 #include "dialect/tiles.h"
 
 namespace tenon {
 namespace {
-
-template <class... Parts>
-[[noreturn]] void reject(mlir::Operation* op, const Parts&... parts) {
-  throw Error(ir::diagnose(Rule::Type, op->getLoc(), concat(parts...)));
-}
 
 bool isReadOnly(mlir::Value view) {
   auto operand = mlir::dyn_cast<ir::OperandOp>(ir::shapeOf(view).root);

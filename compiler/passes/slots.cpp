@@ -2,16 +2,12 @@
 #include "compiler/passes/slots.h"
 
 #include "compiler/passes/producer_slice.h"
+#include "compiler/passes/reject.h"
 #include "contracts/text.h"
 #include "dialect/pipelines.h"
 
 namespace tenon {
 namespace {
-
-template <class... Parts>
-[[noreturn]] void reject(mlir::Operation* op, const Parts&... parts) {
-  throw Error(ir::diagnose(Rule::Type, op->getLoc(), concat(parts...)));
-}
 
 void checkProducers(mlir::Operation* op, ir::AcquireOp slot) {
   if (mlir::isa<ir::AcquireOp>(op)) reject(op, "a 'produce' cannot stand inside another");

@@ -3,24 +3,15 @@
 from collections.abc import Callable
 from random import Random
 
+from choices import Choices
 
-class ClusteredKernel:
-    """Each choice has a safe form, and slips from it with the chance `risk`."""
 
+class ClusteredKernel(Choices):
     def __init__(self, random: Random, risk: float) -> None:
-        self.random = random
-        self.risk = risk
+        super().__init__(random, risk)
         self.blocks = random.choice([2, 2, 3, 4])
         self.threads = random.choice([32, 64])
         self.has_producers = random.random() < 0.5
-        self.names = 0
-
-    def slip(self, safe: str, *others: str) -> str:
-        return self.random.choice(others) if self.random.random() < self.risk else safe
-
-    def name(self, stem: str) -> str:
-        self.names += 1
-        return f"{stem}{self.names}"
 
     def common(self, rounds: list[str]) -> str:
         """A number that the whole cluster should agree on."""

@@ -2,24 +2,15 @@
 
 from random import Random
 
+from choices import Choices
 
-class PipelinedKernel:
-    """Each choice has a safe form, and slips from it with the chance `risk`."""
 
+class PipelinedKernel(Choices):
     def __init__(self, random: Random, risk: float) -> None:
-        self.random = random
-        self.risk = risk
+        super().__init__(random, risk)
         self.threads = random.choice([32, 64, 128])
         self.producers = random.choice([count for count in (32, 64, 128) if count <= self.threads])
         self.stages = random.choice([2, 2, 3])
-        self.names = 0
-
-    def slip(self, safe: str, *others: str) -> str:
-        return self.random.choice(others) if self.random.random() < self.risk else safe
-
-    def name(self, stem: str) -> str:
-        self.names += 1
-        return f"{stem}{self.names}"
 
     def common(self, rounds: list[str]) -> str:
         """A number that the whole block should agree on."""

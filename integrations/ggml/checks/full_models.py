@@ -132,14 +132,9 @@ def glm_flash(layers: int = 47) -> Model:
     model.set(leading_dense_block_count=1)
     for layer in model.layers():
         model.norms("attn_norm", "ffn_norm")
-        model.matrix("attn_q_a", rank, width)
-        model.norms("attn_q_a_norm", size=rank)
-        model.matrix("attn_q_b", count * (plain + rotated), rank)
-        model.matrix("attn_kv_a_mqa", latent + rotated, width)
-        model.norms("attn_kv_a_norm", size=latent)
-        model.matrix("attn_k_b", count, latent, plain, deviation=latent**-0.5)
-        model.matrix("attn_v_b", count, value, latent)
-        model.matrix("attn_output", width, count * value)
+        tiny.latent_attention(
+            model, width=width, count=count, rank=rank, latent=latent, rotated=rotated, plain=plain, value=value
+        )
         if layer == 0:
             tiny.feed_forward(model)
             tiny.INNER = 1536

@@ -30,13 +30,6 @@ Request scoredRequest(const AttentionOperands& operands, const Scoring& scoring)
   return request;
 }
 
-// The bias with which a lone head has the slope of this one.
-float ownBias(float maxBias, int64_t head, int64_t heads) {
-  const auto whole = static_cast<float>(std::bit_floor(static_cast<uint64_t>(heads)));
-  const auto own = static_cast<float>(head);
-  return maxBias / whole * (own < whole ? own + 1 : own - whole + 0.5F);
-}
-
 std::vector<Request> headByHead(const AttentionOperands& operands, const Scoring& scoring) {
   const auto& [q, k, v, mask, y] = operands;
   const int64_t heads = q.shape[kHeads];
@@ -78,6 +71,12 @@ std::vector<Request> sliceBySlice(const AttentionOperands& operands, const Scori
 }
 
 }  // namespace
+
+float ownBias(float maxBias, int64_t head, int64_t heads) {
+  const auto whole = static_cast<float>(std::bit_floor(static_cast<uint64_t>(heads)));
+  const auto own = static_cast<float>(head);
+  return maxBias / whole * (own < whole ? own + 1 : own - whole + 0.5F);
+}
 
 Request attentionRequest(const AttentionOperands& operands, float factor, bool isTransposed) {
   const auto& [q, k, v, mask, y] = operands;

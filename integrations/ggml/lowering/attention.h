@@ -10,6 +10,9 @@ struct AttentionOperands {
   Operand q, k, v, mask, y;
 };
 
+// ALiBi: the bias with which a lone head has the slope of this one, which is 2 to the minus that.
+float ownBias(float maxBias, int64_t head, int64_t heads);
+
 // These throw Inexpressible.
 Request attentionRequest(const AttentionOperands& operands, float factor, bool isTransposed);
 std::vector<Request> flashAttention(const Tensor& node);

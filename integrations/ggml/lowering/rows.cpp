@@ -1,7 +1,7 @@
 // The nodes that work along rows.
-#include <bit>
 #include <cmath>
 
+#include "integrations/ggml/lowering/attention.h"
 #include "integrations/ggml/lowering/axes.h"
 #include "integrations/ggml/lowering/tables.h"
 
@@ -59,12 +59,8 @@ Request argmax(Node node) { return {"top_k", {input(node, 0).inner(2), output(no
 
 // ALiBi's, for each head.
 Operand slopesOf(float maxBias, int64_t heads) {
-  const auto whole = static_cast<float>(std::bit_floor(static_cast<uint64_t>(heads)));
   std::vector<float> slopes(heads);
-  for (float head = 0; float& slope : slopes) {
-    slope = std::exp2(-maxBias / whole * (head < whole ? head + 1 : head - whole + 0.5F));
-    ++head;
-  }
+  for (int64_t head = 0; head < heads; ++head) slopes[head] = std::exp2(-ownBias(maxBias, head, heads));
   return Operand::ofConstants(slopes).denseAs({1, heads, 1});
 }
 
