@@ -6,6 +6,7 @@
 
 #include "api/workers.h"
 #include "contracts/device.h"
+#include "runtime/contract_cache.h"
 #include "runtime/cuda/driver.h"
 #include "runtime/kernel_cache.h"
 #include "runtime/log.h"
@@ -25,6 +26,7 @@ class Environment {
   // As contracts see it.
   Device device() const { return device_; }
   const KernelCache& cache() const { return cache_; }
+  const CacheFolder* contracts() const { return cache_.isOn() ? &contracts_ : nullptr; }
 
   const LogScope::Sink& log() const { return sink_; }
   // After it, the caller's function is not running, and is not called again.
@@ -38,6 +40,7 @@ class Environment {
 
  private:
   KernelCache cache_;
+  CacheFolder contracts_ = contractFolderUnder(cache_.folder().path().parent_path());
   std::optional<Gpu> gpu_;
   int ordinal_ = -1;
   int absentArch_ = 0;

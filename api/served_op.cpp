@@ -9,11 +9,12 @@
 namespace tenon::api {
 namespace {
 
-std::unique_ptr<LoadedOp> load(Sources& sources, RouteTable table, bool isBatchInvariant) {
+std::unique_ptr<LoadedOp> load(Sources& sources, RouteTable table, bool isBatchInvariant,
+                               const CacheFolder* contracts) {
   return blaming(TENON_BAD_SOURCE, sources, [&] {
-    auto loaded = std::make_unique<LoadedOp>(sources, std::move(table));
+    auto loaded = std::make_unique<LoadedOp>(sources, std::move(table), Values(), contracts);
     if (!isBatchInvariant || !loaded->op().knowsDimension(loaded->table().tokens())) return loaded;
-    return std::make_unique<LoadedOp>(sources, batchInvariant(loaded->table()));
+    return std::make_unique<LoadedOp>(sources, batchInvariant(loaded->table()), Values(), contracts);
   });
 }
 
@@ -31,7 +32,7 @@ int indexOf(const std::vector<std::string>& types, const char* wanted) {
 ServedOp::ServedOp(Environment& environment, std::unique_ptr<Sources> sources, RouteTable table, bool isBatchInvariant)
     : environment_(environment),
       sources_(std::move(sources)),
-      loaded_(load(*sources_, std::move(table), isBatchInvariant)),
+      loaded_(load(*sources_, std::move(table), isBatchInvariant, environment.contracts())),
       jit_(*loaded_, environment.gpu(), &environment.cache(), environment.absentArch()) {
   for (const Parameter& parameter : op().interface().parameters) choices_.push_back(listChoices(op(), parameter.name));
 }

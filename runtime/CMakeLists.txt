@@ -18,7 +18,7 @@ tenon_identity(
 
 tenon_library(
   tenon_runtime
-  SOURCES jit.cpp kernel_binary.cpp kernel_cache.cpp library_dir.cpp loaded_op.cpp loaded_route.cpp log.cpp
+  SOURCES contract_cache.cpp jit.cpp kernel_binary.cpp kernel_cache.cpp library_dir.cpp loaded_op.cpp loaded_route.cpp log.cpp
           ${CMAKE_CURRENT_BINARY_DIR}/identity.cpp ${CMAKE_CURRENT_BINARY_DIR}/library.cpp
   USES tenon_compiler tenon_cuda tenon_dispatcher tenon_simulator tenon_store)
 # Header-only, so that a program needs no shared spdlog or fmt beside it.

@@ -18,12 +18,13 @@ Program loadSources(Sources& sources, const RouteTable& table) {
   return program;
 }
 
-std::string hashSources(Sources& sources, const Program& program) {
+std::string hashSources(Sources& sources, const Program& program, bool withPaths = false) {
   std::set<std::string> paths;
   for (const ast::Declaration& declaration : program.declarations()) paths.insert(ast::locationOf(declaration).file);
   std::set<std::string> hashes;
   for (const std::string& path : paths)
-    hashes.insert((program.isLibrary({path}) ? "library " : "") + hashOf(sources.read(path)));
+    hashes.insert((program.isLibrary({path}) ? "library " : "") + hashOf(sources.read(path)) +
+                  (withPaths ? hashOf(path) : ""));
   return hashOf(join(hashes));
 }
 
@@ -91,10 +92,11 @@ RouteTable routeTo(Sources& sources, const std::string& path, std::string entry)
   return {.op = {entry, file}, .sources = {{path, file}}, .routes = {{{entry, file}, {file}}}};
 }
 
-LoadedOp::LoadedOp(Sources& sources, RouteTable table, Values tuning)
+LoadedOp::LoadedOp(Sources& sources, RouteTable table, Values tuning, const CacheFolder* contracts)
     : program_(loadSources(sources, table)),
       sourceHash_(hashSources(sources, program_)),
       table_(withDeclaration(program_, std::move(table))),
+      compiler_(program_, contracts != nullptr ? hashSources(sources, program_, /*withPaths=*/true) : "", contracts),
       op_(table_, compiler_, std::move(tuning)) {}
 
 }  // namespace tenon

@@ -1,8 +1,8 @@
 // An op with its sources parsed and a compiler for them.
 #pragma once
 
-#include "compiler/compiler.h"
 #include "dispatcher/op.h"
+#include "runtime/contract_cache.h"
 
 namespace tenon {
 
@@ -21,8 +21,8 @@ const ast::Op* findDeclaration(const Program& program, const RouteTable& table);
 
 class LoadedOp {
  public:
-  // `sources` must outlive it. `tuning` is as for `Op`.
-  LoadedOp(Sources& sources, RouteTable table, Values tuning = {});
+  // `sources` and the folder of `contracts` must outlive it. `tuning` is as for `Op`.
+  LoadedOp(Sources& sources, RouteTable table, Values tuning = {}, const CacheFolder* contracts = nullptr);
 
   const Op& op() const { return op_; }
   // As it was given, with what the op's declaration adds.
@@ -37,7 +37,7 @@ class LoadedOp {
   Program program_;
   std::string sourceHash_;
   RouteTable table_;
-  Compiler compiler_{program_};
+  CachingCompiler compiler_;
   Op op_;
 };
 

@@ -208,6 +208,28 @@ TEST_CASE("a context that precompiles launches nothing, and fills the cache of a
   CHECK_THROWS_WITH(Context(options), Contains("needs a disk cache"));
 }
 
+TEST_CASE("a cached contract refuses as the source does, and not once the source has changed") {
+  const TemporaryFolder folder;
+  const auto refusalWith = [&](const char* path, const std::string& least) {
+    Context context(cachingIn(folder));
+    const std::string text =
+        "motif first(x: view<f32>[K]) -> f32 where K >= " + least +
+        " { return x[0]; }\n"
+        "kernel head(x: view<f32>[K], out y: view<f32>[1]) launch grid(1) block(1) { y[0] = first(x); }";
+    context.load(path, text.c_str());
+    const auto refusal = context.refusal("head", {unplaced("f32", {5}), unplaced("f32", {1})});
+    return std::string(refusal ? refusal->what() : "");
+  };
+  const std::string fresh = refusalWith("one.tn", "8");
+  CHECK_THAT(fresh, Contains("one.tn:1:") && Contains("K >= 8") && Contains("K = 5"));
+  const std::string contracts = std::filesystem::path(folder.path()) / "contracts";
+  const int64_t entries = countEntries(contracts.c_str());
+  CHECK(refusalWith("one.tn", "8") == fresh);
+  CHECK(countEntries(contracts.c_str()) == entries);
+  CHECK_THAT(refusalWith("other.tn", "8"), Contains("other.tn:1:"));
+  CHECK(refusalWith("one.tn", "5").empty());
+}
+
 TEST_CASE("a cache that cannot be written costs a warning") {
   std::string warnings;
   auto options = sized<tenon_context_options>();

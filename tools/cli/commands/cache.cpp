@@ -3,6 +3,7 @@
 
 #include <iomanip>
 
+#include "runtime/contract_cache.h"
 #include "runtime/kernel_cache.h"
 #include "tools/cli/commands/commands.h"
 
@@ -55,7 +56,9 @@ Exit listCache(const Options&, Report& report) {
   }
   report.json["entries"] = std::move(entries);
   const CacheFolder proofs = ProofCache::folderUnder(root);
-  for (const CacheFolder* folder : {&kernels.folder(), &proofs}) reportSize("", *folder, listFiles(*folder), report);
+  const CacheFolder contracts = contractFolderUnder(root);
+  for (const CacheFolder* folder : {&kernels.folder(), &proofs, &contracts})
+    reportSize("", *folder, listFiles(*folder), report);
   return report.finish("ok");
 }
 
@@ -63,7 +66,8 @@ Exit clearCache(const Options&, Report& report) {
   const std::filesystem::path root = requireRoot(report);
   const KernelCache kernels({root});
   const CacheFolder proofs = ProofCache::folderUnder(root);
-  for (const CacheFolder* folder : {&kernels.folder(), &proofs}) {
+  const CacheFolder contracts = contractFolderUnder(root);
+  for (const CacheFolder* folder : {&kernels.folder(), &proofs, &contracts}) {
     const std::vector<CacheFolder::File> files = listFiles(*folder);
     for (const CacheFolder::File& file : files) {
       if (const std::error_code error = folder->remove(file.name))
