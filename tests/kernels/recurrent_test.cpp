@@ -68,6 +68,25 @@ TEST_CASE("chunks keep small gates after huge ones, and keys that are all alike"
   Layer("delta_rule", {{"factor", 1}}).run(call);
 }
 
+TEST_CASE("chunks stay accurate where each token reflects the state along nearly one key", "[recurrent]") {
+  Call call = deltaCall({200, 64, 1});
+  call.inputs["gates"] = drawn({2, 200, 6, 1}, 1, [](double) { return -1e-3; });
+  call.inputs["k"] = drawn({2, 200, 2, 64}, 2, [](double x) { return 0.1245 + 0.001 * x; });
+  call.inputs["betas"] = drawn({2, 200, 6}, 3, [](double x) { return 2 - 0.01 * share(x); });
+  Layer("delta_rule", {{"factor", 1}}).run(call);
+}
+
+TEST_CASE("a NaN in a chunk does not reach the tokens before it", "[recurrent]") {
+  Call call = deltaCall({70, 64, 0});
+  const auto [name, shape] =
+      GENERATE(table<std::string, Shape>({{"k", {2, 70, 2, 64}}, {"v", {2, 70, 6, 70}}, {"betas", {2, 70, 6}}}));
+  std::vector<double> values = decodeTensor(drawn(shape, 1, small));
+  values[values.size() / 140 * 50] = std::numeric_limits<double>::quiet_NaN();
+  call.inputs[name] = tensorOf("f32", shape, values);
+  const std::vector<double> y = Layer("delta_rule", {{"factor", 1}}).run(call);
+  CHECK(std::ranges::find_if(y, [](double x) { return std::isnan(x); }) - y.begin() == 50 * 6 * 70);
+}
+
 TEST_CASE("Mamba's scan is right in steps, with snapshots, and in chunks", "[recurrent]") {
   Layer layer("selective_scan");
   const auto run = [&](const Sizes& sizes, int64_t rows) {
