@@ -15,7 +15,7 @@ inline const std::vector<std::string> kBlockFormats{"q4_0", "q4_1", "q5_0", "q5_
 inline const std::vector<std::string> kPlanarFormats{"q4_g64", "q5_g64", "q6_g64", "q8_g32", "nvfp4_swizzled"};
 
 inline std::vector<std::string> packableFormats() {
-  std::vector<std::string> names{"f16", "bf16"};
+  std::vector<std::string> names{"f16", "bf16", "f8_e4m3"};
   names.insert(names.end(), kBlockFormats.begin(), kBlockFormats.end());
   names.insert(names.end(), kPlanarFormats.begin(), kPlanarFormats.end());
   return names;
