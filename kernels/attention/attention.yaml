@@ -5,14 +5,19 @@ sources: [attention.tn, attention_decode.tn, attention_general.tn, merge_parts.t
 batch: [q, mask, y]
 broadcast: [k, v, rows]
 routes:
+  # The most blocks that find a multiprocessor each, where that is not far from what attend_decode would take.
   - kernel: attend_in_cluster
-    when: ['T == 1, Q <= 16, (R > 0 ? R : S) <= 2048', '8 * G * ceil_div(Q, 8) <= multiprocessors']
+    when:
+      - 'T == 1, Q <= 16, (R > 0 ? R : S) <= 2048'
+      - BLOCKS == 1 || BLOCKS * G * ceil_div(Q, 8) <= multiprocessors / max(1, slices)
+      - BLOCKS == 8 || multiprocessors / max(1, slices) < 4 * G * ceil_div(Q, 8)
   - kernel: attend_decode
     after: [&merge {kernel: merge_parts, as: {DV: 'transposed == 1 ? A : B'}}]
     when: T == 1, Q <= 16
   - before: [&summarize {kernel: summarize_mask, as: {LENGTH: 'R > 0 ? R : S'}}]
     kernel: attend_whole
-    when: [&fills_the_gpu 'T > 16, 3 * G * ceil_div(T * Q, 128) >= 2 * multiprocessors', 'causal == 0, P == 0']
+    when: [&fills_the_gpu 'T > 16, 3 * G * ceil_div(T * Q, D > 256 ? 64 : 128) >= 2 * multiprocessors / max(1, slices)',
+           'causal == 0, P == 0']
     tune: {KEYS: 192}  # such long steps would waste more at a diagonal, and leave no registers for a mask
   - {before: [*summarize], kernel: attend_whole, when: *fills_the_gpu}
   - {before: [*summarize], kernel: attend_parts, after: [*merge], when: T <= 16}

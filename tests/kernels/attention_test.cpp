@@ -218,6 +218,41 @@ TEST_CASE("a closed key changes no bit of a query's result, whatever it holds", 
   CHECK(y[2 * length + 10] == clean[2 * length + 10]);
 }
 
+TEST_CASE("slices that share the GPU take fewer parts of the keys", "[attention]") {
+  Layer layer = layerWith(0.1);
+  const auto [tokens, kernel] =
+      GENERATE(table<int64_t, std::string>({{1, "attend_in_cluster"}, {3, "attend_parts"}, {40, "attend_whole"}}));
+  Call call = attention({tokens, 1, 4, 300, 64}, {}, {{"slices", 200}});
+  call.multiprocessors = kUsualMultiprocessors;
+  layer.run(call);
+  CHECK(layer.instance().kernel == kernel);
+  call.values["slices"] = 50;
+  layer.run(call);
+  for (const int64_t slices : {-1, 0, 2}) layer.run(attention({tokens, 1, 1, 4200, 64}, {}, {{"slices", slices}}));
+}
+
+TEST_CASE("on the invariant routes, closed keys at the end of a cache change no bit", "[attention]") {
+  const std::string cache = GENERATE("f16", "q8_0");
+  const int multiprocessors = GENERATE(kSmallGpu, kUsualMultiprocessors);
+  Rig rig([](Sources& sources) { return batchInvariant(builtinOp("attention")(sources)); });
+  const Call longest = withInputs(attention({1, 1, 4, 8448, 64}, caches(cache, cache)));
+  const auto resultWith = [&](int64_t keys) {
+    Call call = attention({1, 1, 4, keys, 64}, caches(cache, cache), {{"factor", std::bit_cast<uint32_t>(0.1F)}});
+    call.multiprocessors = multiprocessors;
+    call.inputs = longest.inputs;
+    for (const char* name : {"k", "v"}) {
+      const std::vector<double> all = decodeTensor(longest.inputs.at(name));
+      call.inputs[name] = tensorOf(cache, {1, keys, 64}, {all.begin(), all.begin() + 64 * keys});
+    }
+    setMask(call, [](int64_t, int64_t s) { return s < 700 ? 0 : -kInfinity; });
+    const Outcome outcome = rig.run(call);
+    REQUIRE_THAT(outcome.problem(), isEmpty());
+    return decodeTensor(outcome.outputs.at("y"));
+  };
+  const std::vector<double> shortest = resultWith(768);
+  for (const int64_t keys : {1024, 8448}) CHECK(resultWith(keys) == shortest);
+}
+
 TEST_CASE("attention's invariant routes give a token the same bits in each batch of up to 16", "[attention]") {
   const std::string cache = GENERATE("f16", "q8_0");
   Rig rig([](Sources& sources) { return batchInvariant(builtinOp("attention")(sources)); });

@@ -68,7 +68,9 @@ std::vector<Argument> Rig::sketch(const Call& call) {
   for (const Parameter& parameter : loaded_.op().interface().parameters) {
     Argument& argument = request.emplace_back();
     if (parameter.shape.empty()) {
-      argument.value = call.values.at(parameter.name);
+      argument.value = parameter.fallback && !call.values.contains(parameter.name)
+                           ? wordOf(*parameter.fallback, parameter.type)
+                           : call.values.at(parameter.name);
       continue;
     }
     const std::string& type = types.at(parameter.name);
@@ -112,6 +114,9 @@ Outcome Rig::launch(const Call& call, const Choice& choice) {
   std::map<size_t, GpuBuffer> device;
   for (size_t i = 0; i < parameters.size(); ++i) {
     const Parameter& parameter = parameters[i];
+    if (parameter.type == "int")
+      outcome.inputs[parameter.name] =
+          encodeTensor(formatOf(Element::F32), {}, std::vector{static_cast<double>(request[i].value)});
     if (parameter.shape.empty()) continue;
     const Format& format = formatNamed(types.at(parameter.name));
     if (parameter.access == Access::Out) {
