@@ -13,7 +13,7 @@ routes:
   - {kernel: mul_mat_id_decode, when: T * U <= 2 * E}
   # Its blocks are large, so there have to be many groups.
   - {before: &sort [count_and_stage, list_groups], kernel: mul_mat_id_held, when: E >= 64 || T * U >= 64 * 48}
-  - {before: *sort, kernel: mul_mat_id_grouped, when: T * U > 56 * E, tune: {MEMBERS: 128}}
+  - {before: *sort, kernel: mul_mat_id_grouped, when: T * U > 40 * E, tune: {MEMBERS: 80}}
   - {before: *sort, kernel: mul_mat_id_grouped, tune: {MEMBERS: 48}}
   - {kernel: mul_mat_id_packed_general}
 

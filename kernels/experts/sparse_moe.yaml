@@ -2,7 +2,7 @@
 version: 1
 op: sparse_moe
 sources: [sparse_moe.tn, moe_shared.tn, moe_routed.tn, moe_steps.tn, finish.tn]
-operands: [router, gate, up, down, shared_router, shared_gate, shared_up, shared_down, x, ids, y]
+operands: [router, gate, up, down, shared_router, shared_gate, shared_up, shared_down, x, ids, y, adds]
 admits:
   # The upper bounds keep the workspace's size within 63 bits, and each grid within its limits.
   - where: >-

@@ -123,6 +123,14 @@ TEST_CASE("each tuning of sparse_moe is right on ragged, strided operands", "[ex
   CHECK(kernels == std::set<std::string>{"add_experts", "routed_swiglu"});
 }
 
+TEST_CASE("sparse_moe can overwrite y, whatever that holds", "[experts]") {
+  Call call = layer({.t = 2});
+  call.values["adds"] = 0;
+  call.inputs["y"] = encodeTensor(formatOf(Element::F32), {2, 64}, std::vector<double>(128, NAN));
+  for (const Outcome& outcome : EachRoute().run(call))
+    CHECK(std::ranges::all_of(decodeTensor(outcome.outputs.at("y")), [](double each) { return std::isfinite(each); }));
+}
+
 TEST_CASE("the shared expert, its row of the router and the routed experts may each be absent", "[experts]") {
   EachRoute routes;
   for (const Sizes& sizes : {Sizes{.j = 0, .sharedRows = 0}, Sizes{.j = 0}, Sizes{.sharedRows = 0}, Sizes{.u = 0},

@@ -282,6 +282,7 @@ def check_experts() -> None:
     for name, stack in {"gate": gate, "up": up, "down": down}.items():
         inputs |= {name: stack[:5], f"shared_{name}": stack[5]}
     check("sparse_moe", inputs, {"ids": ids, "y": y + routed + shared}, "U=2")
+    check("sparse_moe", inputs, {"ids": ids, "y": routed + shared}, "U=2,adds=0")
 
 
 def check_projections() -> None:
