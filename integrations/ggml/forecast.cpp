@@ -2,6 +2,7 @@
 #include "integrations/ggml/forecast.h"
 
 #include <algorithm>
+#include <span>
 
 namespace tenon::ggml {
 namespace {
@@ -22,21 +23,28 @@ Request withExtent(Request request, const tenon_signature& op, std::string_view 
   return request;
 }
 
-Request withOneSlice(Request request, const tenon_signature& op) {
+Request withSlices(Request request, const tenon_signature& op, int64_t slices) {
   for (size_t i = 0; i < request.operands.size(); ++i) {
     std::vector<int64_t>& shape = request.operands[i].shape;
-    std::fill_n(shape.begin(), std::max<int64_t>(std::ssize(shape) - op.parameters[i]->ndim, 0), 1);
+    for (int64_t& extent : std::span(shape).first(std::max<int64_t>(std::ssize(shape) - op.parameters[i]->ndim, 0)))
+      extent = std::min(extent, slices);
   }
   return request;
 }
 
-// One sequence may have the tokens of all.
+// Fewer sequences may have the tokens of all, and each then has more of the GPU.
 Requests attentionsLike(const Request& request, const tenon_signature& op) {
   const std::vector<int64_t>& q = request.operands[0].shape;
   const int64_t keys = request.operands[1].shape[2];
   const char* valuesAxis = request.operands[5].scalar == 0 ? "A" : "B";
-  Requests requests{request,
-                    withExtent(withExtent(withOneSlice(request, op), op, "T", q[0] * q[1]), op, "P", q[0] * q[1])};
+  Requests requests;
+  for (int64_t slices = q[0]; slices > 0; slices /= 2) {
+    const int64_t tokens = q[0] * q[1] / slices;
+    Request& each = requests.emplace_back(
+        withExtent(withExtent(withSlices(request, op, slices), op, "T", tokens), op, "P", tokens));
+    each.operands[6].strides.clear();  // or the longer slices of y would overlap
+    if (each.operands.size() == op.count) each.operands.back().scalar = slices;
+  }
   for (const Request& whole : Requests(requests)) {
     for (int64_t fewer = kLeastKeys; fewer < keys; fewer *= 2) {
       Request& each = requests.emplace_back(withExtent(withExtent(whole, op, "S", fewer), op, valuesAxis, fewer));
@@ -49,7 +57,7 @@ Requests attentionsLike(const Request& request, const tenon_signature& op) {
 // The ops that treat each value alike have the tokens in their rows, and other kernels for short ones.
 Requests requestsLike(const Request& request, const tenon_signature& op) {
   if (request.op == std::string_view("attention")) return attentionsLike(request, op);
-  Requests requests{request, withOneSlice(request, op)};
+  Requests requests{request, withSlices(request, op, 1)};
   if (std::ranges::count(std::to_array<std::string_view>({"binary", "copy", "scale", "unary"}), request.op) == 0)
     return requests;
   const int64_t length = request.operands.front().shape.back();
@@ -74,11 +82,9 @@ Forecast::~Forecast() {
   join();
 }
 
-void Forecast::add(const Schedule& schedule) {
-  for (const Launch& launch : schedule.launches) {
-    if (!seen_.insert(launch.request.fingerprint()).second) continue;
-    for (Request& each : requestsLike(launch.request, context_.signature(launch.request.op))) enqueue(std::move(each));
-  }
+void Forecast::add(const Request& request) {
+  if (!seen_.insert(request.fingerprint()).second) return;
+  for (Request& each : requestsLike(request, context_.signature(request.op))) enqueue(std::move(each));
 }
 
 void Forecast::enqueue(Request request) {

@@ -6,7 +6,7 @@
 #include <set>
 #include <thread>
 
-#include "integrations/ggml/schedule.h"
+#include "integrations/ggml/request.h"
 
 namespace tenon::ggml {
 
@@ -17,8 +17,8 @@ class Forecast {
   // Drops what it has not started.
   ~Forecast();
 
-  // The same launches with fewer tokens, shorter contexts and a single sequence.
-  void add(const Schedule& schedule);
+  // It, and the same with fewer tokens, shorter contexts and fewer sequences.
+  void add(const Request& request);
   // Throws the first failure to compile.
   void wait();
 

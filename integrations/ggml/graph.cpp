@@ -8,7 +8,10 @@ namespace tenon::ggml {
 namespace {
 
 void append(std::string& bytes, const auto&... parts) {
-  (bytes.append(reinterpret_cast<const char*>(&parts), sizeof parts), ...);
+  std::array<char, (sizeof parts + ...)> all;
+  char* next = all.data();
+  ((next = std::copy_n(reinterpret_cast<const char*>(&parts), sizeof parts, next)), ...);
+  bytes.append(all.data(), all.size());
 }
 
 }  // namespace
@@ -46,15 +49,20 @@ std::string describeNode(const Tensor& node) {
   std::string sources;
   for (const Tensor* source : node.sources) {
     if (source == nullptr) continue;
-    sources += (sources.empty() ? "" : ", ") + (source->isWeights ? source->name + " " : "") + source->describe();
+    if (!sources.empty()) sources += ", ";
+    if (source->isWeights) sources.append(source->name).append(" ");
+    sources += source->describe();
   }
-  return (node.name.empty() ? "" : node.name + " = ") + std::string(node.op) + "(" + sources + ")";
+  return std::string(node.name) + (node.name.empty() ? "" : " = ") + std::string(node.op) + "(" + sources + ")";
 }
 
 std::string Tensor::fingerprint() const {
-  std::string bytes(op);
-  append(bytes, ' ', parameters, base != nullptr);
-  for (const Tensor* each : sources) append(bytes, each != nullptr);
+  constexpr size_t kUsualBytes = 512;
+  std::array<bool, std::tuple_size_v<decltype(sources)>> isGiven{};
+  std::ranges::transform(sources, isGiven.begin(), [](const Tensor* each) { return each != nullptr; });
+  std::string bytes;
+  bytes.reserve(kUsualBytes);
+  append(bytes.append(op), ' ', parameters, base != nullptr, isGiven);
   const auto add = [&](const Tensor& each) {
     append(bytes.append(each.type), ' ', each.extents, each.strides, each.offset);
   };
@@ -66,16 +74,19 @@ std::string Tensor::fingerprint() const {
 }
 
 std::string Graph::fingerprint() const {
-  std::unordered_map<const Tensor*, int32_t> numbers{{nullptr, 0}};
+  std::pmr::unordered_map<const Tensor*, int32_t> numbers(tensors.size(), memory.get());
   for (const Tensor& tensor : tensors) numbers.emplace(&tensor, numbers.size());
+  const auto numberOf = [&](const Tensor* each) { return each != nullptr ? numbers.at(each) : -1; };
   std::string bytes;
+  bytes.reserve(tensors.size() * sizeof(Tensor));
   for (const Tensor& each : tensors) {
-    bytes.append(each.op).append(" ").append(each.type).append(" ");
-    append(bytes, each.extents, each.strides, each.parameters, numbers.at(each.base), each.offset,
-           std::bit_cast<uintptr_t>(each.data), each.isWeights, each.isOutput, each.uses);
-    for (const Tensor* source : each.sources) append(bytes, numbers.at(source));
+    std::array<int32_t, std::tuple_size_v<decltype(each.sources)>> sources{};
+    std::ranges::transform(each.sources, sources.begin(), numberOf);
+    append(bytes.append(each.op).append(" ").append(each.type), ' ', each.extents, each.strides, each.parameters,
+           numberOf(each.base), each.offset, std::bit_cast<uintptr_t>(each.data), each.isWeights, each.isOutput,
+           each.uses, sources);
   }
-  for (const Tensor* node : nodes) append(bytes, numbers.at(node));
+  for (const Tensor* node : nodes) append(bytes, numberOf(node));
   return bytes;
 }
 

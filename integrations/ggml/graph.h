@@ -6,6 +6,8 @@
 #include <bit>
 #include <cstdint>
 #include <deque>
+#include <memory>
+#include <memory_resource>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,7 +19,7 @@ struct Tensor {
 
   std::string_view op = "NONE";  // for a unary op or a GLU, its kind
   std::string_view type = "f32";
-  std::string name = {};
+  std::string_view name = {};
   int64_t blockValues = 1;
   int64_t blockBytes = 4;
   Axes extents = {1, 1, 1, 1};
@@ -50,8 +52,16 @@ struct Tensor {
 // As "order = ARGSORT(f32[2000])". Weights among its sources are named.
 std::string describeNode(const Tensor& node);
 
+// ggml asks about each node several times for each graph, so making one takes few allocations.
 struct Graph {
-  std::deque<Tensor> tensors;
+  Graph() = default;
+  Graph(Graph&&) = default;
+  Graph& operator=(Graph&&) = delete;
+
+  static constexpr size_t kFirstBytes = 8192;
+  std::unique_ptr<std::pmr::memory_resource> memory =
+      std::make_unique<std::pmr::monotonic_buffer_resource>(kFirstBytes);
+  std::pmr::deque<Tensor> tensors{memory.get()};
   std::vector<const Tensor*> nodes;
 
   // Equal for two graphs if one's launches serve the other.

@@ -1,12 +1,19 @@
-// A graph is launched directly the first time, since most shapes of a prompt never come again, and captured the second.
+// A new graph is launched while it is scheduled, so the GPU hides most of the host's work. Few of a server's shapes
+// come often, so only those are captured, and that too while the GPU is busy.
 #include "integrations/ggml/runner.h"
+
+#include <algorithm>
 
 namespace tenon::ggml {
 namespace {
 
-// Of fingerprints, which a program's size follows: about 40 graphs of a model with 32 layers.
-constexpr size_t kMostKeptBytes = size_t{16} << 20;
+// Of fingerprints, which a program's size follows: about 24 graphs of a model with 32 layers.
+constexpr size_t kMostKeptBytes = size_t{8} << 20;
+constexpr size_t kLeastKeptPrograms = 8;
+constexpr int64_t kRunsBeforeReplay = 3;
 constexpr size_t kMostIds = 4096;
+
+uint64_t aligned(uint64_t bytes) { return (bytes + kAlignment - 1) / kAlignment * kAlignment; }
 
 template <class Work>
 auto at(const Launch& launch, const Work& work) {
@@ -20,96 +27,138 @@ auto at(const Launch& launch, const Work& work) {
 }  // namespace
 
 void Runner::run(uint64_t id, const std::function<Graph()>& describe) {
-  std::shared_lock forms = storage_.keepForms();
-  if (generation_ != storage_.generation() || keptBytes_ > kMostKeptBytes) dropPrograms();
-  if (known_.size() > kMostIds) known_.clear();
-  const auto found = known_.find(id);
-  Program& program = found != known_.end() ? *found->second : programFor(describe(), forms);
-  if (id != 0) known_[id] = &program;
+  Forms forms = storage_.keepForms();
+  if (const uint64_t now = storage_.generation(); std::exchange(generation_, now) != now) dropPrograms();
   // Only a wait hears of a kernel's fault, and ggml takes a status from no later call.
   try {
-    start(program);
+    start(id, describe, forms);
   } catch (...) {
     stream_->wait();
     throw;
   }
+  evictPrograms();
   stream_->wait();
 }
 
 void Runner::expect(const Graph& graph, bool compiles) {
-  const Schedule schedule = scheduleOf(graph, context_, storage_);
-  if (compiles) forecast_.add(schedule);
+  uint64_t scratch = 0;
   uint64_t workspace = 0;
-  for (const Launch& launch : schedule.launches) {
+  const auto count = [&](const Launch& launch) {
+    if (compiles) forecast_.add(launch.request);
     const tenon_route route = at(launch, [&] { return context_.route(launch.request.op, launch.request.tensors()); });
-    workspace = std::max(workspace, route.workspace_bytes);
-  }
-  promise(std::max(schedule.scratchBytes + workspace, arenaBytes_ + promisedBytes_) - arenaBytes_);
+    scratch = launch.scratchBytes;
+    workspace = std::max(workspace, aligned(route.workspace_bytes));
+  };
+  schedule(graph, device_, {count, [](auto) {}});
+  promise(std::max(scratch + workspace, arenaBytes_ + promisedBytes_) - arenaBytes_);
 }
 
 void Runner::promise(uint64_t bytes) {
   hardware_.promisedBytes += static_cast<int64_t>(bytes - std::exchange(promisedBytes_, bytes));
 }
 
-Runner::Program& Runner::programFor(const Graph& graph, std::shared_lock<std::shared_mutex>& forms) {
-  std::string fingerprint = graph.fingerprint();
-  if (const auto found = programs_.find(fingerprint); found != programs_.end()) return found->second;
-  Schedule schedule = scheduleOf(graph, context_, storage_);
-  while (!schedule.toUnpack.empty()) {
-    forms.unlock();
-    for (const Tensor* tensor : schedule.toUnpack) storage_.unpack(*tensor);
-    forms = storage_.keepForms();
-    dropPrograms();
-    schedule = scheduleOf(graph, context_, storage_);
+void Runner::start(uint64_t id, const std::function<Graph()>& describe, Forms& forms) {
+  Program* program = knows(id) ? known_.at(id) : nullptr;
+  if (program != nullptr) {
+    startAgain(*program);
+  } else {
+    const Graph graph = describe();
+    std::string fingerprint = graph.fingerprint();
+    if (const auto found = programs_.find(fingerprint); found != programs_.end()) {
+      startAgain(*(program = &found->second));
+    } else {
+      Program made = startNew(graph, forms);
+      keptBytes_ += fingerprint.size();
+      program = &programs_.emplace(std::move(fingerprint), std::move(made)).first->second;
+    }
+    if (known_.size() >= kMostIds) known_.clear();
+    if (id != 0) known_[id] = program;
   }
-  Program program = prepare(std::move(schedule));
-  keptBytes_ += fingerprint.size();
-  return programs_.emplace(std::move(fingerprint), std::move(program)).first->second;
+  ++program->runs;
+  program->lastRun = ++counts_.graphs;
+  counts_.launches = std::ssize(program->steps);
 }
 
-Runner::Program Runner::prepare(Schedule schedule) {
-  Program program{{}, sized<tenon_launch_options>()};
+// From the first step that lacks a kernel or memory on, the steps wait for the schedule's end, so that they compile
+// together.
+Runner::Program Runner::startNew(const Graph& graph, Forms& forms) {
   if (plans_.size() > kMostIds) plans_.clear();
-  program.steps.reserve(schedule.launches.size());
-  std::vector<const Step*> compiling;
-  for (Launch& launch : schedule.launches) {
-    Step& step = program.steps.emplace_back(std::move(launch));
-    const Request& request = step.launch.request;
-    step.tensors = request.tensors();
-    std::shared_ptr<const Plan>& plan = plans_[request.fingerprint()];
-    if (!plan) {
-      at(step.launch, [&] {
-        plan = std::make_shared<Plan>(context_.plan(request.op, step.tensors, nullptr, TENON_PLAN_BACKGROUND));
-      });
-      compiling.push_back(&step);
-    }
-    step.plan = plan;
-    program.options.workspace_bytes = std::max(program.options.workspace_bytes, plan->workspaceBytes());
-  }
-  for (const Step* step : compiling) at(step->launch, [&] { return step->plan->wait(); });
-
-  const uint64_t bytes = schedule.scratchBytes + program.options.workspace_bytes;
-  if (bytes > arenaBytes_) {
-    dropPrograms();
-    const uint64_t wanted = std::max(arenaBytes_ + promisedBytes_, bytes);
-    arena_.reset();
-    arenaBytes_ = 0;
-    arena_ = hardware_.allocate(wanted);
-    arenaBytes_ = wanted;
-    promise(0);
-  }
-  program.options.stream = stream_->handle();
-  if (arena_) program.options.workspace = hardware_.forKernels(arena_.get() + schedule.scratchBytes);
-  for (Step& step : program.steps) {
-    for (size_t i = 0; i < step.tensors.size(); ++i)
-      step.addresses.push_back(addressOf(step.launch.request.operands[i], step.launch.homes[i]));
-  }
+  Program program;
+  size_t started = 0;
+  const auto catchUp = [&] {
+    for (const Step& step : std::span(program.steps).subspan(started))
+      at(step.launch, [&] { return step.plan->wait(); });
+    growArena(program.scratchBytes + program.workspaceBytes,
+              started > 0 ? program.steps[started - 1].launch.scratchBytes : 0);
+    for (; started < program.steps.size(); ++started) launch(program.steps[started], program);
+  };
+  const auto add = [&](Launch next) {
+    const bool isReady = addStep(program, std::move(next));
+    if (isReady && started + 1 == program.steps.size() && program.scratchBytes + program.workspaceBytes <= arenaBytes_)
+      launch(program.steps[started++], program);
+  };
+  // This changes the storage's generation, so the program will not run again.
+  const auto unpack = [&](std::span<const Tensor* const> tensors) {
+    catchUp();
+    stream_->wait();
+    forms.unlock();
+    for (const Tensor* tensor : tensors) storage_.unpack(*tensor);
+    forms = storage_.keepForms();
+  };
+  schedule(graph, device_, {add, unpack});
+  catchUp();
   return program;
 }
 
-// Null for a scalar, and for an empty operand that has no tensor.
-std::byte* Runner::addressOf(const Operand& operand, const Home& home) {
-  if (operand.constants.empty()) return home.scratch ? arena_.get() + *home.scratch : home.data;
+// False if its kernels have yet to be loaded.
+bool Runner::addStep(Program& program, Launch launch) {
+  Step& step = program.steps.emplace_back(std::move(launch));
+  const Request& request = step.launch.request;
+  step.tensors = request.tensors();
+  for (size_t i = 0; i < request.operands.size(); ++i) {
+    if (!request.operands[i].constants.empty()) step.launch.homes[i].data = constantsOf(request.operands[i]);
+  }
+  std::shared_ptr<const Plan>& plan = plans_[request.fingerprint()];
+  const bool isReady =
+      plan || at(step.launch, [&] {
+        plan = std::make_shared<Plan>(context_.plan(request.op, step.tensors, nullptr, TENON_PLAN_BACKGROUND));
+        return plan->wait(std::chrono::milliseconds(0));
+      });
+  step.plan = plan;
+  program.scratchBytes = step.launch.scratchBytes;
+  program.workspaceBytes = std::max(program.workspaceBytes, aligned(plan->workspaceBytes()));
+  return isReady;
+}
+
+void Runner::startAgain(Program& program) {
+  if (program.replay) {
+    program.replay();
+    ++counts_.replays;
+    return;
+  }
+  const auto launchAll = [this, &program] {
+    for (Step& step : program.steps) launch(step, program);
+  };
+  launchAll();
+  if (program.runs + 1 >= kRunsBeforeReplay && !program.steps.empty()) program.replay = stream_->record(launchAll);
+}
+
+// A scalar has no home, and nor has an empty operand without a tensor.
+void Runner::launch(Step& step, const Program& program) {
+  for (size_t i = 0; i < step.tensors.size(); ++i) {
+    const Home& home = step.launch.homes[i];
+    std::byte* address = home.scratch ? arena_.get() + *home.scratch : home.data;
+    if (address != nullptr) step.tensors[i].data = hardware_.forKernels(address);
+  }
+  auto options = sized<tenon_launch_options>();
+  options.stream = stream_->handle();
+  options.flags = step.launch.isDependent ? TENON_LAUNCH_DEPENDENT : 0;
+  options.workspace_bytes = program.workspaceBytes;
+  if (arena_) options.workspace = hardware_.forKernels(arena_.get() + arenaBytes_ - program.workspaceBytes);
+  at(step.launch, [&] { step.plan->launch(step.tensors, options); });
+}
+
+std::byte* Runner::constantsOf(const Operand& operand) {
   std::string bytes(reinterpret_cast<const char*>(operand.constants.data()),
                     operand.constants.size() * sizeof(int32_t));
   const auto found = constants_.find(bytes);
@@ -119,34 +168,36 @@ std::byte* Runner::addressOf(const Operand& operand, const Home& home) {
   return constants_.emplace(std::move(bytes), std::move(memory)).first->second.get();
 }
 
-void Runner::start(Program& program) {
-  const auto launchAll = [this, &program] {
-    tenon_launch_options options = program.options;
-    for (Step& step : program.steps) {
-      for (size_t i = 0; i < step.tensors.size(); ++i) {
-        if (step.addresses[i] != nullptr) step.tensors[i].data = hardware_.forKernels(step.addresses[i]);
-      }
-      options.flags = step.launch.isDependent ? TENON_LAUNCH_DEPENDENT : 0;
-      at(step.launch, [&] { step.plan->launch(step.tensors, options); });
-    }
-  };
-  ++counts_.graphs;
-  counts_.launches = std::ssize(program.steps);
-  if (!program.hasRun || program.steps.empty()) {
-    launchAll();
-    program.hasRun = true;
-    return;
+// The first `keptBytes` hold results of the graph that is running.
+void Runner::growArena(uint64_t bytes, uint64_t keptBytes) {
+  if (bytes <= arenaBytes_) return;
+  stream_->wait();
+  dropPrograms();
+  const uint64_t wanted = std::max(arenaBytes_ + promisedBytes_, bytes);
+  Memory old = std::exchange(arena_, nullptr);
+  arenaBytes_ = 0;
+  if (keptBytes == 0) old.reset();
+  arena_ = hardware_.allocate(wanted);
+  arenaBytes_ = wanted;
+  promise(0);
+  if (keptBytes == 0) return;
+  stream_->copy(arena_.get(), old.get(), keptBytes);
+  stream_->wait();
+}
+
+void Runner::evictPrograms() {
+  while (keptBytes_ > kMostKeptBytes && programs_.size() > kLeastKeptPrograms) {
+    const auto oldest = std::ranges::min_element(programs_, {}, [](const auto& each) { return each.second.lastRun; });
+    std::erase_if(known_, [&](const auto& each) { return each.second == &oldest->second; });
+    keptBytes_ -= oldest->first.size();
+    programs_.erase(oldest);
   }
-  if (!program.replay) program.replay = stream_->record(launchAll);
-  program.replay();
-  ++counts_.replays;
 }
 
 void Runner::dropPrograms() {
   known_.clear();
   programs_.clear();
   keptBytes_ = 0;
-  generation_ = storage_.generation();
 }
 
 }  // namespace tenon::ggml

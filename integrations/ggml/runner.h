@@ -5,14 +5,14 @@
 #include <unordered_map>
 
 #include "integrations/ggml/forecast.h"
+#include "integrations/ggml/schedule.h"
 
 namespace tenon::ggml {
 
 // For one thread at a time.
 class Runner {
  public:
-  Runner(Hardware& hardware, const Context& context, Storage& storage)
-      : hardware_(hardware), context_(context), storage_(storage), stream_(hardware.makeStream()) {}
+  explicit Runner(Device& device) : device_(device) {}
   ~Runner() { promise(0); }
 
   // Runs a graph to its end, or throws. An `id` other than 0 promises the same graph as the last call with it had, and
@@ -38,28 +38,35 @@ class Runner {
     Launch launch;  // its operands outlive their tensors
     std::shared_ptr<const Plan> plan = {};
     std::vector<tenon_tensor> tensors = {};
-    std::vector<std::byte*> addresses = {};  // of their data
   };
   struct Program {
     std::vector<Step> steps;
-    tenon_launch_options options;
-    bool hasRun = false;
+    uint64_t scratchBytes = 0;
+    uint64_t workspaceBytes = 0;
+    int64_t runs = 0;
+    int64_t lastRun = 0;  // among all graphs
     std::function<void()> replay = {};
   };
+  using Forms = std::shared_lock<std::shared_mutex>;
 
-  Program& programFor(const Graph& graph, std::shared_lock<std::shared_mutex>& forms);
-  Program prepare(Schedule schedule);
+  void start(uint64_t id, const std::function<Graph()>& describe, Forms& forms);
+  Program startNew(const Graph& graph, Forms& forms);
+  void startAgain(Program& program);
+  bool addStep(Program& program, Launch launch);
+  void launch(Step& step, const Program& program);
+  std::byte* constantsOf(const Operand& operand);
+  void growArena(uint64_t bytes, uint64_t keptBytes);
   void promise(uint64_t bytes);
-  std::byte* addressOf(const Operand& operand, const Home& home);
-  void start(Program& program);
+  void evictPrograms();
   void dropPrograms();
 
-  Hardware& hardware_;
-  const Context& context_;
-  Storage& storage_;
-  std::unique_ptr<Stream> stream_;
+  Device& device_;
+  Hardware& hardware_ = device_.hardware();
+  const Context& context_ = device_.context();
+  Storage& storage_ = device_.storage();
+  std::unique_ptr<Stream> stream_ = hardware_.makeStream();
   Forecast forecast_{context_};
-  Memory arena_;  // scratch, and then the workspace
+  Memory arena_;  // scratch at its start, and the workspace at its end
   uint64_t arenaBytes_ = 0;
   uint64_t promisedBytes_ = 0;                                          // beyond those
   std::map<std::string, Memory> constants_;                             // by their bytes

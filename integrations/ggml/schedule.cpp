@@ -8,6 +8,7 @@
 #include <unordered_map>
 
 #include "integrations/ggml/fusion/fusion.h"
+#include "integrations/ggml/lowering/attention.h"
 #include "integrations/ggml/lowering/lowering.h"
 #include "integrations/ggml/lowering/tables.h"
 
@@ -44,8 +45,13 @@ class Scratch {
 
 class Scheduler {
  public:
-  Scheduler(const Graph& graph, const Context& context, const Storage& storage) : context_(context), storage_(storage) {
-    std::unordered_map<const Tensor*, int> uses;
+  Scheduler(const Graph& graph, Device& device, const ScheduleReader& reader)
+      : context_(device.context()),
+        storage_(device.storage()),
+        isBatchInvariant_(device.settings().isBatchInvariant),
+        reader_(reader),
+        roots_(graph.tensors.size(), graph.memory.get()) {
+    std::pmr::unordered_map<const Tensor*, int> uses(graph.tensors.size(), graph.memory.get());
     for (const Tensor* node : graph.nodes) {
       for (const Tensor* source : node->sources) {
         if (source == nullptr) continue;
@@ -65,19 +71,8 @@ class Scheduler {
     }
   }
 
-  Schedule run() {
-    std::vector<const Tensor*> toUnpack;
-    for (const Tensor* node : nodes_) {
-      std::optional<Requests>& requests = requests_.emplace_back();
-      const auto mayBePacked = [&](const Tensor* each) {
-        return each != nullptr && (each->data == nullptr || storage_.touchesPacked(*each));
-      };
-      if (!mayBePacked(node) && std::ranges::none_of(node->sources, mayBePacked)) continue;
-      for (Request& request : requests.emplace(lower(*node))) takePacked(request, toUnpack);
-    }
-    if (!toUnpack.empty()) return {{}, 0, std::move(toUnpack)};
+  void run() {
     for (size_t first = 0; first < nodes_.size();) first += addNext(first);
-    return {std::move(launches_), scratch_.size()};
   }
 
  private:
@@ -97,18 +92,23 @@ class Scheduler {
     return known->second;
   }
 
-  // Puts the packed operands in their form, or else lists them.
-  void takePacked(Request& request, std::vector<const Tensor*>& toUnpack) {
-    std::optional<Request> packed = storage_.withPacked(request);
-    if (packed && std::ranges::equal(packed->operands, request.operands, {}, &Operand::format, &Operand::format))
-      return;
-    if (packed && isSupported(*packed)) {
-      request = std::move(*packed);
-      return;
+  // The node's requests, with their packed operands in that form if all of them can take it.
+  Requests requestsOf(const Tensor& node) {
+    Requests stored = lower(node);
+    std::vector<const Tensor*> touched;
+    Requests taken;
+    for (const Request& request : stored) {
+      for (const Operand& operand : request.operands) {
+        if (operand.tensor != nullptr && storage_.touchesPacked(*operand.tensor)) touched.push_back(operand.tensor);
+      }
+      std::optional<Request> packed = storage_.withPacked(request);
+      if (packed && (std::ranges::equal(packed->operands, request.operands, {}, &Operand::format, &Operand::format) ||
+                     isSupported(*packed)))
+        taken.push_back(std::move(*packed));
     }
-    for (const Operand& operand : request.operands) {
-      if (operand.tensor != nullptr && storage_.touchesPacked(*operand.tensor)) toUnpack.push_back(operand.tensor);
-    }
+    if (taken.size() == stored.size()) return taken;
+    reader_.unpack(touched);
+    return stored;
   }
 
   // Whether the fusion reads none of its nodes' results, and writes each that is needed after it.
@@ -137,7 +137,7 @@ class Scheduler {
         return fusion.nodes;
       }
     }
-    Requests requests = requests_[first] ? std::move(*requests_[first]) : lower(*nodes_[first]);
+    Requests requests = requestsOf(*nodes_[first]);
     for (size_t i = 0; i < requests.size(); ++i) add(std::move(requests[i]), first, first, /*startsResult=*/i == 0);
     return 1;
   }
@@ -195,6 +195,7 @@ class Scheduler {
 
   // A result can move for good only before any of it is written.
   void add(Request request, size_t first, size_t last, bool startsResult) {
+    if (!isBatchInvariant_) tellSlices(request);
     Launch launch{std::move(request), {}, describeNode(*nodes_[last]), /*isDependent=*/true};
     std::vector<Launch> copies;
     for (const Operand& operand : launch.request.operands) {
@@ -222,24 +223,28 @@ class Scheduler {
         copies.push_back({std::move(copy), {temporary, launch.homes[i]}, launch.node, /*isDependent=*/true});
       launch.homes[i] = temporary;
     }
-    launches_.push_back(std::move(launch));
-    std::ranges::move(copies, std::back_inserter(launches_));
+    launch.scratchBytes = scratch_.size();
+    reader_.launch(std::move(launch));
+    for (Launch& copy : copies) {
+      copy.scratchBytes = scratch_.size();
+      reader_.launch(std::move(copy));
+    }
   }
 
   const Context& context_;
   const Storage& storage_;
-  std::vector<const Tensor*> nodes_;               // those that compute
-  std::vector<std::optional<Requests>> requests_;  // of those that may touch packed weights, each alone
-  std::unordered_map<const Tensor*, Root> roots_;
+  bool isBatchInvariant_;
+  const ScheduleReader& reader_;
+  std::vector<const Tensor*> nodes_;  // those that compute
+  std::pmr::unordered_map<const Tensor*, Root> roots_;
   std::unordered_map<std::string, bool> answers_;
   Scratch scratch_;
-  std::vector<Launch> launches_;
 };
 
 }  // namespace
 
-Schedule scheduleOf(const Graph& graph, const Context& context, const Storage& storage) {
-  return Scheduler(graph, context, storage).run();
+void schedule(const Graph& graph, Device& device, const ScheduleReader& reader) {
+  Scheduler(graph, device, reader).run();
 }
 
 }  // namespace tenon::ggml

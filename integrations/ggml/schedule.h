@@ -1,7 +1,9 @@
 // Turns a graph into launches.
 #pragma once
 
-#include "integrations/ggml/storage.h"
+#include <span>
+
+#include "integrations/ggml/device.h"
 
 namespace tenon::ggml {
 
@@ -17,17 +19,18 @@ struct Launch {
   std::string node;         // for messages
   // Whether it may start before the launch before it has ended.
   bool isDependent;
+  int64_t scratchBytes = 0;  // of the schedule up to here
 };
 
-struct Schedule {
-  std::vector<Launch> launches;
-  int64_t scratchBytes = 0;
-  // Packed tensors that some node cannot use so. Until they are unpacked, there are no launches.
-  std::vector<const Tensor*> toUnpack = {};
+// Gets a schedule as it is made, so that the GPU can start on it.
+struct ScheduleReader {
+  std::function<void(Launch)> launch;
+  // Packed tensors that the next launch cannot use so.
+  std::function<void(std::span<const Tensor* const>)> unpack;
 };
 
 // Throws if a node is inexpressible. For a graph that has no memory yet, a result is taken to overlap each input that
 // ggml's allocator could give it.
-Schedule scheduleOf(const Graph& graph, const Context& context, const Storage& storage);
+void schedule(const Graph& graph, Device& device, const ScheduleReader& reader);
 
 }  // namespace tenon::ggml

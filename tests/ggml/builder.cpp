@@ -23,7 +23,7 @@ Tensor describe(std::string_view type, std::vector<int64_t> extents) {
 
 Builder::Builder(const Settings& settings, std::unique_ptr<Hardware> hardware)
     : device(std::move(hardware), settings, [this](const std::string& text) { said.push_back(text); }),
-      runner(device.hardware(), device.context(), device.storage()) {}
+      runner(device) {}
 
 Tensor& Builder::allocate(Tensor tensor) {
   const int64_t bytes = tensor.denseBytes() + device.storage().extraBytes(tensor);
@@ -93,7 +93,8 @@ void Builder::run(uint64_t id) {
 }
 
 Graph copyOf(const Graph& graph) {
-  Graph copy{graph.tensors, {}};
+  Graph copy;
+  copy.tensors = graph.tensors;
   std::map<const Tensor*, const Tensor*> copies{{nullptr, nullptr}};
   for (size_t i = 0; i < graph.tensors.size(); ++i) copies[&graph.tensors[i]] = &copy.tensors[i];
   for (Tensor& tensor : copy.tensors) {

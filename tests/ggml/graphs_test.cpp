@@ -88,6 +88,33 @@ TEST_CASE("results may take the memory of their inputs") {
   if (layer.total->isOutput) CHECK(builder.values(*layer.total) == apart.values(*expected.total));
 }
 
+TEST_CASE("results in scratch outlast its growth in the middle of a graph") {
+  Builder builder;
+  const auto addSums = [&](int64_t length) {
+    Tensor& x = builder.input("f32", {1, length});
+    builder.set(x, std::vector<double>(length, 3));
+    Tensor& turned = builder.node("CONT", {length}, {&builder.permuted(x, {1, 0, 2, 3})});
+    turned.data = x.data;
+    return &turned;
+  };
+  const auto totalOf = [&](Tensor* row) {
+    return &builder.node("SCALE", {1}, {&builder.node("SUM_ROWS", {1}, {row})});
+  };
+  totalOf(addSums(64));
+  builder.run();
+  const uint64_t before = builder.runner.scratchBytes();
+  REQUIRE(before > 0);
+
+  builder.graph.nodes.clear();
+  Tensor* first = addSums(64);
+  totalOf(addSums(4096));
+  Tensor& total = *totalOf(first);
+  total.parameters[0] = bitsOf(1);
+  builder.run();
+  CHECK(builder.runner.scratchBytes() > before);
+  CHECK(builder.values(total) == std::vector<double>{192});
+}
+
 TEST_CASE("the sources of a graph's last node are in ggml's memory, where a callback may read them") {
   Builder builder;
   Tensor& x = builder.input("f32", {2});
@@ -186,7 +213,7 @@ TEST_CASE("a graph that comes again is replayed, on its new inputs") {
   Tensor& x = builder.input("f32", {2});
   const Tensor& square = builder.node("MUL", {2}, {&x, &x});
   const uint64_t id = GENERATE(0, 7);
-  for (const double value : {1, 2, 3}) {
+  for (const double value : {1, 2, 3, 4, 5}) {
     builder.set(x, {value, -value});
     builder.run(id);
     CHECK(builder.values(square) == std::vector{value * value, value * value});
@@ -195,8 +222,27 @@ TEST_CASE("a graph that comes again is replayed, on its new inputs") {
 
   builder.graph.tensors.back().op = "ADD";
   builder.run();
-  CHECK(builder.values(square) == std::vector<double>{6, -6});
+  CHECK(builder.values(square) == std::vector<double>{10, -10});
   CHECK(builder.runner.counts().replays == 2);
+}
+
+TEST_CASE("a graph that keeps coming keeps its replay among many that do not") {
+  Builder builder;
+  Tensor& x = builder.input("f32", {2});
+  builder.set(x, {2, 3});
+  Tensor& scaled = builder.node("SCALE", {2}, {&x});
+  builder.graph.tensors.resize(2000);
+  constexpr int kRounds = 40;
+  for (int round = 0; round < kRounds; ++round) {
+    for (const double factor : {1, round + 2}) {
+      scaled.parameters[0] = bitsOf(static_cast<float>(factor));
+      builder.run(static_cast<uint64_t>(factor));
+      CHECK(builder.values(scaled) == std::vector{2 * factor, 3 * factor});
+    }
+  }
+  CHECK(builder.runner.counts().replays == kRounds - 3);
+  CHECK(builder.runner.knows(1));
+  CHECK_FALSE(builder.runner.knows(2));
 }
 
 TEST_CASE("a pattern stays apart if a node has a flag that its op does not keep") {
@@ -220,7 +266,7 @@ TEST_CASE("the scratch that a graph will need is not counted as free, from when 
   for (Tensor& tensor : reserved.tensors) tensor.data = nullptr;
   Hardware& hardware = builder.device.hardware();
   {
-    Runner runner(hardware, builder.device.context(), builder.device.storage());
+    Runner runner(builder.device);
     runner.expect(reserved);
     const int64_t promised = hardware.promisedBytes;
     const Hardware::Room room = builder.device.room();
@@ -249,6 +295,27 @@ TEST_CASE("once the largest graph is expected, smaller ones compile nothing") {
     const Layer smaller(builder, tokens, 64);
     builder.run();
     CHECK(kernels() == before);
+  }
+}
+
+TEST_CASE("the attention of the most sequences foresees that of fewer") {
+  Builder builder;
+  const auto attend = [&](int64_t slices, int64_t tokens, int64_t keys) {
+    builder.graph.nodes.clear();
+    Tensor& q = builder.permuted(builder.input("f32", {64, 8, tokens, slices}), {0, 2, 1, 3});
+    Tensor& k = builder.input("f16", {64, keys, 8, slices});
+    builder.node("FLASH_ATTN_EXT", {64, 8, tokens, slices},
+                 {&q, &k, &k, &builder.input("f16", {keys, tokens, 1, slices})});
+  };
+  attend(5, 4, 512);
+  builder.runner.expect(builder.graph, /*compiles=*/true);
+  builder.runner.awaitForecast();
+  const tenon_counters before = builder.device.context().counters();
+  for (const auto& [slices, tokens] : {std::pair{1, 1}, {2, 1}, {3, 1}, {2, 9}, {1, 20}}) {
+    attend(slices, tokens, 256);
+    builder.run();
+    const tenon_counters after = builder.device.context().counters();
+    CHECK(after.compilations + after.cache_hits == before.compilations + before.cache_hits);
   }
 }
 

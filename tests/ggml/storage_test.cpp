@@ -39,7 +39,7 @@ TEST_CASE("weights are packed as they arrive, and read back as they were stored"
 
 TEST_CASE("a write to a part of packed weights unpacks them, and ends the replays that read them") {
   Product product("q4_0", 256);
-  CHECK((product.isRight() && product.isRight()));
+  for (int run = 0; run < 4; ++run) CHECK(product.isRight());
   const HostTensor& stored = product.builder.contents.at(&product.w);
   product.builder.device.storage().write(product.w, stored.bytes.data() + 18, 18, 36);
   CHECK_FALSE(product.isPacked());
@@ -108,7 +108,7 @@ TEST_CASE("another tensor in the memory of packed weights has their stored bytes
 TEST_CASE("one backend's products stay right while another unpacks their weights") {
   Product product("q8_0", 256);
   Builder& builder = product.builder;
-  Runner second(builder.device.hardware(), builder.device.context(), builder.device.storage());
+  Runner second(builder.device);
   const HostTensor stored = builder.contents.at(&product.w);
   for (int round = 0; round < 5; ++round) {
     builder.device.storage().write(product.w, stored.bytes.data(), 0, product.w.denseBytes());

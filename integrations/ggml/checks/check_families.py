@@ -79,8 +79,8 @@ def rounded_copy(model: Path, seed: int) -> Path:
     return copy
 
 
-def on_tenon(family: str, model: Path, prompt: str, options: list[str]) -> Values:
-    values, log = results_of(family, model, prompt, options, TENON_PLACEMENT="1", TENON_STRICT="1")
+def on_tenon(family: str, model: Path, prompt: str, options: list[str], **variables: str) -> Values:
+    values, log = results_of(family, model, prompt, options, TENON_PLACEMENT="1", TENON_STRICT="1", **variables)
     if not re.search(r"tenon: ran \d+ graphs", log) or "tenon: error" in log:
         raise RunError(f"it did not run on Tenon:\n{log[-2000:]}")
     return values
@@ -94,6 +94,13 @@ def compare(family: str, folder: Path, arguments: argparse.Namespace) -> tuple[b
     prompt = TEXT[: arguments.bytes]
     on_device = ["-dev", arguments.devices, *(["--cpu-moe"] if arguments.cpu_moe else [])]
     on_cpu = ["-dev", "none", "-fa", "off"]
+    if arguments.invariant and family not in ENCODERS:
+        logits = [
+            on_tenon(family, model, prompt, [*on_device, "-ub", size], TENON_BATCH_INVARIANT="1")
+            for size in ("1", "4", "16")
+        ]
+        if any(not np.array_equal(each, logits[0]) for each in logits):
+            return False, "its bits depend on the batch"
     references = [results_of(family, decoded, prompt, on_cpu)[0]]
     results = [on_tenon(family, model, prompt, on_device)]
     if family not in ENCODERS:  # which need all their tokens at once
@@ -126,6 +133,7 @@ def main() -> None:
     parser.add_argument("--bytes", type=int, default=len(TEXT), help="of the prompt (default and most: %(default)s)")
     parser.add_argument("--devices", default="Tenon0", help="with commas (default: %(default)s)")
     parser.add_argument("--cpu-moe", action="store_true", help="keep the experts on the CPU")
+    parser.add_argument("--invariant", action="store_true", help="also require equal bits in batches of 1, 4 and 16")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     arguments = parser.parse_args()
 

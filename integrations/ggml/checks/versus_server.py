@@ -5,102 +5,64 @@ Needs llama-server on PATH. GPU 0 must be otherwise idle.
 """
 
 import argparse
-import http.client
-import json
-import os
 import random
 import re
 import shutil
-import socket
 import subprocess
-import sys
 import tempfile
 import time
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 from pathlib import Path
 
-HOST = "127.0.0.1"
+from server import Server, serving
+
 PROMPTS = (32, 1024)  # the least and the most tokens
 ANSWERS = (32, 512)
 CONTEXT = 2048  # of each client
 
 
-def answer(port: int, prompt: list[int], length: int) -> Iterator[float]:
-    """When each piece arrives."""
-    connection = http.client.HTTPConnection(HOST, port)
-    request = {"prompt": prompt, "n_predict": length, "stream": True, "ignore_eos": True, "temperature": 0}
-    try:
-        connection.request("POST", "/completion", json.dumps(request))
-        response = connection.getresponse()
-        if response.status != http.client.OK:
-            raise ConnectionError(response.read().decode())
-        yield from (time.monotonic() for line in response if line.startswith(b"data:"))
-    finally:
-        connection.close()
-
-
-def client(port: int, seed: int, end: float) -> list[list[float]]:
+def client(server: Server, seed: int, end: float) -> list[list[float]]:
+    """When each piece of each answer arrived."""
     draw = random.Random(seed)
     answers: list[list[float]] = []
     while time.monotonic() < end:
         answers.append([])
         prompt = draw.choices(range(300, 30000), k=draw.randint(*PROMPTS))
-        for moment in answer(port, prompt, draw.randint(*ANSWERS)):
-            if moment > end:
+        for _ in server.answer(prompt, draw.randint(*ANSWERS)):
+            if (moment := time.monotonic()) > end:
                 break
             answers[-1].append(moment)
     return answers
 
 
-def megabytes_of(server: subprocess.Popen[bytes]) -> tuple[int, int]:
+def megabytes_of(server: Server) -> tuple[int, int]:
     """On the GPU, and on the host."""
     query = ["nvidia-smi", "-i", "0", "--query-gpu=memory.used", "--format=csv,noheader,nounits"]
-    resident = re.findall(r"VmRSS:\s+(\d+)", Path(f"/proc/{server.pid}/status").read_text())
+    resident = re.findall(r"VmRSS:\s+(\d+)", Path(f"/proc/{server.process.pid}/status").read_text())
     return int(subprocess.check_output(query)), int(resident[0]) >> 10
 
 
-def await_first_token(server: subprocess.Popen[bytes], port: int) -> None:
-    while server.poll() is None:
-        try:
-            list(answer(port, [300] * PROMPTS[0], 1))
-            return
-        except ConnectionError:
-            time.sleep(0.02)
-    raise ChildProcessError
-
-
 def measure(arguments: argparse.Namespace, device: str, variables: dict[str, str]) -> dict[str, float]:
-    with socket.create_server((HOST, 0)) as free:
-        port = free.getsockname()[1]
-    command = ["llama-server", "-m", arguments.model, "-dev", device, "--host", HOST, "--port", str(port)]
-    # Its cache of prompts on the host would grow on either backend.
-    command += ["-np", str(arguments.clients), "-c", str(CONTEXT * arguments.clients), "--cache-ram", "0"]
-    start = time.monotonic()
-    with (
-        tempfile.TemporaryFile() as log,
-        subprocess.Popen(command, env=os.environ | variables, stdout=log, stderr=log) as server,
-    ):
-        try:
-            await_first_token(server, port)
-            ready = time.monotonic()
+    options = ["-m", arguments.model, "-dev", device, "-t", str(arguments.threads)]
+    options += ["-np", str(arguments.clients), "-c", str(CONTEXT * arguments.clients)]
+    options += ["-bs"] if arguments.backend_sampling else []
+    with tempfile.TemporaryDirectory() as cache:
+        variables = variables | {"TENON_CACHE_DIR": cache}
+        with serving(options, variables) as server:
+            cold = server.seconds_to_first_token
+        with serving(options, variables) as server:
+            end = time.monotonic() + arguments.seconds
             with ThreadPoolExecutor(arguments.clients) as pool:
-                clients = [
-                    pool.submit(client, port, seed, ready + arguments.seconds) for seed in range(arguments.clients)
-                ]
+                clients = [pool.submit(client, server, seed, end) for seed in range(arguments.clients)]
                 time.sleep(arguments.seconds / 2)
                 halfway = megabytes_of(server)
             answers = [each for done in clients for each in done.result()]
             last = megabytes_of(server)
-        except OSError as error:
-            log.seek(0)
-            sys.exit(f"{' '.join(command)} failed: {error}\n{log.read()[-2000:].decode(errors='replace')}")
-        finally:
-            server.kill()
     gaps = sorted(later - earlier for each in answers for earlier, later in pairwise(each))
     return {
-        "seconds to the first token": ready - start,
+        "seconds to the first token, with an empty cache": cold,
+        "the same at the next start": server.seconds_to_first_token,
         "tokens a second": sum(map(len, answers)) / arguments.seconds,
         "ms between tokens, median": 1000 * gaps[len(gaps) // 2],
         "ms between tokens, 99th percentile": 1000 * gaps[len(gaps) * 99 // 100],
@@ -116,10 +78,13 @@ def main() -> None:
     parser.add_argument("cuda", help="libggml-cuda.so, of llama-server's version of ggml")
     parser.add_argument("--clients", type=int, default=16, help="(default: %(default)s)")
     parser.add_argument("--seconds", type=int, default=60, help="(default: %(default)s)")
+    # The CPU only looks up embeddings, and more threads would spin on the cores that the clients need.
+    parser.add_argument("--threads", type=int, default=1, help="of ggml's CPU backend (default: %(default)s)")
+    parser.add_argument("--backend-sampling", action="store_true", help="sample on the GPU")
     arguments = parser.parse_args()
 
-    if arguments.clients < 1 or arguments.seconds < 5:
-        parser.error("--clients must be at least 1, and --seconds at least 5")
+    if min(arguments.clients, arguments.threads) < 1 or arguments.seconds < 5:
+        parser.error("--clients and --threads must be at least 1, and --seconds at least 5")
     for program in ("llama-server", "nvidia-smi"):
         if shutil.which(program) is None:
             parser.error(f"{program} is not on PATH")

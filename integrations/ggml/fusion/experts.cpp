@@ -1,4 +1,4 @@
-// What surrounds the products of a mixture of experts.
+// A mixture of experts: all of it, or else what surrounds its products.
 #include <limits>
 
 #include "integrations/ggml/fusion/patterns.h"
@@ -28,7 +28,62 @@ bool isSlotOf(const Tensor* view, Node slots, int64_t slot) {
          view->strides[0] == slots.strides[0] && view->strides[1] == slots.strides[2];
 }
 
+// Whether that request of `choose_experts` weights its choices by the softmax of their own logits, and does no more.
+bool isSoftMaxOfChosen(const std::vector<Operand>& choice) {
+  const auto numberAt = [&](size_t i) { return std::bit_cast<float>(static_cast<uint32_t>(choice[i].scalar)); };
+  const std::pair method(choice[3].scalar, choice[4].scalar);
+  // The chosen probabilities add up to at least their share of the experts, so a lower limit below that does nothing.
+  const float leastSum = static_cast<float>(choice[7].shape[1]) / static_cast<float>(choice[0].shape[1]);
+  return choice[1].tensor == nullptr && choice[2].tensor == nullptr && numberAt(6) == 1 &&
+         (method == std::pair(int64_t{0}, kBySoftMax) ||
+          (method == std::pair(kBySoftMax, kByTheirSum) && numberAt(5) <= leastSum / 2));
+}
+
 }  // namespace
+
+// A shared expert stays apart, since each family adds it in its own way.
+Match wholeExperts(Run& run) {
+  const Tensor* logits = run.take("MUL_MAT", [](Node node) { return node.parameters[kProductHint] == 0; });
+  const Match choice = logits != nullptr && !run.rest().empty() ? router(run) : std::nullopt;
+  if (!choice || choice->operands[0].tensor != logits || !isSoftMaxOfChosen(choice->operands)) return std::nullopt;
+  const Operand& ids = choice->operands[7];
+  Node x = *logits->sources[1];
+  const auto takeProduct = [&](Node of, int64_t rows) {
+    return run.take("MUL_MAT_ID", [&](Node node) {
+      return mayRoundToF16(node) && isAllOf(node.sources[1], of) && node.sources[1]->extents[1] == rows &&
+             isHeadOf(*node.sources[2], *ids.tensor) && node.sources[2]->extents[0] == ids.shape[1];
+    });
+  };
+  const Tensor* gate = takeProduct(x, 1);
+  const Tensor* up = takeProduct(x, 1);
+  const Tensor* inner = run.take("SWIGLU", [](Node node) { return node.parameters[1] == 0; });
+  if (gate == nullptr || up == nullptr || inner == nullptr) return std::nullopt;
+  if (inner->sources[0] == up) std::swap(gate, up);
+  const Tensor* down = takeProduct(*inner, ids.shape[1]);
+  const Match sum = down != nullptr ? slotSum(run) : std::nullopt;
+  if (!sum || inner->sources[0] != gate || inner->sources[1] != up || sum->operands[0].tensor != down ||
+      !isAllOf(sum->operands[1].tensor, *choice->operands[8].tensor) || sum->operands[1].shape != ids.shape ||
+      sum->operands[2].tensor != nullptr)
+    return std::nullopt;
+
+  const int64_t width = x.extents[0];
+  const Operand routerWeights = input(*logits, 0, Role::Stable).inner(2);
+  const auto expertsOf = [](const Tensor* product) { return input(*product, 0, Role::Stable); };
+  const Operand noRows("f16_packed", {0, width});
+  return Request{"sparse_moe",
+                 {routerWeights,
+                  expertsOf(gate),
+                  expertsOf(up),
+                  expertsOf(down),
+                  {routerWeights.format, {0, width}},
+                  noRows,
+                  noRows,
+                  {noRows.format, {width, 0}},
+                  Operand(x).inner(2),
+                  ids,
+                  sum->operands[4],
+                  /*adds=*/Operand::ofInt(0)}};
+}
 
 Match router(Run& run) {
   // Each step so far is a matrix of the logits' shape.

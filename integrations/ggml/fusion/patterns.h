@@ -48,6 +48,7 @@ Match weightedNorm(Run& run);
 Match scaledNorm(Run& run);
 Match centredNorm(Run& run);
 
+Match wholeExperts(Run& run);
 Match router(Run& run);
 Match biasedGates(Run& run);
 Match slotSum(Run& run);

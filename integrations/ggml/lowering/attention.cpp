@@ -1,7 +1,9 @@
 // ggml repeats a mask over heads and slices in turn, and a cache over neighbouring ones.
 #include "integrations/ggml/lowering/attention.h"
 
+#include <algorithm>
 #include <bit>
+#include <span>
 
 #include "integrations/ggml/lowering/understood.h"
 
@@ -84,6 +86,20 @@ Request attentionRequest(const AttentionOperands& operands, float factor, bool i
   return {"attention",
           {q.swapped(1, 2).split(2, groups), k, v, mask.withoutAxis(kHeads).repeatedAs(q, 1), Operand::ofFloat(factor),
            Operand::ofInt(isTransposed ? 1 : 0), y.split(2, groups)}};
+}
+
+void tellSlices(Request& request) {
+  std::vector<Operand>& operands = request.operands;
+  if (request.op != std::string_view("attention") || operands.front().shape[kSlices] == 1) return;
+  const std::array absent{Operand::ofInt(0),
+                          Operand::ofInt(0),
+                          Operand::ofFloat(0),
+                          Operand::ofFloat(0),
+                          Operand("f32", {0, operands.front().shape[3]}),
+                          Operand("i32", {0})};
+  constexpr size_t kRequired = 7;
+  std::ranges::copy(std::span(absent).subspan(operands.size() - kRequired), std::back_inserter(operands));
+  operands.push_back(Operand::ofInt(operands.front().shape[kSlices]));
 }
 
 // It sums in f32, which satisfies any flag. Parameter 4 only promises how few keys the mask opens.

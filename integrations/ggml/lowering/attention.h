@@ -17,4 +17,7 @@ float ownBias(float maxBias, int64_t head, int64_t heads);
 Request attentionRequest(const AttentionOperands& operands, float factor, bool isTransposed);
 std::vector<Request> flashAttention(const Tensor& node);
 
+// Lets an attention of several sequences divide the GPU among them, which changes its bits. Other requests stay.
+void tellSlices(Request& request);
+
 }  // namespace tenon::ggml

@@ -15,8 +15,7 @@ namespace tenon::ggml {
 namespace {
 
 struct Backend {
-  explicit Backend(PluggedDevice& device)
-      : device(device), runner(device.hardware(), device.context(), device.storage()) {}
+  explicit Backend(PluggedDevice& device) : device(device), runner(device) {}
 
   static Backend& of(ggml_backend_t backend) { return *static_cast<Backend*>(backend->context); }
 

@@ -1,6 +1,7 @@
 // The plug-in's entry point, and its devices.
 #include <algorithm>
 #include <cstdio>
+#include <ggml-impl.h>
 
 #include "integrations/ggml/plugin/in_place.h"
 #include "integrations/ggml/plugin/on_host.h"
@@ -16,6 +17,7 @@ using Devices = std::vector<std::unique_ptr<PluggedDevice>>;
 void say(const std::string& text) { static_cast<void>(std::fprintf(stderr, "tenon: %s\n", text.c_str())); }
 
 bool supports(ggml_backend_dev_t self, const ggml_tensor* op) {
+  if (ggml_op_is_empty(op->op)) return true;
   PluggedDevice& device = PluggedDevice::of(self);
   const auto hasSource = [&](auto test) {
     return std::ranges::any_of(op->src, [&](const ggml_tensor* each) { return each && each->buffer && test(*each); });

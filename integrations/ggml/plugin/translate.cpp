@@ -14,6 +14,8 @@ static_assert(std::tuple_size_v<decltype(Tensor::sources)> == GGML_MAX_SRC);
 
 class Translator {
  public:
+  explicit Translator(size_t nodes) : known_(2 * nodes, graph.memory.get()) { graph.nodes.reserve(nodes); }
+
   Tensor& addNode(const ggml_tensor& from) {
     Tensor& node = *add(&from);
     for (size_t i = 0; i < node.sources.size(); ++i) node.sources[i] = add(from.src[i]);
@@ -47,13 +49,13 @@ class Translator {
     return &to;
   }
 
-  std::unordered_map<const ggml_tensor*, Tensor*> known_;
+  std::pmr::unordered_map<const ggml_tensor*, Tensor*> known_;
 };
 
 }  // namespace
 
 Graph translate(const ggml_cgraph& graph, int first, int end) {
-  Translator translator;
+  Translator translator(end - first);
   for (int i = first; i < end; ++i) {
     Tensor& node = translator.addNode(*graph.nodes[i]);
     if (graph.use_counts != nullptr) node.uses = ggml_node_get_use_count(&graph, i);
@@ -63,7 +65,7 @@ Graph translate(const ggml_cgraph& graph, int first, int end) {
 }
 
 Graph translate(const ggml_tensor& tensor) {
-  Translator translator;
+  Translator translator(1);
   translator.addNode(tensor);
   return std::move(translator.graph);
 }

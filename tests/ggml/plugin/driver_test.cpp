@@ -36,7 +36,7 @@ TEST_CASE("a kernel's fault fails the graph that launches it", "[driver]") {
 TEST_CASE("a kernel's fault fails the graph that replays it", "[driver]") {
   faults();
   const Doubling doubling;
-  for (int run = 0; run < 2; ++run) REQUIRE(doubling.compute() == GGML_STATUS_SUCCESS);
+  for (int run = 0; run < 3; ++run) REQUIRE(doubling.compute() == GGML_STATUS_SUCCESS);
   faults().kernels = true;
   CHECK(doubling.compute() == GGML_STATUS_FAILED);
 }
