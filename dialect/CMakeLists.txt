@@ -9,7 +9,7 @@ tenon_tablegen(instruction.td instruction.cpp.inc -gen-op-interface-defs)
 tenon_tablegen(ops.td ops.h.inc -gen-op-decls)
 tenon_tablegen(ops.td ops.cpp.inc -gen-op-defs)
 
-tenon_library(tenon_dialect SOURCES clusters.cpp dialect.cpp ops.cpp pipelines.cpp queries.cpp tiles.cpp ${generated} USES tenon_contracts tenon_mlir)
+tenon_library(tenon_dialect SOURCES clusters.cpp dialect.cpp ops.cpp pipelines.cpp queries.cpp tensor_cores.cpp tiles.cpp ${generated} USES tenon_contracts tenon_mlir)
 target_include_directories(tenon_dialect SYSTEM PUBLIC ${PROJECT_BINARY_DIR}/generated)
 # MLIR's headers are most of the time that a file takes to compile. See tenon_mlir_library.
 target_precompile_headers(tenon_dialect PRIVATE dialect.h)

@@ -13,6 +13,7 @@
 #include "contracts/predicate.h"
 #include "dialect/dialect.h.inc"
 #include "dialect/instruction.h"
+#include "dialect/tensor_cores.h"
 
 namespace tenon {
 // MLIR finds this by its name to hash a predicate attribute.

@@ -96,16 +96,27 @@ mlir::LogicalResult PrefetchOp::verify() {
   return mlir::success();
 }
 
+mlir::LogicalResult MmaOp::verify() {
+  const ProductKind& kind = getKind();
+  const bool fits = kind.takes(getBElement()) && lengthOf(getA().getType()) == kind.depth() / 2 &&
+                    lengthOf(getB().getType()) == kind.depth() / 4 &&
+                    getC().getType().getElementType().isF32() == isFloat(kind.sums);
+  return fits ? mlir::success() : emitOpError("needs operands of one kind");
+}
+
 mlir::LogicalResult WgmmaOp::verify() {
   if (getA().size() != 4 || !llvm::all_equal(getA().getTypes())) return emitOpError("needs four steps of one type");
+  const ProductKind& kind = getKind();
   const int64_t sums = getSums().getType().getNumElements();
-  if (sums % 4 != 0 || sums > 128) return emitOpError() << "cannot have " << sums << " sums";
+  if (!kind.takesColumns(2 * sums)) return emitOpError() << "cannot have " << sums << " sums";
   const ViewType type = getTile().getType();
   mlir::Operation* root = shapeOf(getTile()).root;
-  if (type.getRank() != 1 || bytesOf(type.getElement()) != 2 || (root != nullptr && !mlir::isa<SharedOp>(root))) {
-    return emitOpError("needs a shared row of 16-bit elements");
-  }
-  return mlir::success();
+  if (type.getRank() != 1 || bytesOf(type.getElement()) != sizeOf(getAElement()) ||
+      (root != nullptr && !mlir::isa<SharedOp>(root)))
+    return emitOpError() << "needs a shared row of " << 8 * sizeOf(getAElement()) << "-bit elements";
+  const bool fits = kind.takes(getBElement()) && lengthOf(getA().front().getType()) == kind.depth() / 2 &&
+                    getSums().getType().getElementType().isF32() == isFloat(kind.sums);
+  return fits ? mlir::success() : emitOpError("needs operands of one kind");
 }
 
 bool StopIfOp::stopsLoop() {

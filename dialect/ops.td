@@ -26,13 +26,14 @@ class InstructionOp<string mnemonic, list<Trait> traits = []>
   bit isBarrier = false;
   code architectures = [{ "" }];
   code accesses = "";
+  code members = "";
   let extraClassDeclaration =
       "using Kind = ViewAccess::Kind;\n" #
       "Scope getScope() { return " # scopeInCpp # "; }\n" #
       "Sharing getSharing() { return Sharing::" # sharing # "; }\n" #
       "bool ordersMemory() { return " # !if(isBarrier, "true", "false") # "; }\n" #
       "::llvm::StringRef getArchitectures() { return " # architectures # "; }\n" #
-      "ViewAccesses getViewAccesses() { return {" # accesses # "}; }\n";
+      "ViewAccesses getViewAccesses() { return {" # accesses # "}; }\n" # members;
 }
 
 // Contracts and the launch.
@@ -366,47 +367,58 @@ def WarpMaxOp : InstructionOp<"warp_max"> {
   let assemblyFormat = "$value attr-dict";
 }
 
-def MmaOp : InstructionOp<"mma", [AllElementTypesMatch<["a", "b"]>, AllTypesMatch<["c", "result"]>]> {
-  let summary = "a warp's 16 x 16 by 16 x 8 matrix product, added to c (mma.sync.m16n8k16)";
+def ProductInput : FixedVectorOfRankAndType<[1], [F16, BF16, I8, F8E4M3FN, F8E5M2]>;
+
+// Its operands are of a kind that tensor_cores.h lists. Two flags say that the bytes of A or of B are unsigned.
+class ProductOp<string mnemonic, string a, string b, list<Trait> traits> : InstructionOp<mnemonic, traits> {
+  dag signs = (ins UnitAttr:$aUnsigned, UnitAttr:$bUnsigned);
+  let members = "::tenon::Element getAElement() { return productInputOf(" # a # ", getAUnsigned()); }\n" #
+                "::tenon::Element getBElement() { return productInputOf(" # b # ", getBUnsigned()); }\n" #
+                "const ProductKind& getKind() { return productKindOf(getAElement()); }\n";
+  let results = (outs AnyType:$result);
+  let hasVerifier = 1;
+}
+
+def MmaOp : ProductOp<"mma", "getA().getType()", "getB().getType()", [AllTypesMatch<["c", "result"]>]> {
+  let summary = "a warp's 16 x K by K x 8 matrix product, added to c (mma.sync.m16n8k16 and m16n8k32)";
   let scope = "Warp";
+  let architectures = "getKind().mmaArchitectures";
   let description = [{
-    With `g = lane / 4` and `p = 2 * (lane % 4)`, element i of a lane's vectors is
+    With w elements in 32 bits, K is 8 w. With `g = lane / 4` and `q = lane % 4`, element i of a lane's vectors is
 
     | | row | column |
     | --- | --- | --- |
-    | a | `g + 8 * (i / 2 % 2)` | `p + i % 2 + 8 * (i / 4)` |
-    | b | `p + i % 2 + 8 * (i / 2)` | `g` |
-    | c, result | `g + 8 * (i / 2)` | `p + i % 2` |
+    | a | `g + 8 * (i / w % 2)` | `w * q + i % w + 4 * w * (i / w / 2)` |
+    | b | `w * q + i % w + 4 * w * (i / w)` | `g` |
+    | c, result | `g + 8 * (i / 2)` | `2 * q + i % 2` |
 
-    Products are exact and sums have at least f32's precision; their order and rounding are the hardware's.
+    Products are exact. Sums of integers wrap, and the others have at least f32's precision; their order and rounding
+    are the hardware's.
   }];
-  let arguments = (ins FixedVectorOfLengthAndType<[8], [F16, BF16]>:$a, FixedVectorOfLengthAndType<[4], [F16, BF16]>:$b,
-                       FixedVectorOfLengthAndType<[4], [F32]>:$c);
-  let results = (outs AnyType:$result);
+  let arguments = !con((ins ProductInput:$a, ProductInput:$b, FixedVectorOfLengthAndType<[4], [F32, I32]>:$c), signs);
   let assemblyFormat = "$a `,` $b `,` $c attr-dict `:` type($a) `,` type($b) `,` type($c)";
 }
 
-def WgmmaOp : InstructionOp<"wgmma", [AllTypesMatch<["sums", "result"]>]> {
-  let summary = "four warps' 64 x 64 by 64 x N matrix product, added to `sums` (wgmma.mma_async)";
+def WgmmaOp : ProductOp<"wgmma", "getA().front().getType()",
+                        "getKind().depth() == 16 ? getA().front().getType() : getTile().getType().getElement()",
+                        [AllTypesMatch<["sums", "result"]>]> {
+  let summary = "four warps' 64 x 4 K by 4 K x N matrix product, added to `sums` (wgmma.mma_async)";
   let scope = "WarpGroup";
   let architectures = [{ "arch == 90" }];
-  let accesses = "{Kind::Read, getTile(), nullptr, 128 * lengthOf(getSums().getType())}";
+  let accesses = "{Kind::Read, getTile(), nullptr, 8 * getKind().depth() * lengthOf(getSums().getType())}";
   let description = [{
-    Each warp has 16 rows. `a` is its four steps of 16 columns, each laid out as for `tenon.mma`. `sums` has N / 2
-    elements, four for each 8 columns, also as for `tenon.mma`. `tile` is a whole row of a shared array, of 64 N
-    16-bit elements: B[k, n] is `tile[64 n + (k ^ 8 (n % 8))]`. Every thread reads all of it, at this op.
+    Each warp has 16 rows. `a` is its four steps of K columns, each laid out as for `tenon.mma`. `sums` has N / 2
+    elements, four for each 8 columns, also as for `tenon.mma`. `tile` is a whole row of a shared array, of 4 K N
+    elements: B[k, n] is `tile[4 K n + (k ^ K / 2 (n % 8))]`. Every thread reads all of it, at this op.
 
     ```mlir
     %d = tenon.wgmma [%a0, %a1, %a2, %a3], %tile, %c
         : [vector<8xf16>, vector<8xf16>, vector<8xf16>, vector<8xf16>], !tenon.view<f16, 1>, vector<32xf32>
     ```
   }];
-  let arguments = (ins FixedVectorOfRankAndType<[1], [F32]>:$sums, ViewType:$tile,
-                       Variadic<FixedVectorOfLengthAndType<[8], [F16, BF16]>>:$a);
-  let results = (outs AnyType:$result);
+  let arguments = !con((ins FixedVectorOfRankAndType<[1], [F32, I32]>:$sums, ViewType:$tile, Variadic<ProductInput>:$a), signs);
   let assemblyFormat =
       "`[` $a `]` `,` $tile `,` $sums attr-dict `:` `[` type($a) `]` `,` qualified(type($tile)) `,` type($sums)";
-  let hasVerifier = 1;
 }
 
 // Arithmetic and control.

@@ -1,4 +1,5 @@
-// What the tensor cores compute. Sums are doubles, and round to f32 once.
+// What the tensor cores compute. Sums are doubles, and round to f32 once, but for the short ones of 8-bit floats in
+// `wgmma`.
 #pragma once
 
 #include "simulator/thread.h"

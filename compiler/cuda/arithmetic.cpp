@@ -295,8 +295,20 @@ std::optional<Code> computeWord(mlir::Operation* op, const Operands& x, CType el
   return call(CType::Unsigned, concat(name, "_", spellingOf(element), "x2"), x);
 }
 
+// From a vector of 8-bit floats to f16, a pair at a time.
+Registers widenPairs(const Registers& bytes, mlir::Type from, mlir::Type to) {
+  Registers words;
+  for (int i = 0; i < registerCountOf(to); ++i) {
+    const Code pair = i % 2 == 0 ? convert(bytes[i / 2], CType::U16) : call(CType::U16, "high_half", {bytes[i / 2]});
+    words.push_back(call(CType::Unsigned, concat("from_", spellingOf(elementTypeOf(from)), "x2"), {pair}));
+  }
+  return words;
+}
+
 Registers computeElementwise(mlir::Operation* op, const std::vector<Registers>& operands) {
   const mlir::Type type = op->getResult(0).getType();
+  if (mlir::isa<arith::ExtFOp>(op) && isPacked(type) && elementTypeOf(type) == CType::F16)
+    return widenPairs(operands[0], op->getOperand(0).getType(), type);
   if (!isPacked(type) || !llvm::all_of(op->getOperandTypes(), [&](mlir::Type other) { return other == type; })) {
     return computeByElement(op, operands);
   }

@@ -445,8 +445,9 @@ class Emitter {
   void emit(ir::MmaOp op) {
     Registers arguments;
     for (const mlir::Value operand : op->getOperands()) llvm::append_range(arguments, registersOf(operand));
-    const Code product = call(CType::Float, concat("mma_", spellingOf(elementTypeOf(op.getA().getType()))), arguments);
-    values_[op] = fieldsOf(body_.declare("const float4", wishFor(op, "tile"), product.text), op.getType());
+    const Code product = call(CType::Float, mmaHelperOf(op.getAElement(), op.getBElement()), arguments);
+    values_[op] =
+        fieldsOf(body_.declare("const " + packetTypeOf(op.getType()), wishFor(op, "tile"), product.text), op.getType());
   }
 
   void emit(ir::WgmmaOp op, Products& products) {

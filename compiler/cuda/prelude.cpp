@@ -1,6 +1,7 @@
 // Defines each helper once, and picks those that a kernel names.
 #include "compiler/cuda/prelude.h"
 
+#include <set>
 #include <vector>
 
 #include <llvm/ADT/STLExtras.h>
@@ -25,6 +26,7 @@ class Prelude {
     addNarrowFloat("bf16", arch >= 90);
     addByteFloat("e4m3", kE4M3, arch >= 90);
     addByteFloat("e5m2", kE5M2, arch >= 90);
+    addProducts();
     addFastMath();
     addScan();
     addBases();
@@ -138,14 +140,35 @@ class Prelude {
         function("unsigned", helper, "unsigned a, unsigned b", {concat("return fma_", pair, "(", asFma, ");")});
       }
     }
-    function("float4", "mma_" + type,
-             "\n    unsigned a0, unsigned a1, unsigned a2, unsigned a3, unsigned b0, unsigned b1,"
-             "\n    float c0, float c1, float c2, float c3",
-             {"float4 d;", concat("asm volatile(\"mma.sync.aligned.m16n8k16.row.col.f32.", type, ".", type, ".f32 \""),
+  }
+
+  void addProduct(const ir::ProductKind& kind, Element a, Element b) {
+    const std::string sum = isFloat(kind.sums) ? "float" : "unsigned";
+    const std::string four = isFloat(kind.sums) ? "float4" : "uint4";
+    const auto bind = [&](const char* mode, const char* name) {
+      return concat("\"", mode, constraintOf(sum), "\"(", name, ")");
+    };
+    const auto read = [&](const char* name) { return bind("", name); };
+    const auto written = [&](const char* name) { return bind("=", name); };
+    function(four, mmaHelperOf(a, b),
+             concat("\n    unsigned a0, unsigned a1, unsigned a2, unsigned a3, unsigned b0, unsigned b1,\n    ", sum,
+                    " c0, ", sum, " c1, ", sum, " c2, ", sum, " c3"),
+             {four + " d;",
+              concat("asm volatile(\"mma.sync.aligned.m16n8k", kind.depth(), ".row.col.", kind.typesInPtx(a, b), ".",
+                     kind.sumsInPtx, " \""),
               R"(             "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%10, %11, %12, %13};")",
-              R"(             : "=f"(d.x), "=f"(d.y), "=f"(d.z), "=f"(d.w))",
+              "             : " + join(std::array{"d.x", "d.y", "d.z", "d.w"}, ", ", written),
               R"(             : "r"(a0), "r"(a1), "r"(a2), "r"(a3), "r"(b0), "r"(b1),)",
-              R"(               "f"(c0), "f"(c1), "f"(c2), "f"(c3));)", "return d;"});
+              "               " + join(std::array{"c0", "c1", "c2", "c3"}, ", ", read) + ");", "return d;"});
+  }
+
+  void addProducts() {
+    for (const ir::ProductKind& kind : ir::kProductKinds) {
+      const std::set<Element> inputs(kind.inputs.begin(), kind.inputs.end());
+      for (const Element a : inputs) {
+        for (const Element b : inputs) addProduct(kind, a, b);
+      }
+    }
   }
 
   // What is converted to one is NaN, or within its range. An e5m2 is the high byte of an f16.
@@ -154,9 +177,9 @@ class Prelude {
     if (hasInstructions) {
       instruction("u16", "to_" + form + "x2", "float", {"low", "high"},
                   "cvt.rn.satfinite." + form + "x2.f32 %0, %2, %1");
-      instruction("unsigned", "from_" + form + "x2", "u16", {"pair"}, "cvt.rn.f16x2." + form + "x2 %0, %1");
+      instruction("unsigned", "from_" + type + "x2", "u16", {"pair"}, "cvt.rn.f16x2." + form + "x2 %0, %1");
       function(type, "to_" + type, "float a", {"return to_" + form + "x2(a, 0.0f);"});
-      function("float", "from_" + type, type + " a", {"return from_f16(from_" + form + "x2(a));"});
+      function("float", "from_" + type, type + " a", {"return from_f16(from_" + type + "x2(a));"});
       return;
     }
     const int dropped = 23 - layout.fractionBits;
@@ -167,10 +190,16 @@ class Prelude {
                      layout.bias() - 1 + layout.fractionBits, "f);"),
               concat("return sign | (((bits + ", (1 << (dropped - 1)) - 1, " + (bits >> ", dropped, " & 1)) >> ",
                      dropped, ") - ", (127 - layout.bias()) << layout.fractionBits, ");")});
-    function("float", "from_" + type, type + " a",
-             {layout.exponentBits == 5
-                  ? "return from_f16(a << 8);"
-                  : "return from_f16((a & 0x7f) == 0x7f ? 0x7fff : (a & 0x80) << 8 | (a & 0x7f) << 7) * 256.0f;"});
+    // An e4m3 lies one bit lower and is 2^8 too small. Only a NaN's bits carry into the top of the exponent.
+    const std::string spread = "const unsigned bytes = permute_bytes(pair, 0, 0x1404);";
+    function(
+        "unsigned", "from_" + type + "x2", "u16 pair",
+        layout.exponentBits == 5
+            ? std::vector<std::string>{spread, "return bytes;"}
+            : std::vector<std::string>{
+                  spread, "const unsigned low = bytes >> 1 & 0x3f803f80;",
+                  "return mul_f16x2((bytes & 0x80008000) | low | ((low + 0x00800080) & 0x40004000), 0x5c005c00);"});
+    function("float", "from_" + type, type + " a", {"return from_f16(from_" + type + "x2(a));"});
   }
 
   void addFastMath() {
@@ -291,6 +320,10 @@ const std::vector<Definition>& definitionsFor(int arch) {
 }
 
 }  // namespace
+
+std::string mmaHelperOf(Element a, Element b) {
+  return concat("mma_", nameOf(a), a == b ? "" : concat("_", nameOf(b)));
+}
 
 bool isPreludeName(std::string_view name) {
   return llvm::any_of(definitionsFor(80), [&](const Definition& definition) { return definition.name == name; });

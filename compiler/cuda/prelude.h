@@ -5,12 +5,16 @@
 #include <string_view>
 #include <vector>
 
+#include "contracts/element.h"
+
 namespace tenon::cuda {
 
 bool isPreludeName(std::string_view name);
 
 // The definitions that `kernel` uses, and no others.
 std::string preludeFor(std::string_view kernel, int arch);
+
+std::string mmaHelperOf(Element a, Element b);
 
 struct Definition {
   std::string name;

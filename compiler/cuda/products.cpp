@@ -16,6 +16,12 @@ std::string bindAll(const Registers& registers, std::string_view constraint) {
   return join(registers, ", ", [&](const Code& code) { return concat("\"", constraint, "\"(", code.text, ")"); });
 }
 
+// Sums are f32 or integers.
+std::string bindSums(const Registers& sums, const char* mode) {
+  return join(sums, ", ",
+              [&](const Code& code) { return bindAll({code}, concat(mode, code.type == CType::Float ? "f" : "r")); });
+}
+
 // `{%first, ...}`
 std::string operandList(size_t first, size_t count) {
   std::vector<std::string> operands;
@@ -68,7 +74,7 @@ void Products::finish() {
   Registers all;
   for (const auto& [value, registers] : running_) llvm::append_range(all, registers);
   // Naming the sums keeps their uses below the wait.
-  body_.line(concat(R"(asm volatile("wgmma.wait_group.sync.aligned 0;" : )", bindAll(all, "+f"), R"( :: "memory");)"));
+  body_.line(concat(R"(asm volatile("wgmma.wait_group.sync.aligned 0;" : )", bindSums(all, "+"), R"( :: "memory");)"));
   running_.clear();
 }
 
@@ -81,18 +87,20 @@ Registers Products::start(ir::WgmmaOp op, const Registers& steps, const Code& ti
   running_[op] = result;
 
   const size_t count = result.size();
-  const std::string_view type = spellingOf(elementTypeOf(op.getA().front().getType()));
+  const ir::ProductKind& kind = op.getKind();
   Registers descriptors;
   body_.line(R"(asm volatile("wgmma.fence.sync.aligned;\n")");
   for (size_t step = 0; step < kSteps; ++step) {
     descriptors.push_back(call(CType::UnsignedLong, "describe_tile", {tile, literal(CType::Int, step)}));
-    body_.line(concat("  \"wgmma.mma_async.sync.aligned.m64n", 2 * count, "k16.f32.", type, ".", type, " ",
-                      operandList(0, count), ", ", operandList(count + kRegistersPerStep * step, kRegistersPerStep),
-                      ", %", count + steps.size() + step, ", ", startsAtZero && step == 0 ? 0 : 1, R"(, 1, 1, 0;\n")"));
+    body_.line(concat("  \"wgmma.mma_async.sync.aligned.m64n", 2 * count, "k", kind.depth(), ".",
+                      kind.typesInPtx(op.getAElement(), op.getBElement()), " ", operandList(0, count), ", ",
+                      operandList(count + kRegistersPerStep * step, kRegistersPerStep), ", %",
+                      count + steps.size() + step, ", ", startsAtZero && step == 0 ? 0 : 1, kind.wgmmaModifiers,
+                      R"(;\n")"));
   }
   // Waiting for the product before this one frees the registers of its `a`.
   body_.line(R"(  "wgmma.commit_group.sync.aligned;\nwgmma.wait_group.sync.aligned 1;")");
-  body_.line("  : " + bindAll(result, startsAtZero ? "=f" : "+f"));
+  body_.line("  : " + bindSums(result, startsAtZero ? "=" : "+"));
   Registers words;
   for (const Code& code : steps) words.push_back(convert(code, CType::Unsigned));
   body_.line(concat("  : ", bindAll(words, "r"), ","));

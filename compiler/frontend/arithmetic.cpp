@@ -260,7 +260,9 @@ Value Builder::castScalars(const Value& value, const Type* target) {
   const Type* single = from->is(Kind::Vector) ? types_.vector(Element::F32, from->count) : types_.scalar(Element::F32);
   const bool rounds = mode_ != Mode::Reference;
   if (!rounds && from->isFloat() && target->isFloat()) return {target, value.ir};
-  // Every conversion that involves a narrow float passes through f32.
+  if (rounds && from->isFloat() && isByteFloat(from->element) && target->isFloat() && target->element == Element::F16)
+    return {target, create<arith::ExtFOp>(to, value.ir)};
+  // Every other conversion that involves a narrow float passes through f32.
   if (rounds && from->isFloat() && from != single)
     return cast({single, create<arith::ExtFOp>(typeOf(single), value.ir)}, target);
   if (rounds && target->isFloat() && target != single)

@@ -164,30 +164,40 @@ Value storeMatrices(Call& c) {
   return c.b.none();
 }
 
+// The given type's element if that kind takes it, and else the one to ask for.
+Element inputOf(const ir::ProductKind& kind, const Type* given) {
+  return given->isPacket() && kind.takes(given->element) ? given->element : kind.inputs[0];
+}
+
 Value mma(Call& c) {
   Types& types = c.b.types();
-  const Element input = c.values[0].type->element == Element::BF16 ? Element::BF16 : Element::F16;
-  const Value& a = c.of(0, types.vector(input, 8));
-  const Value& b = c.of(1, types.vector(input, 4));
-  const Value& sums = c.of(2, types.vector(Element::F32, 4));
-  return {sums.type, c.instruction<ir::MmaOp>(sums.ir.getType(), a.ir, b.ir, sums.ir)};
+  const ir::ProductKind& kind = ir::productKindOf(c.values[0].type->element);
+  const Value& a = c.of(0, types.vector(inputOf(kind, c.values[0].type), kind.depth() / 2));
+  const Value& b = c.of(1, types.vector(inputOf(kind, c.values[1].type), kind.depth() / 4));
+  const Value& sums = c.of(2, types.vector(kind.sums, 4));
+  return {sums.type, c.instruction<ir::MmaOp>(sums.ir.getType(), a.ir, b.ir, sums.ir, a.type->element == Element::U8,
+                                              b.type->element == Element::U8)};
 }
 
 Value wgmma(Call& c) {
   Types& types = c.b.types();
-  const bool isBf16 = c.values[0].is(Kind::Array) && c.values[0].type->inner->element == Element::BF16;
-  const Type* step = types.vector(isBf16 ? Element::BF16 : Element::F16, 8);
+  const Type* given = c.values[0].is(Kind::Array) ? c.values[0].type->inner : c.values[0].type;
+  const ir::ProductKind& kind = ir::productKindOf(given->element);
+  const Type* step = types.vector(inputOf(kind, given), kind.depth() / 2);
   llvm::SmallVector<mlir::Value> steps;
   c.b.flatten(c.of(0, types.array(step, 4)), steps);
-  if (const Type* elements = c.row(1).type->inner; elements != step->inner && elements != c.scalar(Element::U16)) {
-    c.reject(1, concat("a row of ", step->inner, " or u16"));
-  }
+  const Element other = sizeOf(step->element) == 2 ? Element::U16 : kind.inputs[1];
+  const Type* elements = c.row(1).type->inner;
+  if (elements != c.scalar(kind.inputs[0]) && elements != c.scalar(other))
+    c.reject(1, concat("a row of ", nameOf(kind.inputs[0]), " or ", nameOf(other)));
   const Value& sums = c.values[2];
-  if (!sums.is(Kind::Vector) || sums.type->element != Element::F32 || sums.type->count % 4 != 0) {
-    c.reject(2, "a vector of f32 whose length is a multiple of 4");
+  if (!sums.is(Kind::Vector) || sums.type->element != kind.sums || !kind.takesColumns(int64_t{2} * sums.type->count)) {
+    c.reject(2, concat("a vector of ", nameOf(kind.sums), " whose length is a multiple of 4",
+                       kind.wgmmaColumnStep > 8 ? ", and of 8 from 16 on" : ""));
   }
   if (c.row(1).type->isSlice) c.reject(1, "a whole row");
-  return {sums.type, c.instruction<ir::WgmmaOp>(sums.ir.getType(), sums.ir, c.values[1].ir, steps)};
+  return {sums.type, c.instruction<ir::WgmmaOp>(sums.ir.getType(), sums.ir, c.values[1].ir, steps,
+                                                step->element == Element::U8, elements->element == Element::U8)};
 }
 
 Value warpMax(Call& c) {

@@ -28,7 +28,7 @@ Longs longsOf(const HostTensor& tensor) {
 }
 
 constexpr const char* kConvert = R"(
-  types small = {f32, f8_e4m3, f8_e5m2};
+  types small = {f32, f16, f8_e4m3, f8_e5m2};
   kernel convert<X in small, Y in small>(x: view<X>[N], out y: view<Y>[N])
     where multiple_of(N, 4), aligned(x, 16), aligned(y, 16) launch grid(N / 4) block(1)
   {
@@ -54,6 +54,14 @@ TEST_CASE("8-bit floats widen exactly, round to even, and saturate") {
   CHECK_THAT(firstDifference(run(kConvert, {{{"N", 256}}, {{"X", type}, {"Y", "f32"}}, {{"x", narrow}}}),
                              convert(narrow, formatOf(Element::F32))),
              isEmpty());
+  for (const int arch : {0, 80}) {
+    CHECK_THAT(firstDifference(run(kConvert, {.values = {{"N", 256}},
+                                              .types = {{"X", type}, {"Y", "f16"}},
+                                              .inputs = {{"x", narrow}},
+                                              .arch = arch}),
+                               convert(narrow, formatOf(Element::F16))),
+               isEmpty());
+  }
   const HostTensor wide = rowOf(Element::F32, values);
   CHECK_THAT(firstDifference(run(kConvert, {{{"N", std::ssize(values)}}, {{"X", "f32"}, {"Y", type}}, {{"x", wide}}}),
                              convert(wide, formatOf(element))),

@@ -111,6 +111,50 @@ TEST_CASE("products that overlap each other and copies give the same sums", "[ha
   checkProduct(rig.run({{{"S", 12}, {"N", columns}}, {{"M", type}}}), 12, columns, true);
 }
 
+// Each output of a kernel of bytes.tn, with its exact value and the sum of its terms' magnitudes.
+void checkBytes(const std::string& kernel, const std::string& a, const std::string& b,
+                const std::function<void(double, double, double)>& check) {
+  CAPTURE(kernel, a, b);
+  const bool isGroup = kernel.starts_with("group");
+  Call call{{}, {{"a", a}, {"b", b}}};
+  const auto draw = [&](const std::string& name, int64_t rows) {
+    std::vector<double> values = decodeTensor(randomTensor(formatOf(Element::F32), {rows, 128}, rows, 60));
+    return decodeTensor(call.inputs[name] = encodeTensor(*findFormat(call.types.at(name)), {rows, 128}, values));
+  };
+  const std::vector<double> left = draw("a", isGroup ? 64 : 16);
+  const std::vector<double> right = draw("b", isGroup ? 48 : 8);
+  const Outcome outcome = Rig(fromFile("tests/cases/hardware/bytes.tn", kernel)).run(call);
+  REQUIRE_THAT(outcome.problem(), isEmpty());
+  const std::vector<double> before = decodeTensor(outcome.inputs.at("y"));
+  const std::vector<double> after = decodeTensor(outcome.outputs.at("y"));
+  const size_t columns = right.size() / 128;
+  for (size_t i = 0; i < after.size(); ++i) {
+    double sum = before[i];
+    double size = std::abs(sum);
+    for (size_t k = 0; k < 128; ++k) {
+      sum += left[i / columns * 128 + k] * right[i % columns * 128 + k];
+      size += std::abs(left[i / columns * 128 + k] * right[i % columns * 128 + k]);
+    }
+    check(after[i], sum, size);
+  }
+}
+
+TEST_CASE("products of 8-bit integers are exact, with either sign on either side", "[hardware]") {
+  const std::string kernel = GENERATE("warp_integers", "group_integers");
+  if (kernel == "group_integers" && !hasWgmma()) return;
+  checkBytes(kernel, GENERATE("i8", "u8"), GENERATE("i8", "u8"), [](double actual, double sum, double) {
+    REQUIRE(actual == static_cast<double>(wrapTo(Element::I32, static_cast<int64_t>(sum))));
+  });
+}
+
+TEST_CASE("products of 8-bit floats keep the bits of an f32 in a warp, and 14 in a warp group", "[hardware]") {
+  const auto [kernel, unit] =
+      GENERATE(table<std::string, double>({{"warp_floats", 0x1p-21}, {"group_floats", 0x1p-12}}));
+  if (testedGpu() != nullptr && (kernel == "group_floats" ? !hasWgmma() : testedGpu()->arch() < 89)) return;
+  checkBytes(kernel, GENERATE("f8_e4m3", "f8_e5m2"), GENERATE("f8_e4m3", "f8_e5m2"),
+             [unit](double actual, double sum, double size) { REQUIRE(std::abs(actual - sum) <= 2 * unit * size); });
+}
+
 // Each launch reads what other blocks of the one before it wrote, and overwrites what they read.
 TEST_CASE("a dependent launch sees all that the launch before it wrote", "[hardware]") {
   const Gpu* gpu = testedGpu();

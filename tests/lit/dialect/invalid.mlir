@@ -150,7 +150,7 @@ func.func private @f() {
 // -----
 
 func.func private @f(%a: vector<8xf16>, %b: vector<4xbf16>, %c: vector<4xf32>) {
-  // expected-error @+1 {{all of {a, b} have same element type}}
+  // expected-error @+1 {{needs operands of one kind}}
   %d = tenon.mma %a, %b, %c : vector<8xf16>, vector<4xbf16>, vector<4xf32>
   return
 }
