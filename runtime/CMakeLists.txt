@@ -10,11 +10,11 @@ add_custom_command(
   DEPENDS ${library_paths} ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
   VERBATIM)
 
-# Cached kernels hold only for the code that made them.
+# Cached kernels and contracts hold only for the code that made them.
 tenon_identity(
   runtime/identity.h compilerIdentity
   LIBRARIES compiler contracts dialect emitter frontend passes syntax
-  FILES runtime/cuda/nvrtc.cpp runtime/kernel_binary.cpp)
+  FILES runtime/contract_cache.cpp runtime/cuda/nvrtc.cpp runtime/kernel_binary.cpp)
 
 tenon_library(
   tenon_runtime

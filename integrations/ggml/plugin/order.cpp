@@ -31,8 +31,10 @@ bool belongsAfter(const ggml_tensor& node, const ggml_tensor& earlier) {
   return earlier.op == node.op && isProductOfWeights(earlier) && earlier.src[1] == node.src[1];
 }
 
-// A node that owns its memory can pass whatever neither is a source nor writes to one.
+// A node that owns its memory can pass whatever neither is a source nor writes to one. But a shared expert would then
+// stand between the routed ones and their router.
 bool mayPass(const ggml_tensor& node, const ggml_tensor& earlier) {
+  if (node.op == GGML_OP_MUL_MAT && earlier.op == GGML_OP_MUL_MAT_ID) return false;
   return std::ranges::none_of(node.src, [&](const ggml_tensor* source) {
     return source != nullptr &&
            (source == &earlier || (!ggml_op_is_empty(earlier.op) && rootOf(source) == rootOf(&earlier)));
