@@ -40,7 +40,10 @@ Environment::Environment(const tenon_context_options& options)
   if ((options.flags & (TENON_SIMULATE | TENON_PRECOMPILE)) != 0) {
     const int arch = options.simulated_arch != 0 ? options.simulated_arch : kDefaultSimulatedArch;
     if ((options.flags & TENON_PRECOMPILE) != 0) {
-      if (!cache_.isOn()) invalid("TENON_PRECOMPILE needs a disk cache, and cannot go with TENON_SIMULATE");
+      if (!cache_.isOn())
+        invalid(
+            "TENON_PRECOMPILE needs a disk cache, which TENON_CACHE=off and the flags TENON_NO_CACHE and "
+            "TENON_SIMULATE turn off");
       if (arch < kArchitectures.front()) invalid("simulated_arch is ", arch, "; it starts at ", kArchitectures.front());
       absentArch_ = arch;
     } else if (std::ranges::count(kArchitectures, arch) == 0) {

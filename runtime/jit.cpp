@@ -135,8 +135,12 @@ Jit::Compiled Jit::compile(const Variant& variant, bool mayBorrow) const {
   auto start = Clock::now();
   std::optional<KernelBinary> cached = usesCache ? cache_->find(key) : std::nullopt;
   Compiled compiled{.binary = {}, .isFromDisk = cached.has_value(), .disk = Clock::now() - start};
+  const auto count = [&] {
+    if (usesCache && gpu_ == nullptr) cache_->expectRoomFor(compiled.binary);
+  };
   if (cached) {
     compiled.binary = std::move(*cached);
+    count();
     return compiled;
   }
 
@@ -160,6 +164,7 @@ Jit::Compiled Jit::compile(const Variant& variant, bool mayBorrow) const {
   const std::error_code failure = usesCache ? cache_->store(key, compiled.binary) : std::error_code();
   if (failure && gpu_ == nullptr)
     failUsage("cannot write to ", cache_->folder().path().string(), ": ", failure.message());
+  count();
   compiled.disk += Clock::now() - start;
   return compiled;
 }

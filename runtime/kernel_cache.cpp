@@ -106,7 +106,9 @@ KernelCache::Options KernelCache::Options::fromEnvironment() {
 }
 
 KernelCache::KernelCache(const Options& options)
-    : folder_(options.root, kKernels, options.mostBytes), isOn_(options.isOn && !options.root.empty()) {}
+    : folder_(options.root, kKernels, options.mostBytes),
+      isOn_(options.isOn && !options.root.empty()),
+      mostBytes_(options.mostBytes) {}
 
 std::optional<KernelBinary> KernelCache::find(const KernelKey& key) const {
   if (!isOn_) return std::nullopt;
@@ -133,6 +135,13 @@ std::error_code KernelCache::store(const KernelKey& key, const KernelBinary& bin
   const std::error_code error = folder_.write(nameOf(key), encode(key, binary));
   if (error) logWarning(concat("cannot add a kernel to ", folder_.path().string(), ": ", error.message()));
   return error;
+}
+
+// The folder keeps a little of its limit free, and an entry has a line before its cubin.
+void KernelCache::expectRoomFor(const KernelBinary& binary) const {
+  constexpr uint64_t kLineBytes = 4096;
+  if ((neededBytes_ += binary.cubin.size() + kLineBytes) > mostBytes_ - mostBytes_ / 16)
+    failUsage("these kernels do not fit the cache's limit of ", mostBytes_ >> 20, " MiB; raise TENON_CACHE_MB");
 }
 
 std::vector<KernelCache::Entry> KernelCache::list() const {

@@ -41,6 +41,8 @@ class KernelCache {
   KernelBinary compileMissing(const KernelKey& key, const std::function<KernelBinary()>& compile) const;
   // A failure is also logged. With the cache off, nothing happens and there is no error.
   std::error_code store(const KernelKey& key, const KernelBinary& binary) const;
+  // For a job whose kernels must all stay. Throws once they take so much that the first could be removed.
+  void expectRoomFor(const KernelBinary& binary) const;
 
   bool isOn() const { return isOn_; }
   const CacheFolder& folder() const { return folder_; }
@@ -50,6 +52,8 @@ class KernelCache {
  private:
   CacheFolder folder_;
   bool isOn_;
+  uint64_t mostBytes_;
+  mutable std::atomic<uint64_t> neededBytes_ = 0;
 };
 
 }  // namespace tenon

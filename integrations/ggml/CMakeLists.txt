@@ -14,7 +14,7 @@ set(TENON_GGML_SOURCE "" CACHE PATH "ggml's sources, such as llama.cpp/ggml, in 
 add_library(
   tenon_ggml STATIC
   absent.cpp device.cpp forecast.cpp gpu.cpp graph.cpp placement.cpp request.cpp runner.cpp schedule.cpp simulator.cpp storage.cpp
-  fusion/attention.cpp fusion/experts.cpp fusion/fusion.cpp fusion/gates.cpp fusion/norms.cpp fusion/recurrent.cpp
+  fusion/attention.cpp fusion/experts.cpp fusion/fusion.cpp fusion/gates.cpp fusion/normed_products.cpp fusion/norms.cpp fusion/recurrent.cpp
   lowering/attention.cpp lowering/axes.cpp lowering/formulas.cpp lowering/lowering.cpp lowering/moves.cpp
   lowering/products.cpp lowering/recurrent.cpp lowering/rope.cpp lowering/rows.cpp lowering/sparse.cpp
   lowering/understood.cpp)

@@ -28,8 +28,9 @@ bool isOn(const std::string& name) { return !match(name, "0|(1)", "0 or 1")[0].e
 
 Settings Settings::fromEnvironment() {
   const std::string simulated = match("TENON_DEVICE", "cuda|(sim(,sim)*)", "cuda or sim, or sim,sim for two")[0];
-  const auto [arch, count] = match("TENON_PRECOMPILE", R"((?:sm_)?([89]\d|1\d\d)(?:,([1-9]\d{0,2}))?)",
-                                   "a compute capability as sm_90, or with the GPU's multiprocessors as sm_90,114");
+  const auto [arch, count] =
+      match("TENON_PRECOMPILE", R"((?:sm_)?([89]\d|1\d\d)(?:,([1-9]\d{0,2}))?)",
+            "a compute capability from sm_80 on, or with the GPU's multiprocessors as sm_90,114");
   if (!arch.empty() && !simulated.empty()) throw std::runtime_error("TENON_PRECOMPILE cannot go with TENON_DEVICE=sim");
   return {.simulators = simulated.empty() ? 0 : 1 + static_cast<int>(std::ranges::count(simulated, ',')),
           .absentArch = std::stoi("0" + arch),

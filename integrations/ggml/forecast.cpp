@@ -9,6 +9,7 @@ namespace {
 
 // llama.cpp lengthens its view of a cache in such steps.
 constexpr int64_t kLeastKeys = 256;
+constexpr int64_t kMostCandidates = 1 << 18;
 
 // Sets the extents that the op's signature gives that name.
 Request withExtent(Request request, const tenon_signature& op, std::string_view name, int64_t extent) {
@@ -38,7 +39,7 @@ Requests attentionsLike(const Request& request, const tenon_signature& op) {
   const int64_t keys = request.operands[1].shape[2];
   const char* valuesAxis = request.operands[5].scalar == 0 ? "A" : "B";
   Requests requests;
-  for (int64_t slices = q[0]; slices > 0; slices /= 2) {
+  for (int64_t slices = q[0]; slices > 0; slices = slices * 7 / 8) {
     const int64_t tokens = q[0] * q[1] / slices;
     Request& each = requests.emplace_back(
         withExtent(withExtent(withSlices(request, op, slices), op, "T", tokens), op, "P", tokens));
@@ -72,6 +73,34 @@ Requests requestsLike(const Request& request, const tenon_signature& op) {
   return requests;
 }
 
+// Shifting a context turns the keys where they lie, or through f32 if they are quantized.
+Requests shiftsOf(const Request& attention) {
+  const Operand& keys = attention.operands[1];
+  const int64_t head = keys.shape.back();
+  const Operand stored(keys.format, {1, 1, head});
+  const Operand wide(keys.blockValues > 1 ? "f32" : keys.format, {1, 1, head});
+  const Operand merged(wide.format, {1, 1, head * kLeastKeys});
+  return {
+      {"copy", {merged, merged}},
+      {"copy", {stored, wide}},
+      {"copy", {wide, stored}},
+      {"rope", {wide, {"i32", {1}}, {"f32", {head / 2}}, {"f32", {0}}, Operand::ofInt(0), Operand::ofFloat(1), wide}}};
+}
+
+// Each request to a server may keep another number of candidates, up to the whole vocabulary.
+Requests samplingsLike(const Request& request) {
+  Requests requests;
+  const int64_t length = request.operands.front().shape.back();
+  for (int64_t other = 1; other <= kMostCandidates; other += std::max<int64_t>(other / 2, 1)) {
+    for (Operand& view : requests.emplace_back(request).operands) {
+      if (view.shape.empty() || view.shape.back() != length) continue;
+      view.shape.back() = other;
+      view.strides.clear();
+    }
+  }
+  return requests;
+}
+
 }  // namespace
 
 Forecast::~Forecast() {
@@ -82,9 +111,24 @@ Forecast::~Forecast() {
   join();
 }
 
-void Forecast::add(const Request& request) {
-  if (!seen_.insert(request.fingerprint()).second) return;
-  for (Request& each : requestsLike(request, context_.signature(request.op))) enqueue(std::move(each));
+// A graph samples in what follows its last product, if it draws from cumulative sums there.
+void Forecast::add(const Requests& graph) {
+  const auto isProduct = [](const Request& each) {
+    return std::string_view(each.op).ends_with("mul_mat") || each.op == std::string_view("norm_mul_mats");
+  };
+  const auto tail = std::find_if(graph.rbegin(), graph.rend(), isProduct).base();
+  const bool samples =
+      std::any_of(tail, graph.end(), [](const Request& each) { return each.op == std::string_view("cumsum"); });
+  for (auto request = graph.begin(); request != graph.end(); ++request) {
+    if (!seen_.insert(request->fingerprint()).second) continue;
+    for (Request& each : requestsLike(*request, context_.signature(request->op))) enqueue(std::move(each));
+    const Requests others = samples && request >= tail                     ? samplingsLike(*request)
+                            : request->op == std::string_view("attention") ? shiftsOf(*request)
+                                                                           : Requests();
+    for (const Request& each : others) {
+      if (seen_.insert(each.fingerprint()).second) enqueue(each);
+    }
+  }
 }
 
 void Forecast::enqueue(Request request) {

@@ -17,8 +17,9 @@ class Forecast {
   // Drops what it has not started.
   ~Forecast();
 
-  // It, and the same with fewer tokens, shorter contexts and fewer sequences.
-  void add(const Request& request);
+  // A graph's requests; the same with fewer tokens, shorter contexts and fewer sequences, and with other numbers of
+  // candidates to sample from; and those that shift its caches.
+  void add(const Requests& graph);
   // Throws the first failure to compile.
   void wait();
 

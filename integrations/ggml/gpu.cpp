@@ -19,7 +19,7 @@ constexpr int kThreadLocalCapture = 1;
 template <class... Arguments>
 int attempt(const char* name, Arguments... arguments) {
   static void* const driver = dlopen("libcuda.so.1", RTLD_NOW);
-  if (driver == nullptr) throw std::runtime_error("no NVIDIA driver was found");
+  if (driver == nullptr) throw std::runtime_error("no NVIDIA driver was found; TENON_DEVICE=sim needs none");
   const auto function = reinterpret_cast<int (*)(Arguments...)>(dlsym(driver, name));
   if (function == nullptr) throw std::runtime_error(std::string("the NVIDIA driver lacks ") + name);
   return function(arguments...);

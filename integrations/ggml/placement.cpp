@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "integrations/ggml/lowering/understood.h"
+
 namespace tenon::ggml {
 namespace {
 
@@ -15,7 +17,7 @@ std::string exampleOf(const Tensor& node, const Refusal& refusal) {
 }
 
 bool hasLostFlashAttention(const Questions& questions) {
-  return !questions.refusedFlashAttention.empty() && !questions.hasFlashAttention && questions.hasSoftMax;
+  return !questions.refusedFlashAttention.empty() && !questions.hasFlashAttention && questions.tokens > 0;
 }
 
 std::string listOf(const std::set<std::string>& items) {
@@ -29,10 +31,10 @@ std::string listOf(const std::set<std::string>& items) {
 void Placement::noteNode(const Tensor& node, const void* identity, const std::optional<Refusal>& refusal) {
   const std::scoped_lock lock(mutex_);
   Questions& questions = open_[std::this_thread::get_id()];
-  if (node.op == "MUL_MAT" && node.sources[0]->isWeights)
+  // The rotation before a quantized cache has a hint, and a row for each head.
+  if (node.op == "MUL_MAT" && node.sources[0]->isWeights && node.parameters[kProductHint] == 0)
     questions.tokens = std::max(questions.tokens, node.extents[1] * node.extents[2] * node.extents[3]);
   questions.hasFlashAttention |= node.op == "FLASH_ATTN_EXT";
-  questions.hasSoftMax |= node.op == "SOFT_MAX";
   if (!refusal) return;
   Questions::Refused& refused = questions.refused[refusal->kind];
   if (refused.nodes.empty()) refused = {node.op, exampleOf(node, *refusal), {}};

@@ -31,7 +31,6 @@ struct Questions {
   std::map<std::string, Refused> refused;  // by kind
   std::set<const void*> hostProducts;
   bool hasFlashAttention = false;
-  bool hasSoftMax = false;
   // From the backend's last graph that had flash attention. llama.cpp tries one, and goes without if that is refused.
   std::string refusedFlashAttention;
   // Why the graph cannot be right as it was split.

@@ -43,13 +43,15 @@ void Runner::run(uint64_t id, const std::function<Graph()>& describe) {
 void Runner::expect(const Graph& graph, bool compiles) {
   uint64_t scratch = 0;
   uint64_t workspace = 0;
+  Requests requests;
   const auto count = [&](const Launch& launch) {
-    if (compiles) forecast_.add(launch.request);
+    requests.push_back(launch.request);
     const tenon_route route = at(launch, [&] { return context_.route(launch.request.op, launch.request.tensors()); });
     scratch = launch.scratchBytes;
     workspace = std::max(workspace, aligned(route.workspace_bytes));
   };
   schedule(graph, device_, {count, [](auto) {}});
+  if (compiles) forecast_.add(requests);
   promise(std::max(scratch + workspace, arenaBytes_ + promisedBytes_) - arenaBytes_);
 }
 

@@ -1,6 +1,8 @@
 // Packs and unpacks through a second copy that lasts for the call.
 #include "integrations/ggml/storage.h"
 
+#include <algorithm>
+
 namespace tenon::ggml {
 namespace {
 
@@ -155,7 +157,8 @@ std::optional<Request> Storage::withPacked(Request request) const {
     if (!willBePacked && !touchesPacked(tensor)) continue;
     if (!willBePacked && !isPacked(tensor)) return std::nullopt;
     const Operand whole = tensor.root();
-    if (operand.offset != 0 || operand.shape != whole.shape || operand.strides != whole.strides) return std::nullopt;
+    const bool isWhole = operand.offset == 0 && operand.shape == whole.shape && operand.strides == whole.strides;
+    if (!isWhole && std::ranges::count(operand.shape, 0) == 0) return std::nullopt;
     operand.format = packedType(*operand.tensor);
     operand.strides.clear();
   }

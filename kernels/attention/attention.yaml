@@ -5,12 +5,11 @@ sources: [attention.tn, attention_decode.tn, attention_general.tn, merge_parts.t
 batch: [q, mask, y]
 broadcast: [k, v, rows]
 routes:
-  # The most blocks that find a multiprocessor each, where that is not far from what attend_decode would take.
+  # The most blocks that find a multiprocessor each. Large clusters do not fill a GPU to the last one.
   - kernel: attend_in_cluster
     when:
-      - 'T == 1, Q <= 16, (R > 0 ? R : S) <= 2048'
-      - BLOCKS == 1 || BLOCKS * G * ceil_div(Q, 8) <= multiprocessors / max(1, slices)
-      - BLOCKS == 8 || multiprocessors / max(1, slices) < 4 * G * ceil_div(Q, 8)
+      - 'T <= 16, Q <= 16, (R > 0 ? R : S) <= (T == 1 ? 2048 : min(2048, 768 * BLOCKS))'
+      - 'BLOCKS == 1 && T == 1 || 8 * BLOCKS * T * G * ceil_div(Q, 8) <= (BLOCKS > 2 ? 7 : 8) * multiprocessors / max(1, slices)'
   - kernel: attend_decode
     after: [&merge {kernel: merge_parts, as: {DV: 'transposed == 1 ? A : B'}}]
     when: T == 1, Q <= 16
@@ -35,3 +34,9 @@ routes:
     when: *fills_the_gpu
   - {before: *widen, kernel: attend_parts, as: *wide, after: [*merge, attend_again], tune: {WARPS: 1}}
   - {kernel: attend_general}
+
+  # These split the keys alike, however many there are.
+  - {before: [*summarize], kernel: attend_parts, after: [*merge], invariant: true}
+  - {kernel: attend_decode, after: [*merge], when: Q <= 16, invariant: true}
+  - {before: *widen, kernel: attend_parts, as: *wide, after: [*merge, attend_again], tune: {WARPS: 1}, invariant: true}
+  - {kernel: attend_general, invariant: true}

@@ -33,6 +33,8 @@ routes:
   - {kernel: mul_mat_general}
 
   # Packed weights.
+  - {kernel: mul_mat_decode, when: "T <= 1, suits_twenty_warps(W, K)", tune: {TOKENS: 1, WARPS: 20}}
+  - {kernel: mul_mat_decode, when: T <= 1, tune: {TOKENS: 1, WARPS: 16}}
   - {kernel: mul_mat_decode, when: "T <= 2, suits_twenty_warps(W, K)", tune: {TOKENS: 2, WARPS: 20}}
   - {kernel: mul_mat_decode, when: T <= 2, tune: {TOKENS: 2, WARPS: 16}}
   - {kernel: mul_mat_decode, when: "T <= 4, suits_twelve_warps(N, K)", tune: {TOKENS: 4, WARPS: 12}}

@@ -202,6 +202,8 @@ TEST_CASE("a context that precompiles launches nothing, and fills the cache of a
   real.run("row_sums", RowSums(1).tensors);
   CHECK((real.counters().compilations == 0 && real.counters().cache_hits > 0));
 
+  options.cache_bytes = 1024;
+  CHECK_THROWS_WITH(withRowSums(options).run("row_sums", RowSums(1).tensors), Contains("do not fit the cache's limit"));
   options.cache_dir = kRowSumsRoutes;
   CHECK_THROWS_WITH(withRowSums(options).run("row_sums", RowSums(1).tensors), Contains("cannot write to"));
   options.flags |= TENON_NO_CACHE;

@@ -51,12 +51,12 @@ std::vector<double> unfusedResult(int64_t tokens, int64_t head) {
 // The unfused products of keys and values go through bf16.
 constexpr double kUnfusedError = 4e-3;
 
-TEST_CASE("a layer fuses into four ops, and gives what its nodes do") {
+TEST_CASE("a layer fuses into three ops, and gives what its nodes do") {
   const int64_t tokens = GENERATE(1, 9);
   Builder builder;
   const Layer layer(builder, tokens, 64);
   builder.run();
-  CHECK(builder.runner.counts().launches == 4);
+  CHECK(builder.runner.counts().launches == 3);
   CHECK(distance(builder.values(*layer.result), unfusedResult(tokens, 64)) < kUnfusedError);
 }
 
@@ -66,10 +66,34 @@ TEST_CASE("a pattern stays apart if that is faster, or if a result inside it is 
   const Layer layer(builder, 3, head);
   if (head == 64) GENERATE(true, false) ? void(layer.weights->isOutput = true) : void(++layer.weights->uses);
   builder.run();
-  CHECK(builder.runner.counts().launches == 7);
+  CHECK(builder.runner.counts().launches == 6);
   const std::vector<double> weights = builder.values(*layer.weights);
   CHECK(std::accumulate(weights.begin(), weights.begin() + Layer::kKeys, 0.0) == Approx(1));
   CHECK(distance(builder.values(*layer.result), unfusedResult(3, head)) < kUnfusedError);
+}
+
+TEST_CASE("a norm fuses with up to three products, whichever of them has a format of its own") {
+  using Types = std::vector<std::string_view>;
+  const Types types = GENERATE(Types{"q4_K"}, Types{"q4_K", "q6_K"}, Types{"q6_K", "q4_K", "q4_K"},
+                               Types{"q4_K", "q6_K", "q4_K"}, Types{"q8_0", "q8_0", "q8_0", "f32"});
+  const int64_t tokens = GENERATE(1, 6);
+  const auto resultsWith = [&](bool areOutputs) {
+    Builder builder;
+    Tensor& total = builder.node("ADD", {256, tokens},
+                                 {&builder.input("f32", {256, tokens}), &builder.input("f32", {256, tokens})});
+    Tensor& norm = builder.node("RMS_NORM", {256, tokens}, {&total});
+    norm.isOutput = areOutputs;
+    Tensor& normed = builder.node("MUL", {256, tokens}, {&norm, &builder.weights("f32", {256})});
+    std::vector<const Tensor*> results{&total};
+    for (const std::string_view type : types)
+      results.push_back(&builder.product(builder.weights(type, {256, 16 * std::ssize(results)}), normed));
+    builder.run();
+    CHECK(builder.runner.counts().launches == (areOutputs ? 3 + std::ssize(types) : types.size() > 3 ? 2 : 1));
+    std::vector<double> values;
+    for (const Tensor* each : results) std::ranges::copy(builder.values(*each), std::back_inserter(values));
+    return values;
+  };
+  CHECK(distance(resultsWith(false), resultsWith(true)) < 1e-4);
 }
 
 TEST_CASE("results may take the memory of their inputs") {

@@ -108,7 +108,7 @@ Questions tryFlashAttention(Builder& builder, int64_t head, const Questions& las
 }
 
 Questions splitPlainAttention(Builder& builder, const Questions& last) {
-  builder.node("SOFT_MAX", {32}, {&builder.input("f32", {32})});
+  builder.product(builder.weights("f32", {32, 4}), builder.input("f32", {32}));
   return split(builder, last);
 }
 

@@ -66,9 +66,10 @@ TEST_CASE("attention is right for each size of head, and takes the kernel that i
                                                                    {{5, 1, 7, 999, 40}, "attend_parts"},
                                                                    {{17, 1, 2, 300, 256}, "attend_parts"},
                                                                    {{1, 1, 20, 130, 576, 512}, "attend_parts"},
-                                                                   {{1, 1, 11, 1000, 128}, "attend_decode"},
-                                                                   {{1, 2, 1, 300, 72, 48}, "attend_decode"},
-                                                                   {{1, 1, 2, 300, 256}, "attend_decode"},
+                                                                   {{1, 1, 11, 2100, 128}, "attend_decode"},
+                                                                   {{1, 1, 11, 1000, 128}, "attend_in_cluster"},
+                                                                   {{1, 2, 1, 300, 72, 48}, "attend_in_cluster"},
+                                                                   {{1, 1, 2, 2100, 256}, "attend_decode"},
                                                                    {{3, 2, 2, 70, 37, 5}, "attend_general"},
                                                                    {{3, 1, 2, 0, 64}, "attend_general"}}));
   Layer layer = layerWith(0.11);
@@ -216,6 +217,17 @@ TEST_CASE("a closed key changes no bit of a query's result, whatever it holds", 
   CHECK(std::isnan(y[2 * length + 8]));
   CHECK(y[2 * length + 9] == -kInfinity);
   CHECK(y[2 * length + 10] == clean[2 * length + 10]);
+}
+
+TEST_CASE("a few tokens on few keys take the largest clusters that fit", "[attention]") {
+  Layer layer = layerWith(0.1);
+  const auto [tokens, blocks] = GENERATE(table<int64_t, int64_t>({{2, 8}, {4, 4}, {7, 2}, {16, 1}}));
+  Call call = attention({tokens, 7, 2, 600, 64}, {}, {{"causal", 1}});
+  call.multiprocessors = kUsualMultiprocessors;
+  layer.run(call);
+  if (testedGpu() != nullptr) return;
+  CHECK(layer.instance().kernel == "attend_in_cluster");
+  CHECK(layer.instance().tuning.at("BLOCKS") == blocks);
 }
 
 TEST_CASE("slices that share the GPU take fewer parts of the keys", "[attention]") {

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Checks that a model runs whole on the plug-in that GGML_BACKEND_PATH names, with the CPU backend's perplexity.
 
-Needs llama.cpp's programs on PATH. Their exit statuses are not to be trusted, so it reads their logs.
+Needs llama-completion and llama-perplexity on PATH. Their exit statuses are not to be trusted, so it reads their logs.
 """
 
 import argparse

@@ -37,9 +37,9 @@ bool isVector(const Tensor* tensor, int64_t length) {
 
 std::vector<Fusion> fusionsAt(std::span<const Tensor* const> nodes) {
   std::vector<Fusion> fusions;
-  for (const auto pattern : {wholeExperts, headsIntoCaches, router, slotSum, twoNorms, convolutionWithPast,
-                             unflashedAttention, gatedNorm, gatedProducts, biasedGates, residualNorm, centredNorm,
-                             weightedNorm, scaledNorm, deltaRuleIntoCache, gatedValues}) {
+  for (const auto pattern : {wholeExperts, headsIntoCaches, normedGates, normedProducts, router, slotSum, twoNorms,
+                             convolutionWithPast, unflashedAttention, gatedNorm, gatedProducts, biasedGates,
+                             residualNorm, centredNorm, weightedNorm, scaledNorm, deltaRuleIntoCache, gatedValues}) {
     Run run(nodes);
     try {
       if (Match request = pattern(run)) fusions.push_back({run.count(), std::move(*request)});

@@ -38,6 +38,9 @@ using Match = std::optional<Request>;
 Match unflashedAttention(Run& run);
 Match headsIntoCaches(Run& run);
 
+Match normedGates(Run& run);
+Match normedProducts(Run& run);
+
 Match gatedProducts(Run& run);
 Match gatedValues(Run& run);
 

@@ -61,9 +61,8 @@ void finishLoading(Backend& backend) {
   const tenon_counters kernels = device.context().counters();
   backend.kernelsAtStart = kernels.compilations + kernels.cache_hits;
   if (!isAbsent) return;
-  device.say("the cache has " + std::to_string(kernels.compilations + kernels.cache_hits) +
-             " kernels of this model for " + device.description + "; " + std::to_string(kernels.compilations) +
-             " were compiled now");
+  device.say("the cache has this model's kernels for " + device.description + "; " +
+             std::to_string(kernels.compilations) + " were compiled now");
   std::_Exit(EXIT_SUCCESS);
 }
 
@@ -74,6 +73,13 @@ bool hasLoadedWeights(const ggml_cgraph& graph) {
     return weights != nullptr && weights->data != nullptr && weights->buffer != nullptr &&
            weights->buffer->usage == GGML_BACKEND_BUFFER_USAGE_WEIGHTS;
   });
+}
+
+// As the shift of a context does. llama.cpp goes on after such a graph has failed.
+bool onlyUpdates(const ggml_cgraph& graph) {
+  const std::span nodes(graph.nodes, graph.n_nodes);
+  const auto isOutput = [](const ggml_tensor* node) { return (node->flags & GGML_TENSOR_FLAG_OUTPUT) != 0; };
+  return !nodes.empty() && writesInPlace(*nodes.back()) && std::ranges::none_of(nodes, isOutput);
 }
 
 ggml_status compute(ggml_backend_t self, ggml_cgraph* graph) {
@@ -87,6 +93,9 @@ ggml_status compute(ggml_backend_t self, ggml_cgraph* graph) {
     if (isFirst) finishLoading(backend);
   });
   if (!hasRun && backend.device.settings().absentArch != 0) std::_Exit(EXIT_FAILURE);
+  if (!hasRun && onlyUpdates(*graph))
+    backend.device.attemptOrBreak(
+        [] { throw std::runtime_error("a cache was left half updated, so no later graph can run"); });
   return hasRun ? GGML_STATUS_SUCCESS : GGML_STATUS_FAILED;
 }
 
@@ -121,9 +130,9 @@ void destroy(ggml_backend_t self) {
   if (!backend->device.placement().reports() || counts.graphs == 0) return;
   backend->device.attempt([&] {
     const tenon_counters kernels = backend->device.context().counters();
-    backend->device.say("ran " + std::to_string(counts.graphs) + " graphs, " + std::to_string(counts.replays) +
-                        " as replays, the last in " + std::to_string(counts.launches) + " ops; compiled " +
-                        std::to_string(kernels.compilations) + " kernels, and read " +
+    backend->device.say("ran " + std::to_string(counts.graphs) + " graphs on " + backend->device.name + ", " +
+                        std::to_string(counts.replays) + " as replays, the last in " + std::to_string(counts.launches) +
+                        " ops; compiled " + std::to_string(kernels.compilations) + " kernels, and read " +
                         std::to_string(kernels.cache_hits) + " from the cache, " +
                         std::to_string(kernels.compilations + kernels.cache_hits - backend->kernelsAtStart) +
                         " of all those after the first graph; " + std::to_string(backend->runner.scratchBytes() >> 10) +

@@ -99,7 +99,11 @@ Devices findDevices(ggml_backend_reg_t registry) {
   const Settings settings = Settings::fromEnvironment();
   std::vector<std::unique_ptr<Hardware>> found;
   while (std::ssize(found) < settings.simulators) found.push_back(simulator());
-  if (settings.absentArch != 0) found.push_back(absentGpu(settings.absentArch, settings.absentMultiprocessors));
+  if (settings.absentArch != 0) {
+    say("TENON_PRECOMPILE is set: the program will end at its first graph on Tenon0, so give it -dev Tenon0 and layers "
+        "to run");
+    found.push_back(absentGpu(settings.absentArch, settings.absentMultiprocessors));
+  }
   if (found.empty()) found = findGpus();
   Devices devices;
   for (std::unique_ptr<Hardware>& hardware : found) {

@@ -41,6 +41,21 @@ TEST_CASE("a kernel's fault fails the graph that replays it", "[driver]") {
   CHECK(doubling.compute() == GGML_STATUS_FAILED);
 }
 
+TEST_CASE("no graph runs after one that failed to update a cache", "[driver]") {
+  faults();
+  const Doubling doubling;
+  const ggml_context_ptr context = makeContext();
+  ggml_tensor* refused = ggml_timestep_embedding(context.get(), doubling.x, 2, 100);
+  ggml_tensor* updated = ggml_scale_inplace(context.get(), refused, 2);
+  const ggml_backend_buffer_ptr buffer(ggml_backend_alloc_ctx_tensors_from_buft(context.get(), deviceMemory()));
+  for (ggml_tensor* last : {refused, updated}) {
+    ggml_cgraph* graph = ggml_new_graph(context.get());
+    ggml_build_forward_expand(graph, last);
+    CHECK(ggml_backend_graph_compute(doubling.backend.get(), graph) == GGML_STATUS_FAILED);
+    CHECK(doubling.compute() == (last == refused ? GGML_STATUS_SUCCESS : GGML_STATUS_FAILED));
+  }
+}
+
 TEST_CASE("after a failed write there is no new buffer or backend and no graph runs", "[driver]") {
   faults().copies = true;
   const Doubling doubling;

@@ -265,6 +265,13 @@ def check_products() -> None:
     check("mul_mat_add", {"w": w, "x": x, "y": y}, {"y": y + x @ w.T})
     check("mul_mat_bias", {"w": w, "x": x, "bias": bias}, {"y": bias + x @ w.T})
     check("mul_mat_swiglu", {"gate": w, "up": up, "x": x}, {"y": silu(x @ w.T) * (x @ up.T)})
+    b, gain, third = normal(3, 32), normal(32), normal(4, 32)
+    normed = (x + b) / np.sqrt(((x + b) ** 2).mean(-1, keepdims=True) + 0.25) * gain
+    inputs, outputs = {"a": x, "b": b, "weights": gain}, {"total": x + b, "normed": normed}
+    gated = {"y": silu(normed @ w.T) * (normed @ up.T)}
+    check("norm_swiglu", inputs | {"gate": w, "up": up}, outputs | gated, "epsilon=0.25,I=0")
+    products = {"y0": normed @ w.T, "y1": normed @ up.T, "y2": normed @ third.T}
+    check("norm_mul_mats", inputs | {"w0": w, "w1": up, "w2": third}, outputs | products, "epsilon=0.25,I=0")
     stack, ids = normal(4, 10, 32), integers([0, 3], [2, 2], [1, 0])
     check("mul_mat_id", {"w": stack, "x": x, "ids": ids}, {"y": np.einsum("tunk,tk->tun", stack[ids], x)})
 
