@@ -11,6 +11,9 @@ inline constexpr llvm::StringLiteral kClusterAttr = "tenon.cluster";
 inline constexpr llvm::StringLiteral kDistributedAttr = "tenon.distributed";
 // On a `tenon.subview` of such an array, after `tenon-join-clusters`: a mark that it is the block's own part.
 inline constexpr llvm::StringLiteral kOwnPartAttr = "tenon.own_part";
+// On the barrier at a kernel's start: a mark that it orders no memory, and only tells that all blocks have started. If
+// an `await_previous` has the mark too, the threads arrive at the barrier, and wait for the others there.
+inline constexpr llvm::StringLiteral kRollCallAttr = "tenon.roll_call";
 // On a pipeline: a mark that all blocks of a cluster copy the same tiles into it, and so can share that work.
 inline constexpr llvm::StringLiteral kMulticastAttr = "tenon.multicast";
 

@@ -168,7 +168,10 @@ class Emitter {
           })
           .Case([&](ir::StopIfOp stop) { body_.line("if (" + scalarOf(stop.getCondition()).text + ") break;"); })
           .Case([&](ir::ReleaseNextOp) { emitLaunchControl("launch_dependents"); })
-          .Case([&](ir::AwaitPreviousOp) { emitLaunchControl("wait"); })
+          .Case([&](ir::AwaitPreviousOp) {
+            if (op.hasAttr(ir::kRollCallAttr)) emitOrdering("barrier.cluster.wait");
+            emitLaunchControl("wait");
+          })
           .Case([&](ir::Instruction instruction) { emitCall(instruction); })
           .Default([&](mlir::Operation* other) { emitComputation(other); });
     }
@@ -387,6 +390,14 @@ class Emitter {
   // Collectives. Each is a statement of its own, since all lanes must reach it.
 
   void emit(ir::BarrierOp op) {
+    if (op->hasAttr(ir::kRollCallAttr)) {
+      emitOrdering("barrier.cluster.arrive.relaxed");
+      const auto stopIfWaiting = [](ir::AwaitPreviousOp await) {
+        return await->hasAttr(ir::kRollCallAttr) ? mlir::WalkResult::interrupt() : mlir::WalkResult::advance();
+      };
+      if (!kernel_.walk(stopIfWaiting).wasInterrupted()) emitOrdering("barrier.cluster.wait");
+      return;
+    }
     if (features_.fencesTiles || features_.fencesBulkTargets) emitProxyFence();
     if (op.getCluster()) {
       body_.line("sync_cluster();");

@@ -81,11 +81,17 @@ struct JoinClustersPass : KernelPass<JoinClustersPass> {
     }
     bool meetsAtStart = false;
     bool meetsAtEnd = false;
+    bool multicasts = false;
+    bool hasMet = false;
+    mlir::Operation* answered = nullptr;
+    const mlir::UnitAttr mark = mlir::UnitAttr::get(kernel.getContext());
     kernel.walk([&](mlir::Operation* op) {
       auto part = mlir::dyn_cast<ir::SubviewOp>(op);
       if (part && ir::isDistributed(part.getView().getDefiningOp()) && isOwnPart(part))
-        part->setAttr(ir::kOwnPartAttr, mlir::UnitAttr::get(kernel.getContext()));
-      if (ir::isMulticast(op)) meetsAtStart = meetsAtEnd = true;
+        part->setAttr(ir::kOwnPartAttr, mark);
+      if (ir::isMulticast(op)) meetsAtStart = meetsAtEnd = multicasts = true;
+      hasMet = hasMet || ir::isClusterBarrier(op);
+      if (mlir::isa<ir::AwaitPreviousOp>(op) && !meetsAtStart && !hasMet) answered = op;
       if (llvm::none_of(ir::accessesOf(op), [](const ir::ViewAccess& access) { return mayBeRemote(access.view); }))
         return;
       meetsAtStart = true;
@@ -95,7 +101,12 @@ struct JoinClustersPass : KernelPass<JoinClustersPass> {
     mlir::OpBuilder ops = mlir::OpBuilder::atBlockTerminator(&kernel.front());
     if (meetsAtEnd) ir::BarrierOp::create(ops, kernel.getLoc(), /*cluster=*/true);
     ops.setInsertionPointAfter(launch);
-    if (meetsAtStart) ir::BarrierOp::create(ops, launch->getLoc(), /*cluster=*/true);
+    if (!meetsAtStart) return;
+    const auto start = ir::BarrierOp::create(ops, launch->getLoc(), /*cluster=*/true);
+    // A multicast also needs to see the others' pipelines set up.
+    if (multicasts) return;
+    start->setAttr(ir::kRollCallAttr, mark);
+    if (answered != nullptr) answered->setAttr(ir::kRollCallAttr, mark);
   }
 };
 

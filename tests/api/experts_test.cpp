@@ -113,6 +113,7 @@ TEST_CASE("a frozen plan of sparse_moe replays with other tokens, which choose o
       workspace.poison();
       replay.run();
       NamedTensors operands{{"x", input}, {"ids", ids.fetch()}, {nameBefore("y"), residual}, {"y", y.fetch()}};
+      operands["adds"] = encodeTensor(*findFormat("f32"), {}, std::vector<double>{1});
       routed.name("", operands);
       shared.name("shared_", operands);
       requirePassed(builtinReference("sparse_moe").check(operands));

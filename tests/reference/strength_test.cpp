@@ -17,7 +17,7 @@ HostTensor scalar(double value) { return floats({}, {value}); }
 bool passes(const std::string& op, NamedTensors operands, const Shape& shape, const Numbers& y) {
   operands["y"] = floats(shape, y);
   if (op == "attention") {
-    for (const char* name : {"causal", "window", "cap", "max_bias"}) operands[name] = scalar(0);
+    for (const char* name : {"causal", "window", "cap", "max_bias", "slices"}) operands[name] = scalar(0);
     operands["sinks"] = floats({0, shape[2]}, {});
     operands["rows"] = encodeTensor(format("i32"), {0}, Numbers{});
   }

@@ -51,7 +51,7 @@ def sizes_of(dimension: str, tuning: dict[str, int]) -> tuple[list[int], list[in
 def draw_requests(signature: str, tuning: dict[str, int], random: Random) -> Iterator[list[str]]:
     views = re.findall(r"(\w+): view<[\w.]+>\[(.*?)\]", signature, re.DOTALL)
     extents = {extent.strip() for _, shape in views for extent in re.sub(r"\(.*\)", "()", shape).split(",")}
-    names = [name for name in sorted(extents - set(tuning)) if re.fullmatch(r"N?[A-Z]|\w+_OR_1|GROUPS", name)]
+    names = [name for name in sorted(extents - set(tuning)) if re.fullmatch(r"N?[A-Z]|N\d|\w+_OR_1|GROUPS", name)]
     sizes = {name: sizes_of(name, tuning) for name in names}
     if re.search(r"T, H, |sink:", signature):  # H counts heads, and is no model's width
         sizes["H"] = sizes_of("heads", tuning)
@@ -64,6 +64,8 @@ def draw_requests(signature: str, tuning: dict[str, int], random: Random) -> Ite
         for name in sizes:
             if math.prod(values.values()) > LARGEST and name != changed and number > 0:
                 values[name] = sizes[name][0][1]
+        if "inner_weights:" in signature and "K" in values:  # a norm's weights are as long as its rows, or absent
+            values |= {"C": values["K"], "I": random.choice([0, values["K"]])}
         request = ["--set", ",".join(f"{name}={value}" for name, value in (values | scalars).items())]
         view, shape = random.choice(views)
         gap = random.choice([1, 2, 4, 32, 256])

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times models on the plug-in that GGML_BACKEND_PATH names and on ggml's CUDA backend, with llama.cpp's defaults.
+"""Times models on the plug-in that GGML_BACKEND_PATH names and on ggml's CUDA backend.
 
 It prints one table. Needs llama-bench on PATH, and llama-batched-bench for --sequences. GPU 0 must be otherwise idle.
 """
@@ -42,7 +42,7 @@ def output_of(command: list[str], variables: dict[str, str]) -> tuple[str, str, 
 
 
 def measure(model: str, arguments: argparse.Namespace, device: str, variables: dict[str, str]) -> Run:
-    common = ["-m", model, "-dev", device]
+    common = ["-m", model, "-dev", device, "-t", str(arguments.threads)]
     tests = ["-p", "512", "-n", str(DECODED), "-d", arguments.depths, "-r", str(arguments.repeats)]
     text, log, megabytes = output_of(["llama-bench", *common, *tests, "-o", "json"], variables)
     figures = {}
@@ -83,10 +83,11 @@ def main() -> None:
         "--sequences", type=int, action="append", default=[], metavar="N", help="also decode N at once; may be repeated"
     )
     parser.add_argument("--repeats", type=int, default=4, help="the fastest counts (default: %(default)s)")
+    parser.add_argument("--threads", type=int, default=4, help="that look up embeddings (default: %(default)s)")
     arguments = parser.parse_args()
 
-    if min([arguments.repeats, *arguments.sequences]) < 1:
-        parser.error("--repeats and --sequences must be at least 1")
+    if min([arguments.repeats, arguments.threads, *arguments.sequences]) < 1:
+        parser.error("--repeats, --threads and --sequences must be at least 1")
     for program in ["llama-bench", "nvidia-smi", *(["llama-batched-bench"] if arguments.sequences else [])]:
         if shutil.which(program) is None:
             parser.error(f"{program} is not on PATH")
