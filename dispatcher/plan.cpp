@@ -6,6 +6,7 @@
 #include "contracts/defined.h"
 #include "contracts/element.h"
 #include "dispatcher/inherit.h"
+#include "dispatcher/invariance.h"
 
 namespace tenon {
 namespace {
@@ -234,6 +235,19 @@ KernelContract shapesOf(const Op& op, const Signature& callee, const Instance& i
   return contract;
 }
 
+// An invariant route that some small batches would break serves none of them.
+void requireAllSmallBatches(Plan& plan, const std::string& tokens) {
+  for (int64_t count = kInvariantTokens; count >= 1; --count) {
+    const std::vector<Failure> failures =
+        plan.explain([&](const std::string& name) { return name == tokens ? std::optional(count) : std::nullopt; });
+    if (failures.empty()) continue;
+    Stated predicate = failures.front().predicate;
+    predicate.text += concat(", at each ", tokens, " up to ", kInvariantTokens, " for batch invariance");
+    plan.clauses.push_back({std::move(predicate), plan.terms.constant(0)});
+    return;
+  }
+}
+
 }  // namespace
 
 std::vector<Term> append(Contract& to, const Contract& from, const Variables& variables, std::vector<Term> roots) {
@@ -312,6 +326,7 @@ Plan planOf(const Op& op, const Candidate& candidate, bool withBodies) {
     plan.launches = terms.make(TermOp::Add, plan.launches, isLaunched);
   }
   plan.grid = plan.steps[op.chainOf(*candidate.route).main].grid;
+  if (candidate.route->isInvariant) requireAllSmallBatches(plan, op.table().tokens());
   return plan;
 }
 

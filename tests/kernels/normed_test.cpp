@@ -1,4 +1,5 @@
 // The products after a norm, on each of their kernels.
+#include "dispatcher/invariance.h"
 #include "tests/kernels/layer.h"
 
 namespace tenon {
@@ -26,6 +27,15 @@ TEST_CASE("three products after a norm are right in one launch, in two and apart
     }
   }
   layer.run(threeProducts(4, "q4_K_packed", {{"N1", 0}, {"N2", 0}}));
+}
+
+TEST_CASE("on the invariant routes, a kernel for fewer than 16 tokens serves none", "[normed]") {
+  Rig rig([](Sources& sources) { return batchInvariant(builtinOp("norm_mul_mats")(sources)); });
+  for (const int64_t tokens : {1, 3, 7, 16}) {
+    const Outcome outcome = rig.run(threeProducts(tokens, "q4_K_packed", {{"epsilon", 0}}));
+    REQUIRE_THAT(outcome.problem(), isEmpty());
+    CHECK(outcome.instance.kernel == "add_and_norm_rows");
+  }
 }
 
 TEST_CASE("a norm in a product's launch is right for long rows, and for squares beyond f32", "[normed]") {

@@ -18,6 +18,7 @@ for name in "${names[@]}"; do
 done
 
 "$PYTHON" "$checks/check_ops.py" test-backend-ops --sample 12 --jobs "$JOBS"
-"$PYTHON" "$checks/check_families.py" llama qwen3moe deepseek2 qwen35 gpt-oss bert --bytes 4 --jobs "$JOBS"
+"$PYTHON" "$checks/check_families.py" qwen3moe deepseek2 gpt-oss bert --bytes 4 --jobs "$JOBS"
+"$PYTHON" "$checks/check_families.py" llama qwen35 --invariant --bytes 4 --jobs "$JOBS"
 TENON_DEVICE=sim,sim "$PYTHON" "$checks/check_families.py" gemma3 granitehybrid --devices Tenon0,Tenon1 --type iq3_s \
   --bytes 4 --jobs "$JOBS"
