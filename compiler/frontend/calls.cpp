@@ -245,6 +245,7 @@ Value Elaborator::invoke(const Value& callee, const Instance& chosen, const std:
   arrays_ += instance.arrays;
   llvm::SmallVector<mlir::Value> results =
       builder_.create<mlir::func::CallOp>(symbol, resultTypes, operands).getResults();
+  if (instance.constant) return {.type = instance.result, .constant = instance.constant};
   if (mode != builder_.mode()) resize(results, instance.result, builder_.mode());
   mlir::ValueRange rest = results;
   Value result = builder_.unflatten(instance.result, rest);

@@ -14,6 +14,7 @@ struct MotifInstance {
   std::vector<const Type*> parameters;
   const Type* result = nullptr;
   std::vector<std::optional<int64_t>> extents;  // of a result that is a view, where they are constants
+  std::optional<int64_t> constant;              // its result, if that is one
   mlir::func::FuncOp function;                  // null until a live call needs the body
   int64_t size = 0;                             // in ops, with its own calls inlined
   int64_t arrays = 0;                           // that it declares in shared memory, likewise

@@ -248,6 +248,7 @@ void Elaborator::motifBody(const ast::Function& motif, MotifInstance& instance, 
 
   const Value result = bindings_[kResult].value;
   if (result.type->isSlice) instance.result = result.type;
+  instance.constant = result.constant;
   for (int axis = 0; result.is(Kind::View) && axis < result.type->count; ++axis) {
     const Expr& written = motif.result.value().operands[axis + 1];  // NOLINT(bugprone-unchecked-optional-access)
     const Value declared = evalAs(written, types().integer(), "an extent");
