@@ -51,14 +51,53 @@ void append(std::vector<Failure>& to, const std::vector<Failure>& more) {
   to.insert(to.end(), more.begin(), more.end());
 }
 
+// The operands that an op declares with one type parameter have one type, even where no kernel takes two of them.
+std::vector<Failure> matchDeclared(const Op& op, const TypeNames& types) {
+  if (!op.table().isBound) return {};
+  const Signature& declared = op.table().declaration->signature;
+  TypeNames bound;
+  for (const Parameter& parameter : declared.parameters) {
+    if (declared.findTypeParameter(parameter.type) == nullptr) continue;
+    const std::string& type = types.at(parameter.name);
+    const std::string& wanted = bound.try_emplace(parameter.type, type).first->second;
+    if (type == wanted) continue;
+    Failure failure = wrongType(parameter.name, {parameter.type}, type, parameter.location, declared.name);
+    failure.values.emplace_back(parameter.type, wanted);
+    return {failure};
+  }
+  return {};
+}
+
+// A step may have a type parameter that none of its own parameters has, to prepare something for the steps that do.
+// Those must then agree.
+std::vector<Failure> matchBorrowed(const Chain& chain, const std::vector<Instance>& steps) {
+  for (size_t step = 0; step < steps.size(); ++step) {
+    const Chain::Link& link = chain.links[step];
+    for (const TypeParameter& parameter : link.kernel->typeParameters) {
+      if (std::ranges::count(link.kernel->parameters, parameter.name, &Parameter::type) > 0) continue;
+      const std::string& name = link.nameOf(parameter.name);
+      const std::string& borrowed = steps[step].types.at(parameter.name);
+      for (size_t other = 0; other < steps.size(); ++other) {
+        for (const auto& [own, type] : steps[other].types) {
+          if (type != borrowed && chain.links[other].nameOf(own) == name)
+            return {wrongType(name, {borrowed}, type, parameter.location, link.kernel->name)};
+        }
+      }
+    }
+  }
+  return {};
+}
+
 // A route's steps with their types, and no tunings yet.
 struct TypedSteps {
-  TypedSteps(const Chain& chain, TypeNames ofOp) : types(std::move(ofOp)) {
+  TypedSteps(const Op& op, const Chain& chain, TypeNames ofOp)
+      : types(std::move(ofOp)), failures(matchDeclared(op, types)) {
     for (const auto& [name, type] : chain.scratch) types[name] = type;
     for (const Chain::Link& link : chain.links) {
       const std::vector<Failure> own = matchTypes(link, types, steps.emplace_back(Instance{link.kernel->name}));
       if (failures.empty()) failures = own;
     }
+    if (failures.empty()) failures = matchBorrowed(chain, steps);
     if (chain.scratch.empty()) return;
     for (const auto& [name, type] : steps[chain.main].types) types[chain.links[chain.main].nameOf(name)] = type;
   }
@@ -114,7 +153,7 @@ Dispatcher::Dispatcher(const Op& op, const TypeNames& types, Device device, std:
   std::optional<Instance> scope;  // of the first route that takes these types
   for (const Route& route : op.table().routes) {
     const Chain& chain = op.chainOf(route);
-    TypedSteps typed(chain, types);
+    TypedSteps typed(op, chain, types);
     if (typed.failures.empty() && !scope) {
       scope = typed.steps[chain.main];
       for (const TypeParameter& parameter : chain.signature.typeParameters) {

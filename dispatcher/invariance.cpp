@@ -40,7 +40,10 @@ RouteTable batchInvariant(RouteTable table) {
   for (Route& route : table.routes) limitTokens(route.when, table.tokens(), ">");
   for (Route& route : table.invariantRoutes) {
     for (Step& step : route.steps) {
-      if (step.callee) step.callee = std::make_shared<const RouteTable>(batchInvariant(*step.callee));
+      if (!step.callee) continue;
+      auto callee = std::make_shared<RouteTable>(*step.callee);
+      callee->isCalledInvariantly = true;
+      step.callee = std::move(callee);
     }
   }
   table.routes.insert(table.routes.begin(), table.invariantRoutes.begin(), table.invariantRoutes.end());

@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <strings.h>
 
+#include "dispatcher/invariance.h"
+
 namespace tenon {
 namespace {
 
@@ -19,6 +21,10 @@ void resolveKernels(RouteTable& table, Catalog& catalog) {
       }
     }
   }
+}
+
+RouteTable asCalled(const RouteTable& table, Catalog& catalog) {
+  return table.isCalledInvariantly && Op(table, catalog).knowsDimension(table.tokens()) ? batchInvariant(table) : table;
 }
 
 // The name of an operand or a dimension that the two do not share.
@@ -41,7 +47,7 @@ std::optional<std::string> findDifference(const Signature& first, const Signatur
 }  // namespace
 
 struct Op::Callee {
-  Callee(const RouteTable& table, Catalog& catalog) : op(table, catalog), signature(op.interface()) {
+  Callee(const RouteTable& table, Catalog& catalog) : op(asCalled(table, catalog), catalog), signature(op.interface()) {
     signature.name = op.name();
     signature.specialized.clear();
     signature.tunings.clear();

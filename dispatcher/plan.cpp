@@ -235,16 +235,23 @@ KernelContract shapesOf(const Op& op, const Signature& callee, const Instance& i
   return contract;
 }
 
-// An invariant route that some small batches would break serves none of them.
+// An invariant route serves no small batch if T alone decides that it would break some of them.
 void requireAllSmallBatches(Plan& plan, const std::string& tokens) {
-  for (int64_t count = kInvariantTokens; count >= 1; --count) {
-    const std::vector<Failure> failures =
-        plan.explain([&](const std::string& name) { return name == tokens ? std::optional(count) : std::nullopt; });
-    if (failures.empty()) continue;
-    Stated predicate = failures.front().predicate;
+  std::vector<bool> canHold(plan.clauses.size());
+  std::vector<bool> canFail(plan.clauses.size());
+  for (int64_t count = 1; count <= kInvariantTokens; ++count) {
+    const std::vector<std::optional<int64_t>> values =
+        plan.evaluate([&](const std::string& name) { return name == tokens ? std::optional(count) : std::nullopt; });
+    for (size_t i = 0; i < canHold.size(); ++i) {
+      if (const std::optional<int64_t> holds = values[plan.clauses[i].holds])
+        (*holds == 1 ? canHold : canFail)[i] = true;
+    }
+  }
+  for (size_t i = 0; i < canHold.size(); ++i) {
+    if (!canHold[i] || !canFail[i]) continue;
+    Stated predicate = plan.clauses[i].predicate;
     predicate.text += concat(", at each ", tokens, " up to ", kInvariantTokens, " for batch invariance");
     plan.clauses.push_back({std::move(predicate), plan.terms.constant(0)});
-    return;
   }
 }
 

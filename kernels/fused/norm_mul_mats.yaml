@@ -2,6 +2,8 @@
 version: 1
 op: norm_mul_mats
 sources: [normed_ops.tn, normed_decode.tn]
+admits:
+  - where: norm_operands(K, C, I)
 routes:
   # Each wave of blocks does the norm again.
   - {kernel: norm_mul_mats_decode, when: &few_waves N0 + N1 + N2 <= 4 * TILES * TILE_ROWS * multiprocessors}

@@ -2,6 +2,8 @@
 version: 1
 op: norm_swiglu
 sources: [normed_ops.tn, normed_decode.tn]
+admits:
+  - where: norm_operands(K, C, I)
 routes:
   - {kernel: norm_swiglu_decode}
   - kernel: add_and_norm_rows

@@ -77,8 +77,8 @@ class TableHasher {
   void add(const RouteTable& table) {
     // The declaration counts through the op's name.
     const auto& [op, sources, admits, routes, operands, model, batch, broadcast, invariantRoutes, merge, declaration,
-                 isBound] = table;
-    addAll(op, admits, routes, operands, model, batch, broadcast, invariantRoutes, merge);
+                 isBound, isCalledInvariantly] = table;
+    addAll(op, admits, routes, operands, model, batch, broadcast, invariantRoutes, merge, isCalledInvariantly);
   }
   template <class Item>
   void add(const std::vector<Item>& items) {

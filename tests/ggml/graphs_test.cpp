@@ -96,6 +96,20 @@ TEST_CASE("a norm fuses with up to three products, whichever of them has a forma
   CHECK(distance(resultsWith(false), resultsWith(true)) < 1e-4);
 }
 
+TEST_CASE("SwiGLU's products stay apart if their formats differ") {
+  const auto resultWith = [](bool isOutput) {
+    Builder builder;
+    Tensor& x = builder.input("f32", {256, 12});
+    Tensor& gate = builder.product(builder.weights("q6_K", {256, 32}), x);
+    Tensor& up = builder.product(builder.weights("q4_K", {256, 32}), x);
+    gate.isOutput = isOutput;
+    const Tensor& gated = builder.node("SWIGLU", {32, 12}, {&gate, &up});
+    builder.run();
+    return builder.values(gated);
+  };
+  CHECK(resultWith(false) == resultWith(true));
+}
+
 TEST_CASE("results may take the memory of their inputs") {
   Builder apart;
   const Layer expected(apart, 3, 64);
