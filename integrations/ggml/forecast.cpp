@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <span>
 
+#include "integrations/ggml/lowering/tables.h"
+
 namespace tenon::ggml {
 namespace {
 
@@ -101,6 +103,21 @@ Requests samplingsLike(const Request& request) {
   return requests;
 }
 
+// What penalties and a dynamic temperature need beyond the default samplers.
+Requests optionalSamplers() {
+  const Operand row("f32", {1, 1, kMostCandidates});
+  Requests requests{{"copy", {{"i32", row.shape}, row}}};
+  for (const char* op : {"SUB", "MUL", "DIV", "LOG", "EXP", "STEP"}) {
+    const Tensor node{.op = op};
+    const Formula formula = formulaOf(node);
+    const Operand function = Operand::ofInt(formula.function);
+    if (isUnary(node)) requests.push_back({"unary", {row, function, row}});
+    for (const Operand& other : {row, Operand("f32", {1, 1, 1})})
+      requests.push_back({"binary", {row, other, Operand::ofInt(formula.operation), row, function}});
+  }
+  return requests;
+}
+
 }  // namespace
 
 Forecast::~Forecast() {
@@ -119,16 +136,18 @@ void Forecast::add(const Requests& graph) {
   const auto tail = std::find_if(graph.rbegin(), graph.rend(), isProduct).base();
   const bool samples =
       std::any_of(tail, graph.end(), [](const Request& each) { return each.op == std::string_view("cumsum"); });
+  const auto addNew = [&](const Requests& requests) {
+    for (const Request& each : requests) {
+      if (seen_.insert(each.fingerprint()).second) enqueue(each);
+    }
+  };
   for (auto request = graph.begin(); request != graph.end(); ++request) {
     if (!seen_.insert(request->fingerprint()).second) continue;
     for (Request& each : requestsLike(*request, context_.signature(request->op))) enqueue(std::move(each));
-    const Requests others = samples && request >= tail                     ? samplingsLike(*request)
-                            : request->op == std::string_view("attention") ? shiftsOf(*request)
-                                                                           : Requests();
-    for (const Request& each : others) {
-      if (seen_.insert(each.fingerprint()).second) enqueue(each);
-    }
+    if (samples && request >= tail) addNew(samplingsLike(*request));
+    if (request->op == std::string_view("attention")) addNew(shiftsOf(*request));
   }
+  for (const Request& each : samples ? optionalSamplers() : Requests()) addNew(samplingsLike(each));
 }
 
 void Forecast::enqueue(Request request) {

@@ -17,8 +17,8 @@ class Forecast {
   // Drops what it has not started.
   ~Forecast();
 
-  // A graph's requests; the same with fewer tokens, shorter contexts and fewer sequences, and with other numbers of
-  // candidates to sample from; and those that shift its caches.
+  // A graph's requests; the same with fewer tokens, shorter contexts and fewer sequences, and with other samplers
+  // and numbers of candidates; and those that shift its caches.
   void add(const Requests& graph);
   // Throws the first failure to compile.
   void wait();

@@ -336,6 +336,22 @@ TEST_CASE("once the largest graph is expected, smaller ones compile nothing") {
   }
 }
 
+TEST_CASE("a graph that samples foresees the nodes of penalties and of a dynamic temperature") {
+  Builder builder;
+  builder.node("CUMSUM", {48}, {&builder.product(builder.weights("f32", {8, 48}), builder.input("f32", {8}))});
+  builder.runner.expect(builder.graph, /*compiles=*/true);
+  builder.runner.awaitForecast();
+  const auto kernels = [&] {
+    return builder.device.context().counters().compilations + builder.device.context().counters().cache_hits;
+  };
+  const uint64_t before = kernels();
+  builder.graph.nodes.clear();
+  Tensor& rest = builder.node("SUB", {64}, {&builder.input("f32", {64}), &builder.input("f32", {64})});
+  builder.node("DIV", {64}, {&rest, &builder.node("EXP", {1}, {&builder.input("f32", {1})})});
+  builder.run();
+  CHECK(kernels() == before);
+}
+
 TEST_CASE("the attention of the most sequences foresees that of fewer") {
   Builder builder;
   const auto attend = [&](int64_t slices, int64_t tokens, int64_t keys) {
