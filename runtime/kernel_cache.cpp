@@ -140,7 +140,8 @@ std::error_code KernelCache::store(const KernelKey& key, const KernelBinary& bin
 // The folder keeps a little of its limit free, and an entry has a line before its cubin.
 void KernelCache::expectRoomFor(const KernelBinary& binary) const {
   constexpr uint64_t kLineBytes = 4096;
-  if ((neededBytes_ += binary.cubin.size() + kLineBytes) > mostBytes_ - mostBytes_ / 16)
+  const uint64_t needed = neededBytes_ += binary.cubin.size() + kLineBytes;
+  if (needed > mostBytes_ - mostBytes_ / 16)
     failUsage("these kernels do not fit the cache's limit of ", mostBytes_ >> 20, " MiB; raise TENON_CACHE_MB");
 }
 

@@ -55,7 +55,7 @@ std::string describeNode(const Tensor& node);
 // ggml asks about each node several times for each graph, so making one takes few allocations.
 struct Graph {
   Graph() = default;
-  Graph(Graph&&) = default;
+  Graph(Graph&&) noexcept = default;
   Graph& operator=(Graph&&) = delete;
 
   static constexpr size_t kFirstBytes = 8192;

@@ -29,7 +29,7 @@ Tensor& Builder::allocate(Tensor tensor) {
   const int64_t bytes = tensor.denseBytes() + device.storage().extraBytes(tensor);
   tensor.data = memory_.emplace_back(device.hardware().allocate(bytes)).get();
   device.storage().clear(tensor.data, 0xff, bytes);
-  return graph.tensors.emplace_back(std::move(tensor));
+  return graph.tensors.emplace_back(tensor);
 }
 
 Tensor& Builder::fillRandomly(Tensor& tensor) {

@@ -36,16 +36,14 @@ def main() -> None:
         parser.error("llama-server is not on PATH")
 
     plain, timings = answer_of(arguments, [])
-    print(
-        f"without drafts: {len(plain)} tokens, {len(set(plain))} distinct, {timings['predicted_per_second']:.0f} a second"
-    )
+    speed = timings["predicted_per_second"]
+    print(f"without drafts: {len(plain)} tokens, {len(set(plain))} distinct, {speed:.0f} a second")
     passed = len(plain) > 0
     for draft in arguments.drafts:
         tokens, timings = answer_of(arguments, ["--spec-type", "draft-simple", "-md", draft])
         drafted, accepted = timings.get("draft_n", 0), timings.get("draft_n_accepted", 0)
-        print(
-            f"{draft}: {'the same' if tokens == plain else 'OTHER'} text; {accepted} of {drafted} drafted tokens accepted"
-        )
+        verdict = "the same" if tokens == plain else "OTHER"
+        print(f"{draft}: {verdict} text; {accepted} of {drafted} drafted tokens accepted")
         passed &= tokens == plain and drafted > 0
     sys.exit(0 if passed else 1)
 
