@@ -2,6 +2,37 @@
 #include "contracts/contract.h"
 
 namespace tenon {
+namespace {
+
+struct PartialValues {
+  std::vector<std::optional<int64_t>> values;
+  std::vector<bool> isOpen;  // whether a term has no value because its evaluation reads an unknown symbol
+};
+
+// `evaluateAll` takes an unknown value for an undefined one, and so answers that it does not fit.
+PartialValues evaluatePartly(const Contract& contract, const Lookup& lookup) {
+  std::vector<std::optional<int64_t>> inputs;
+  inputs.reserve(contract.symbols.size());
+  for (const std::string& name : contract.symbols) inputs.push_back(name.empty() ? std::nullopt : lookup(name));
+  std::vector<std::optional<int64_t>> values = evaluateAll(contract.terms.nodes(), inputs);
+  std::vector<bool> isOpen(values.size());
+  const auto readsUnknown = [&](Term term) -> bool {
+    const TermNode& node = contract.terms[term];
+    if (arityOf(node.op) == 0) return !values[term];
+    const std::optional<int64_t> first = values[node.a];
+    if (!first || arityOf(node.op) == 1) return isOpen[node.a];
+    if (node.op == TermOp::Select) return isOpen[*first != 0 ? node.b : node.c];
+    const bool skipsSecond = node.op == (*first != 0 ? TermOp::Or : TermOp::And);
+    return !skipsSecond && isOpen[node.b];
+  };
+  for (Term term = 0; term < std::ssize(values); ++term) {
+    isOpen[term] = readsUnknown(term);
+    if (isOpen[term]) values[term].reset();
+  }
+  return {std::move(values), std::move(isOpen)};
+}
+
+}  // namespace
 
 std::string Failure::describeValues() const {
   return join(values, ", ", [](const auto& entry) {
@@ -28,20 +59,11 @@ void Contract::add(const Predicate& predicate, const std::string& owner) {
 }
 
 std::vector<std::optional<int64_t>> Contract::evaluate(const Lookup& lookup) const {
-  std::vector<std::optional<int64_t>> inputs;
-  inputs.reserve(symbols.size());
-  for (const std::string& spelling : symbols) inputs.push_back(spelling.empty() ? std::nullopt : lookup(spelling));
-  return evaluateAll(terms.nodes(), inputs);
+  return evaluatePartly(*this, lookup).values;
 }
 
 std::vector<Failure> Contract::explain(const Lookup& lookup) const {
-  const std::vector<std::optional<int64_t>> values = evaluate(lookup);
-  std::vector<bool> isOpen;  // whether a term lacks its value because a symbol does
-  for (const TermNode& node : terms.nodes()) {
-    const int arity = arityOf(node.op);
-    isOpen.push_back(!values[isOpen.size()] &&
-                     (arity == 0 || isOpen[node.a] || (arity > 1 && isOpen[node.b]) || (arity > 2 && isOpen[node.c])));
-  }
+  const auto [values, isOpen] = evaluatePartly(*this, lookup);
   std::vector<Failure> failures;
   for (const Clause& clause : clauses) {
     if (values[clause.holds] == 1 || isOpen[clause.holds]) continue;

@@ -242,10 +242,7 @@ void requireAllSmallBatches(Plan& plan, const std::string& tokens) {
   for (int64_t count = 1; count <= kInvariantTokens; ++count) {
     const std::vector<std::optional<int64_t>> values =
         plan.evaluate([&](const std::string& name) { return name == tokens ? std::optional(count) : std::nullopt; });
-    for (size_t i = 0; i < canHold.size(); ++i) {
-      if (const std::optional<int64_t> holds = values[plan.clauses[i].holds])
-        (*holds == 1 ? canHold : canFail)[i] = true;
-    }
+    for (size_t i = 0; i < canHold.size(); ++i) (values[plan.clauses[i].holds] == 0 ? canFail : canHold)[i] = true;
   }
   for (size_t i = 0; i < canHold.size(); ++i) {
     if (!canHold[i] || !canFail[i]) continue;

@@ -65,6 +65,20 @@ TEST_CASE("an explanation has each failed predicate, with its values and its own
         }) == "row.tn:7 range(K, 256, 512) K = 90; row.tn:8 K % 4 == 0 K = 90; rules.tn:3 T <= 8 T = 9");
 }
 
+TEST_CASE("an explanation passes over `fits` of an unknown value, and not of one that overflows") {
+  for (const char* text : {"fits(K + 1)", "fits(2 * K) && K > 0", "fits(K + 1) ? K > 0 : false", "!(!fits(K * K))"}) {
+    Contract contract;
+    contract.add(parsePredicate(text), "reader");
+    const auto failures = [&](std::optional<int64_t> k) {
+      return contract.explain([&](const std::string&) { return k; }).size();
+    };
+    INFO(text);
+    CHECK(failures(std::nullopt) == 0);
+    CHECK(failures(7) == 0);
+    CHECK(failures(INT64_MAX) == 1);
+  }
+}
+
 constexpr std::array kArithmetic{TermOp::Add,    TermOp::Sub,       TermOp::Mul,       TermOp::Div,    TermOp::CeilDiv,
                                  TermOp::Mod,    TermOp::Min,       TermOp::Max,       TermOp::BitAnd, TermOp::BitOr,
                                  TermOp::BitXor, TermOp::ShiftLeft, TermOp::ShiftRight};
