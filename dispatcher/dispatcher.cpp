@@ -90,8 +90,8 @@ std::vector<Failure> matchBorrowed(const Chain& chain, const std::vector<Instanc
 
 // A route's steps with their types, and no tunings yet.
 struct TypedSteps {
-  TypedSteps(const Op& op, const Chain& chain, TypeNames ofOp)
-      : types(std::move(ofOp)), failures(matchDeclared(op, types)) {
+  TypedSteps(const Chain& chain, TypeNames ofOp, std::vector<Failure> opFailures)
+      : types(std::move(ofOp)), failures(std::move(opFailures)) {
     for (const auto& [name, type] : chain.scratch) types[name] = type;
     for (const Chain::Link& link : chain.links) {
       const std::vector<Failure> own = matchTypes(link, types, steps.emplace_back(Instance{link.kernel->name}));
@@ -150,10 +150,11 @@ Dispatcher::Dispatcher(const Op& op, const TypeNames& types, Device device, std:
     const Storage storage = op.catalog().storageOf(types.at(parameter.name)).value_or(Storage{});
     rules_.push_back({&parameter, static_cast<int>(parameter.shape.size()), storage, op.batchingOf(parameter.name)});
   }
+  const std::vector<Failure> mismatches = matchDeclared(op, types);
   std::optional<Instance> scope;  // of the first route that takes these types
   for (const Route& route : op.table().routes) {
     const Chain& chain = op.chainOf(route);
-    TypedSteps typed(op, chain, types);
+    TypedSteps typed(chain, types, mismatches);
     if (typed.failures.empty() && !scope) {
       scope = typed.steps[chain.main];
       for (const TypeParameter& parameter : chain.signature.typeParameters) {

@@ -18,14 +18,17 @@ Program loadSources(Sources& sources, const RouteTable& table) {
   return program;
 }
 
-std::string hashSources(Sources& sources, const Program& program, bool withPaths = false) {
+SourceHashes hashSources(Sources& sources, const Program& program) {
   std::set<std::string> paths;
   for (const ast::Declaration& declaration : program.declarations()) paths.insert(ast::locationOf(declaration).file);
-  std::set<std::string> hashes;
-  for (const std::string& path : paths)
-    hashes.insert((program.isLibrary({path}) ? "library " : "") + hashOf(sources.read(path)) +
-                  (withPaths ? hashOf(path) : ""));
-  return hashOf(join(hashes));
+  std::set<std::string> texts;
+  std::set<std::string> placed;
+  for (const std::string& path : paths) {
+    const std::string text = (program.isLibrary({path}) ? "library " : "") + hashOf(sources.read(path));
+    texts.insert(text);
+    placed.insert(text + hashOf(path));
+  }
+  return {hashOf(join(texts)), hashOf(join(placed))};
 }
 
 RouteTable withDeclaration(const Program& program, RouteTable table) {
@@ -94,9 +97,9 @@ RouteTable routeTo(Sources& sources, const std::string& path, std::string entry)
 
 LoadedOp::LoadedOp(Sources& sources, RouteTable table, Values tuning, const CacheFolder* contracts)
     : program_(loadSources(sources, table)),
-      sourceHash_(hashSources(sources, program_)),
+      hashes_(hashSources(sources, program_)),
       table_(withDeclaration(program_, std::move(table))),
-      compiler_(program_, contracts != nullptr ? hashSources(sources, program_, /*withPaths=*/true) : "", contracts),
+      compiler_(program_, hashes_.withPaths, contracts),
       op_(table_, compiler_, std::move(tuning)) {}
 
 }  // namespace tenon

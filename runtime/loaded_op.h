@@ -19,6 +19,11 @@ RouteTable withSources(RouteTable table, const std::vector<std::string>& paths);
 // The op's declaration among the table's sources; null if they have none.
 const ast::Op* findDeclaration(const Program& program, const RouteTable& table);
 
+struct SourceHashes {
+  std::string ofTexts;
+  std::string withPaths;
+};
+
 class LoadedOp {
  public:
   // `sources` and the folder of `contracts` must outlive it. `tuning` is as for `Op`.
@@ -31,11 +36,11 @@ class LoadedOp {
   Compiler& compiler() { return compiler_; }
   // Stands for the text of the program, and for which files are the library's, wherever they lie. Routes are no part of
   // it.
-  const std::string& sourceHash() const { return sourceHash_; }
+  const std::string& sourceHash() const { return hashes_.ofTexts; }
 
  private:
   Program program_;
-  std::string sourceHash_;
+  SourceHashes hashes_;
   RouteTable table_;
   CachingCompiler compiler_;
   Op op_;

@@ -11,6 +11,8 @@
 namespace tenon::ggml {
 
 inline constexpr size_t kAlignment = 256;
+constexpr uint64_t aligned(uint64_t bytes) { return (bytes + kAlignment - 1) / kAlignment * kAlignment; }
+
 using Memory = std::shared_ptr<std::byte>;
 
 // Work runs in order, and may end after the call that starts it. Errors are exceptions.

@@ -13,8 +13,6 @@ constexpr size_t kLeastKeptPrograms = 8;
 constexpr int64_t kRunsBeforeReplay = 3;
 constexpr size_t kMostIds = 4096;
 
-uint64_t aligned(uint64_t bytes) { return (bytes + kAlignment - 1) / kAlignment * kAlignment; }
-
 template <class Work>
 auto at(const Launch& launch, const Work& work) {
   try {

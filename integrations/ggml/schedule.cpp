@@ -20,8 +20,7 @@ class Scratch {
  public:
   int64_t take(int64_t bytes, size_t now, size_t lastUse) {
     std::erase_if(slots_, [&](const auto& slot) { return slot.second.lastUse < now; });
-    constexpr auto kUnit = static_cast<int64_t>(kAlignment);
-    bytes = (bytes + kUnit - 1) / kUnit * kUnit;
+    bytes = static_cast<int64_t>(aligned(bytes));
     int64_t start = 0;
     for (const auto& [offset, slot] : slots_) {
       if (start + bytes <= offset) break;
@@ -95,18 +94,20 @@ class Scheduler {
   // The node's requests, with their packed operands in that form if all of them can take it.
   Requests requestsOf(const Tensor& node) {
     Requests stored = lower(node);
-    std::vector<const Tensor*> touched;
     Requests taken;
     for (const Request& request : stored) {
-      for (const Operand& operand : request.operands) {
-        if (operand.tensor != nullptr && storage_.touchesPacked(*operand.tensor)) touched.push_back(operand.tensor);
-      }
       std::optional<Request> packed = storage_.withPacked(request);
       if (packed && (std::ranges::equal(packed->operands, request.operands, {}, &Operand::format, &Operand::format) ||
                      isSupported(*packed)))
         taken.push_back(std::move(*packed));
     }
     if (taken.size() == stored.size()) return taken;
+    std::vector<const Tensor*> touched;
+    for (const Request& request : stored) {
+      for (const Operand& operand : request.operands) {
+        if (operand.tensor != nullptr && storage_.touchesPacked(*operand.tensor)) touched.push_back(operand.tensor);
+      }
+    }
     reader_.unpack(touched);
     return stored;
   }
