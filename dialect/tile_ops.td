@@ -16,12 +16,13 @@ def LoadMatricesOp : InstructionOp<"load_matrices"> {
   let summary = "a warp reads four 8 x 8 matrices from shared memory (ldmatrix)";
   let description = [{
     Lane i names row i % 8 of matrix i / 8. Each lane gets two elements of each matrix: those of row lane / 4 from
-    column 2 * (lane % 4) on, or with `transposed` those of that column from that row on.
+    column 2 * (lane % 4) on, or with `transposed` those of that column from that row on. Two neighbouring 8-bit floats
+    count as one element.
   }];
   let scope = "Warp";
-  let accesses = "{Kind::Read, getView(), &getIndexMutable(), 8}";
+  let accesses = "{Kind::Read, getView(), &getIndexMutable(), getType().getNumElements()}";
   let arguments = (ins ViewType:$view, Int:$index, UnitAttr:$transposed);
-  let results = (outs FixedVectorOfLengthAndType<[8], [HalfElement]>:$result);
+  let results = (outs FixedVectorOfLengthAndType<[8, 16], [HalfElement, F8E4M3FN, F8E5M2]>:$result);
   let assemblyFormat = [{
     (`transposed` $transposed^)? $view `[` $index `]` attr-dict `:` qualified(type($view)) `,` type($index) `->`
     type($result)
@@ -43,15 +44,18 @@ def TileProductOp : InstructionOp<"tile_product", [AllTypesMatch<["sums", "resul
   let description = [{
     `sums` has four elements for each 8 columns, as for `tenon.mma`. B is a tile of a shared array that starts at the
     given row and column: `depth` rows of it, or with `bTransposed` that many columns. A is such a tile too, or a vector
-    that is laid out like `sums`.
+    with one `a` of `tenon.mma` after the other. If it `isPaced`, the product before it ends first, which frees the
+    registers of that one's A.
 
     `tenon-lower-tiles` leaves only those that `wgmma` can run. Each of those lasts until its `tenon.await_product`.
   }];
   let scopeInCpp = "getRows() == 64 ? Scope::WarpGroup : Scope::Warp";
   let accesses = "tilesOf(*this)";
+  let architectures = "getKind().mmaArchitectures";
+  let members = "const ProductKind& getKind();";
   let arguments = (ins FixedVectorOfRankAndType<[1], [F32]>:$sums, AnyType:$a, Int:$aRow, Int:$aColumn, ViewType:$b,
                        Int:$bRow, Int:$bColumn, I32Attr:$rows, I32Attr:$depth, UnitAttr:$aTransposed,
-                       UnitAttr:$bTransposed);
+                       UnitAttr:$bTransposed, UnitAttr:$isPaced);
   let results = (outs AnyType:$result);
   let assemblyFormat = [{
     $a `[` $aRow `,` $aColumn `]` `,` $b `[` $bRow `,` $bColumn `]` `,` $sums attr-dict `:` type(operands) `->`

@@ -8,6 +8,14 @@ int64_t panelBytesOf(mlir::Operation* root) {
   return bytes ? bytes.getInt() : 0;
 }
 
+mlir::Type inputOf(TileProductOp product) {
+  const mlir::Type b = product.getB().getType().getElement();
+  const auto a = mlir::dyn_cast<mlir::VectorType>(product.getA().getType());
+  return a && b.isInteger(16) ? a.getElementType() : b;
+}
+
+const ProductKind& TileProductOp::getKind() { return productKindOf(productInputOf(inputOf(*this))); }
+
 ViewAccesses tilesOf(TileProductOp product) {
   ViewAccesses tiles;
   const auto add = [&](mlir::Value view, mlir::Value row, mlir::Value column, int64_t rows, int64_t columns,
@@ -37,11 +45,14 @@ ViewAccesses tilesOfChain(mlir::Value sums) {
 
 mlir::LogicalResult TileProductOp::verify() {
   if (getRows() != 16 && getRows() != 64) return emitOpError("needs 16 or 64 rows");
-  if (getDepth() == 0 || getDepth() % kProductStep != 0) return emitOpError("needs a depth that is a multiple of 16");
+  if (getDepth() == 0 || getDepth() % getKind().depth() != 0)
+    return emitOpError() << "needs a depth that is a multiple of " << getKind().depth();
   if (lengthOf(getType()) % 4 != 0) return emitOpError() << "cannot have " << lengthOf(getType()) << " sums";
   const ViewType b = getB().getType();
-  if (b.getRank() != 2 || bytesOf(b.getElement()) != 2) return emitOpError("needs a matrix of 16-bit elements as B");
-  if (getA().getType() != b && getA().getType() != mlir::VectorType::get({getDepth() / 2}, b.getElement()))
+  const mlir::Type input = inputOf(*this);
+  if (b.getRank() != 2 || !mlir::isa<mlir::FloatType>(input) || !getKind().takes(productInputOf(input)))
+    return emitOpError("needs matrices of 8- or 16-bit floats");
+  if (getA().getType() != b && getA().getType() != mlir::VectorType::get({getDepth() / 2}, input))
     return emitOpError("needs an A of B's elements, and of its depth");
   return mlir::success();
 }

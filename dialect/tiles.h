@@ -20,11 +20,12 @@ inline constexpr int64_t kNarrowestPanel = 32;
 inline constexpr int64_t kWidestPanel = 128;
 // The permutation repeats after this many rows, so tiles start at multiples of it.
 inline constexpr int64_t kPanelRows = 8;
-// A product takes this many columns of A in one instruction.
-inline constexpr int64_t kProductStep = 16;
 
 // 0 for an array that lies row after row.
 int64_t panelBytesOf(mlir::Operation* root);
+
+// The floats that it multiplies. 16-bit integers in B stand for those of a vector A.
+mlir::Type inputOf(TileProductOp product);
 
 // Those of the product that gives these sums, and of the products before it that no wait has ended.
 ViewAccesses tilesOfChain(mlir::Value sums);

@@ -62,11 +62,12 @@ void passOn(const Meeting& meeting, Threads threads, Elements /*read*/) {
 template <bool IsLoad>
 void exchangeMatrices(const Meeting& meeting, Threads warp, Elements /*read*/) {
   const bool isTransposed = meeting.flags.contains("transposed");
+  const int inWord = IsLoad ? meeting.count / 4 : 2;
   for (int lane = 0; lane < kWarpSize; ++lane) {
-    for (int i = 0; i < 8; ++i) {
-      const int pair = 2 * (lane % 4) + i % 2;
-      std::vector<int64_t>& ofRow = warp[8 * (i / 2) + (isTransposed ? pair : lane / 4)].registers;
-      const int column = isTransposed ? lane / 4 : pair;
+    for (int i = 0; i < 4 * inWord; ++i) {
+      const int own = inWord * (lane % 4) + i % inWord;
+      std::vector<int64_t>& ofRow = warp[8 * (i / inWord) + (isTransposed ? own : lane / 4)].registers;
+      const int column = isTransposed ? lane / 4 : own;
       if (IsLoad) warp[lane].registers[meeting.result + i] = ofRow[meeting.operands[0] + column];
       if (!IsLoad) ofRow[meeting.result + column] = warp[lane].registers[meeting.operands[0] + i];
     }

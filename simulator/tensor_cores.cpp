@@ -140,7 +140,7 @@ void multiplyByTile(const Meeting& meeting, std::span<Thread> group, std::span<c
 
 // The operands are the sums, and then A and B, each with its first row and column.
 void multiplyTiles(const Meeting& meeting, std::span<Thread> group, std::span<const int64_t> tiles) {
-  const Input type(meeting, meeting.types[4], "bUnsigned");
+  const Input type(meeting, meeting.types[1], "aUnsigned");
   const bool isShared = meeting.accesses.size() == 2;
   const int rows = static_cast<int>(group.size() / 2);
   const int columns = 2 * meeting.count;
@@ -153,8 +153,10 @@ void multiplyTiles(const Meeting& meeting, std::span<Thread> group, std::span<co
   };
   const Matrix a = isShared ? stored(tiles, rows, depth, "aTransposed")
                             : fromFragments(group, depth, type, [&](int i) { return meeting.operands[1] + i; });
-  addProduct(a, stored(tiles.last(depth * columns), depth, columns, "bTransposed"), group, meeting.operands[0],
-             meeting);
+  const Matrix b = stored(tiles.last(depth * columns), depth, columns, "bTransposed");
+  if (ir::productKindOf(type.element).wgmmaFractionBits > 0)
+    return addShortProduct(a, b, {type.element, type.element}, group, meeting);
+  addProduct(a, b, group, meeting.operands[0], meeting);
 }
 
 }  // namespace tenon::simulator

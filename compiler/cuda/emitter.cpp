@@ -287,6 +287,7 @@ class Emitter {
       emitRegion(*branch.elseBlock(), branch.getResults());
     }
     body_.close();
+    if (refillsAfterLoads(branch)) body_.line("end_basic_block();");
   }
 
   // Writes the block, and assigns what it yields to the variables.

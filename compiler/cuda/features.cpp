@@ -104,4 +104,11 @@ Features::Features(mlir::func::FuncOp kernel) {
   fencesBulkTargets = llvm::set_intersects(written, bulkTargets);
 }
 
+bool refillsAfterLoads(mlir::scf::IfOp branch) {
+  mlir::Operation* before = branch->getPrevNode();
+  while (before != nullptr && mlir::isPure(before)) before = before->getPrevNode();
+  return mlir::isa_and_nonnull<ir::WarpBarrierOp>(before) && mlir::isa<mlir::scf::ForOp>(branch->getParentOp()) &&
+         branch.walk([](ir::CopyAsyncOp) { return mlir::WalkResult::interrupt(); }).wasInterrupted();
+}
+
 }  // namespace tenon::cuda

@@ -31,4 +31,8 @@ struct Features {
 // How many warps share the quotient, if the op divides the thread's index by a multiple of 32.
 std::optional<int64_t> warpsPerQuotient(mlir::Operation* op);
 
+// Whether the branch starts copies in a loop, right after a warp barrier. `ptxas` would move the work on what the warp
+// has just loaded in front of them.
+bool refillsAfterLoads(mlir::scf::IfOp branch);
+
 }  // namespace tenon::cuda

@@ -44,8 +44,9 @@ void describeSteps(Body& body, const Printed& values, const ir::ViewAccess& tile
   const std::string corner = body.declare("const unsigned", shape.name.str() + "_corner",
                                           concat("corner_of<", layoutOf(tile.view), ">(", text(tile.view), ", ",
                                                  text(tile.firstRow), ", ", text(tile.firstColumn), ")"));
-  for (int64_t k = 0; k < (rowsCountK ? tile.rows : tile.count); k += ir::kProductStep) {
-    const int64_t bytes = rowsCountK ? k * panel : 2 * k / panel * panel * rows + 2 * k % panel;
+  const int64_t size = ir::bytesOf(mlir::cast<ir::ViewType>(tile.view.getType()).getElement());
+  for (int64_t k = 0; k < (rowsCountK ? tile.rows : tile.count); k += ir::kStepBytes / size) {
+    const int64_t bytes = rowsCountK ? k * panel : size * k / panel * panel * rows + size * k % panel;
     descriptors.push_back(
         {concat("describe_step<", panel, ", ", rowsCountK ? rows : 0, ">(", corner, ", ", bytes, ")")});
   }
@@ -127,17 +128,21 @@ Registers Products::start(ir::TileProductOp op, const Printed& values, std::stri
     words.push_back(convert(code, CType::Unsigned));
 
   const size_t count = result.size();
-  const std::string_view type = spellingOf(elementTypeOf(op.getB().getType().getElement()));
+  const ir::ProductKind& kind = op.getKind();
+  const Element input = ir::productInputOf(ir::inputOf(op));
+  const std::string transposes = sizeOf(input) == 1 ? ""
+                                                    : concat(isShared ? concat(", ", op.getATransposed() ? 1 : 0) : "",
+                                                             ", ", op.getBTransposed() ? 0 : 1);
   body_.line(R"(asm volatile("wgmma.fence.sync.aligned;\n")");
   for (size_t step = 0; step < steps; ++step) {
     const std::string a = isShared ? concat("%", count + steps + step)
                                    : operandList(count + steps + kRegistersPerStep * step, kRegistersPerStep);
-    body_.line(concat("  \"wgmma.mma_async.sync.aligned.m64n", 2 * count, "k16.f32.", type, ".", type, " ",
-                      operandList(0, count), ", ", a, ", %", count + step, ", ", startsAtZero && step == 0 ? 0 : 1,
-                      ", 1, 1, ", isShared ? concat(op.getATransposed() ? 1 : 0, ", ") : "",
-                      op.getBTransposed() ? 0 : 1, R"(;\n")"));
+    body_.line(concat("  \"wgmma.mma_async.sync.aligned.m64n", 2 * count, "k", kind.depth(), ".",
+                      kind.typesInPtx(input, input), " ", operandList(0, count), ", ", a, ", %", count + step, ", ",
+                      startsAtZero && step == 0 ? 0 : 1, ", 1, 1", transposes, R"(;\n")"));
   }
   body_.line(R"(  "wgmma.commit_group.sync.aligned;")");
+  if (op.getIsPaced()) body_.line(R"(  "\nwgmma.wait_group.sync.aligned 1;")");
   body_.line("  : " + bindAll(result, startsAtZero ? "=f" : "+f"));
   body_.line(
       concat("  : ", bindAll(descriptors, "l"), words.empty() ? "" : ", ", bindAll(words, "r"), R"( : "memory");)"));

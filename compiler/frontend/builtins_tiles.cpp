@@ -5,6 +5,7 @@
 
 #include "compiler/frontend/builtins.h"
 #include "contracts/text.h"
+#include "dialect/tensor_cores.h"
 #include "dialect/tiles.h"
 
 namespace tenon::frontend {
@@ -63,11 +64,29 @@ Matrix sharedMatrix(Call& c, size_t index) {
           isTransposed};
 }
 
+// Only the sums tell whether such steps are those of a warp or of a warp group.
+Matrix fromSteps(Call& c, mlir::Value zero) {
+  const Value& steps = c.values[0];
+  const Type* step = steps.type->inner;
+  const int depth = ir::productKindOf(step->element).depth();
+  if (!step->is(Kind::Vector) || step->count != depth / 2) c.reject(0, "an array of first operands of mma");
+  if (c.values.size() < 3 || !c.values[2].is(Kind::Tile))
+    c.elaborator.failIfLive(c.expr.location, "with an array of steps, dot needs a tile of sums as its third argument");
+  llvm::SmallVector<mlir::Value> vectors;
+  c.b.flatten(steps, vectors);
+  std::vector<Value> elements;
+  for (const mlir::Value vector : vectors) {
+    for (int i = 0; i < step->count; ++i) elements.push_back(c.b.extract({step, vector}, i));
+  }
+  return {step->inner, c.values[2].type->shape[0], depth * std::ssize(vectors), c.b.pack(elements).ir, zero, zero};
+}
+
 Matrix leftMatrix(Call& c) {
   const Value& a = c.values[0];
   if (a.is(Kind::View) || a.is(Kind::Transposed)) return sharedMatrix(c, 0);
-  if (!a.is(Kind::Tile)) c.reject(0, "a tile, or a view of a shared array");
   const mlir::Value zero = c.b.materialize(c.b.integer(0));
+  if (a.is(Kind::Array)) return fromSteps(c, zero);
+  if (!a.is(Kind::Tile)) c.reject(0, "a tile, a view of a shared array, or an array of steps");
   return {a.type->inner->inner, a.type->shape[0], a.type->shape[1], a.ir, zero, zero};
 }
 
@@ -82,20 +101,24 @@ Value dot(Call& c) {
         c.expr.location, concat("cannot multiply ", a.rows, " x ", a.columns, " of ", a.elements, " by ", b.rows, " x ",
                                 b.columns, " of ", b.elements, ": ", why...));
   };
-  if (a.elements != b.elements || !a.elements->isFloat() || a.elements->bytes() != 2)
-    refuse("both must be f16, or both bf16");
+  const bool standsIn = c.values[0].is(Kind::Array) && a.elements->bytes() == 2 && b.elements == c.scalar(Element::U16);
+  if ((a.elements != b.elements && !standsIn) || !a.elements->isFloat() || a.elements->bytes() > 2)
+    refuse("both must be the same float of 8 or 16 bits");
+  if (a.elements->bytes() == 1 && (c.values[0].is(Kind::Tile) || a.isTransposed || !b.isTransposed))
+    refuse("of 8-bit floats, the first is a view or an array of steps, and the second a transposed view");
+  const int depth = ir::productKindOf(a.elements->element).depth();
   if (a.columns != b.rows)
     refuse("the first needs a column for each row of the second",
            a.columns == b.columns ? "; transpose the second" : "");
   if (a.rows != 16 && a.rows != 64) refuse("the first has 16 rows for a warp, or 64 for a warp group");
-  if (a.columns % ir::kProductStep != 0) refuse("the first needs a multiple of ", ir::kProductStep, " columns");
+  if (a.columns % depth != 0) refuse("the first needs a multiple of ", depth, " columns");
   if (b.columns > kMaxTileColumns) refuse("the result can have at most ", kMaxTileColumns, " columns");
 
   const Type* result = c.b.types().tile(Element::F32, static_cast<int>(a.rows), static_cast<int>(b.columns));
   const Value sums = c.values.size() == 3 ? c.of(2, result) : c.b.zeros(result);
   return {result, c.instruction<ir::TileProductOp>(sums.ir.getType(), sums.ir, a.ir, a.firstRow, a.firstColumn, b.ir,
                                                    b.firstRow, b.firstColumn, a.rows, a.columns, a.isTransposed,
-                                                   b.isTransposed)};
+                                                   b.isTransposed, c.values[0].is(Kind::Array))};
 }
 
 Value wait(Call& c) {

@@ -29,18 +29,20 @@ class Expansion {
     const mlir::Value warpRow = times(quotient(remainder(thread_, product.getRows() * 2), 32), 16);
     llvm::SmallVector<mlir::Value> sums;
     for (int64_t first = 0; first < columns / 2; first += 4) sums.push_back(part(product.getSums(), first, 4));
-    for (int64_t k = 0; k < product.getDepth(); k += ir::kProductStep) {
+    const int64_t step = product.getKind().depth();
+    for (int64_t k = 0; k < product.getDepth(); k += step) {
       const mlir::Value a = mlir::isa<ir::ViewType>(product.getA().getType())
                                 ? matrices(product.getA(), product.getARow(), product.getAColumn(), warpRow, k,
                                            /*rowsCountK=*/product.getATransposed(), /*halvesKFirst=*/false, 16)
-                                : part(product.getA(), k / 2, 8);
+                                : part(product.getA(), k / 2, step / 2);
       for (int64_t n = 0; n < columns; n += 16) {
         const int64_t width = std::min<int64_t>(16, columns - n);
-        const mlir::Value b = matrices(product.getB(), product.getBRow(), product.getBColumn(), number(n), k,
-                                       /*rowsCountK=*/!product.getBTransposed(), /*halvesKFirst=*/true, width);
+        const mlir::Value b = ops_.createOrFold<mlir::vector::BitCastOp>(
+            a.getType(), matrices(product.getB(), product.getBRow(), product.getBColumn(), number(n), k,
+                                  /*rowsCountK=*/!product.getBTransposed(), /*halvesKFirst=*/true, width));
         for (int64_t half = 0; half < width / 8; ++half) {
           mlir::Value& sum = sums[n / 8 + half];
-          sum = ir::MmaOp::create(ops_, sum.getType(), a, part(b, 4 * half, 4), sum);
+          sum = ir::MmaOp::create(ops_, sum.getType(), a, part(b, step / 4 * half, step / 4), sum);
         }
       }
     }
@@ -113,15 +115,17 @@ class Expansion {
         ops_, mlir::VectorType::get({count}, mlir::getElementTypeOrSelf(vector)), elements(vector, first, count));
   }
 
-  // An operand of `mma` has 16 steps along K, and `width` along its other axis from `outer` on. Its four matrices halve
+  // An operand of `mma` has 32 bytes along K, and `width` along its other axis from `outer` on. Its four matrices halve
   // one axis first: K for B, and the other one for A. With a width of 8, the last two repeat the first two.
   mlir::Value matrices(mlir::Value view, mlir::Value firstRow, mlir::Value firstColumn, mlir::Value outer, int64_t k,
                        bool rowsCountK, bool halvesKFirst, int64_t width) {
-    const auto half = [&](bool isFirst) { return times(remainder(quotient(thread_, isFirst ? 8 : 16), 2), 8); };
-    const mlir::Value alongK = plus(half(halvesKFirst), number(k));
-    const mlir::Value alongOuter = width == 8 ? outer : plus(half(!halvesKFirst), outer);
+    const mlir::Type element = mlir::cast<ir::ViewType>(view.getType()).getElement();
+    const int64_t inRow = ir::kStepBytes / 2 / ir::bytesOf(element);
+    const auto half = [&](bool isFirst) { return remainder(quotient(thread_, isFirst ? 8 : 16), 2); };
+    const mlir::Value alongK = plus(times(half(halvesKFirst), inRow), number(k));
+    const mlir::Value alongOuter = width == 8 ? outer : plus(times(half(!halvesKFirst), 8), outer);
     const mlir::Value row = plus(plus(firstRow, remainder(thread_, 8)), rowsCountK ? alongK : alongOuter);
-    const auto type = mlir::VectorType::get({8}, mlir::cast<ir::ViewType>(view.getType()).getElement());
+    const auto type = mlir::VectorType::get({inRow}, element);
     const mlir::Value source = rowOf(view, row);
     return ir::LoadMatricesOp::create(ops_, type, source, plus(firstColumn, rowsCountK ? alongOuter : alongK),
                                       rowsCountK);

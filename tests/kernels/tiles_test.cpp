@@ -55,6 +55,44 @@ TEST_CASE("dot takes each operand from registers or shared memory, as it is or t
   CHECK(yOf(rig, call) == expected);
 }
 
+TEST_CASE("dot takes 8-bit floats, and the steps of mma in an array", "[tiles]") {
+  const int64_t m = GENERATE(16, 64);
+  const Element element = GENERATE(Element::F16, Element::E4M3);
+  const std::string left = GENERATE("left", "steps");
+  Rig rig(fromText(concat("use \"tiles.tn\"; const M = ", m, ";", R"(
+    kernel product<E in {f16, f8_e4m3}>(a: view<E>[M, 128], b: view<E>[24, 128], out y: view<f32>[M, 24])
+      where arch >= 89 launch grid(1) block(2 * M)
+    {
+      let RUN = 4 / sizeof(E);
+      shared left: E[M, 128];
+      shared right: E[24, 128];
+      for i in thread .. M * 128 step 2 * M { left[i / 128, i % 128] = a[i / 128, i % 128]; }
+      for i in thread .. 24 * 128 step 2 * M { right[i / 128, i % 128] = b[i / 128, i % 128]; }
+      barrier();
+      var steps: vec<E, 4 * RUN>[16 / RUN];
+      unroll s in 0 .. 16 / RUN {
+        unroll i in 0 .. 4 * RUN {
+          steps[s][i] = a[16 * warp + lane / 4 + i / RUN % 2 * 8, RUN * (8 * s + i / RUN / 2 * 4 + lane % 4) + i % RUN];
+        }
+      }
+      store_tile(y, 0, 0, dot()",
+                          left, R"(, transpose(right), tile<f32, M, 24>(1)));
+    })"),
+                   "product"));
+  Call call{{}, {}, {{"a", smallNumbers(element, {m, 128}, 1)}, {"b", smallNumbers(element, {24, 128}, 2)}}};
+  const std::vector<double> a = decodeTensor(call.inputs.at("a"));
+  const std::vector<double> b = decodeTensor(call.inputs.at("b"));
+  std::vector<double> expected(m * 24, 1);
+  for (int64_t i = 0; i < m * 24 * 128; ++i) expected[i / 128] += a[i / 128 / 24 * 128 + i % 128] * b[i % (24 * 128)];
+  for (const int arch : {0, 89}) {
+    CAPTURE(m, left, arch);
+    call.arch = arch;
+    const Outcome outcome = rig.run(call);
+    REQUIRE_THAT(outcome.problem(), isEmpty());
+    CHECK(decodeTensor(outcome.outputs.at("y")) == expected);
+  }
+}
+
 TEST_CASE("tiles are reduced, broadcast and transposed, and their loads and stores stop at the edges", "[tiles]") {
   Rig rig(fromText(R"(
     use "tiles.tn";
