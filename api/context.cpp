@@ -106,6 +106,10 @@ void Context::load(const std::string& path, const char* text) {
   std::vector<std::unique_ptr<ServedOp>> ops;
   ops.reserve(tables.size());
   for (RouteTable& table : tables) {
+    if (table.warning) {
+      const LogScope log(environment_.log());
+      logWarning(concat(describe(table.warning->location), ": ", table.warning->message));
+    }
     ops.push_back(std::make_unique<ServedOp>(environment_, std::make_unique<Sources>(*sources), std::move(table),
                                              isBatchInvariant_));
   }

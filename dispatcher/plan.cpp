@@ -236,13 +236,19 @@ KernelContract shapesOf(const Op& op, const Signature& callee, const Instance& i
 }
 
 // An invariant route serves no small batch if T alone decides that it would break some of them.
-void requireAllSmallBatches(Plan& plan, const std::string& tokens) {
+void requireAllSmallBatches(Plan& plan, const RouteTable& table) {
+  const std::string tokens = table.tokens();
+  const bool isMerged = table.merge.name.text == tokens;
   std::vector<bool> canHold(plan.clauses.size());
   std::vector<bool> canFail(plan.clauses.size());
-  for (int64_t count = 1; count <= kInvariantTokens; ++count) {
-    const std::vector<std::optional<int64_t>> values =
-        plan.evaluate([&](const std::string& name) { return name == tokens ? std::optional(count) : std::nullopt; });
-    for (size_t i = 0; i < canHold.size(); ++i) (values[plan.clauses[i].holds] == 0 ? canFail : canHold)[i] = true;
+  for (int64_t outer = 1; outer <= (isMerged ? kInvariantTokens : 1); ++outer) {
+    for (int64_t inner = 1; outer * inner <= kInvariantTokens; ++inner) {
+      const std::vector<std::optional<int64_t>> values = plan.evaluate([&](const std::string& name) {
+        if (isMerged && name == table.merge.axes[0]) return std::optional(outer);
+        return name == (isMerged ? table.merge.axes[1] : tokens) ? std::optional(inner) : std::nullopt;
+      });
+      for (size_t i = 0; i < canHold.size(); ++i) (values[plan.clauses[i].holds] == 0 ? canFail : canHold)[i] = true;
+    }
   }
   for (size_t i = 0; i < canHold.size(); ++i) {
     if (!canHold[i] || !canFail[i]) continue;
@@ -330,7 +336,7 @@ Plan planOf(const Op& op, const Candidate& candidate, bool withBodies) {
     plan.launches = terms.make(TermOp::Add, plan.launches, isLaunched);
   }
   plan.grid = plan.steps[op.chainOf(*candidate.route).main].grid;
-  if (candidate.route->isInvariant) requireAllSmallBatches(plan, op.table().tokens());
+  if (candidate.route->isInvariant) requireAllSmallBatches(plan, op.table());
   return plan;
 }
 

@@ -3,11 +3,14 @@
 
 #include <algorithm>
 #include <charconv>
+#include <filesystem>
+#include <regex>
 #include <set>
 
 #include <yaml-cpp/yaml.h>
 
 #include "dispatcher/inherit.h"
+#include "dispatcher/retired.h"
 
 namespace tenon {
 namespace {
@@ -19,6 +22,7 @@ struct Ancestry {
   Sources& sources;
   std::map<std::string, RouteTable> tables = {};
   size_t depth = 0;  // how many are being read
+  std::optional<Diagnostic> warning = {};
 };
 
 const RouteTable& readFile(Ancestry& ancestry, const std::string& path);
@@ -49,12 +53,25 @@ class Reader {
     if (root["gpu"]) scalar(required(root, "gpu"), "a GPU's name");
     for (const YAML::Node& source : list(required(root, "sources")))
       result.sources.push_back(scalar(source, "a file name"));
+    std::erase_if(result.sources, [&](const Located& source) {
+      std::error_code unknown;
+      return isRetiredSource(source.text) &&
+             !std::filesystem::exists(std::filesystem::path(path_).parent_path() / source.text, unknown);
+    });
     result.operands = names(root, "operands", "an operand's name");
     result.batch = names(root, "batch", "an operand's name");
     result.broadcast = names(root, "broadcast", "an operand's name");
     if (root["merge"]) result.merge = merge(root["merge"]);
     for (const YAML::Node& entry : optionalList(root, "admits")) addAdmits(entry, result);
-    for (const YAML::Node& entry : list(required(root, "routes"))) addRoutes(entry, result);
+    bool hasRetired = false;
+    for (const YAML::Node& entry : list(required(root, "routes"))) {
+      if (retires(entry, result)) {
+        hasRetired = true;
+      } else {
+        addRoutes(entry, result);
+      }
+    }
+    if (hasRetired && std::ranges::none_of(result.routes, &Route::isInherited)) addBuiltinRoutes(result);
     const auto single = std::ranges::find_if(result.routes, [](const Route& each) { return each.steps.empty(); });
     if (single != result.routes.end()) {
       result.model = single->kernel;
@@ -229,7 +246,11 @@ class Reader {
     const Located file = scalar(name, "a route file's name");
     if (ancestry_.depth == kMaxAncestry)
       fail(Rule::Syntax, file.location, "'from' leads through more than ", kMaxAncestry, " files, or in a circle");
-    const RouteTable& table = readFile(ancestry_, ancestry_.sources.resolve(file.text, file.location));
+    return borrow(ancestry_.sources.resolve(file.text, file.location), into);
+  }
+
+  const RouteTable& borrow(const std::string& path, RouteTable& into) const {
+    const RouteTable& table = readFile(ancestry_, path);
     for (const Located& source : table.sources) {
       if (std::ranges::count(into.sources, source.location, &Located::location) == 0) into.sources.push_back(source);
     }
@@ -306,6 +327,41 @@ class Reader {
     for (const Condition& inherited : entries)
       inherit(table.admits.emplace_back(condition(entry, "where")), inherited, renamings(entry));
     if (table.admits.size() > kMaxRoutes) fail(Rule::Syntax, at(entry), "'admits' has over ", kMaxRoutes, " entries");
+  }
+
+  // Whether the entry is for a built-in kernel of an earlier release, so that it gives way to the built-in routes.
+  bool retires(const YAML::Node& entry, const RouteTable& table) const {
+    if (!entry.IsMap() || ancestry_.sources.isBuiltin(path_) || builtinRoutesOf(table).empty()) return false;
+    std::vector<std::string> steps;
+    for (const char* key : {"before", "kernel", "pick"}) {
+      for (const YAML::Node& step : optionalList(entry, key)) steps.push_back(step.IsScalar() ? step.Scalar() : "");
+    }
+    const std::string kernel = findRetiredKernel(steps, tuning(entry));
+    const auto declaresIt = [&](const Located& source) {
+      const std::string path = ancestry_.sources.resolve(source.text, source.location);
+      const std::string_view text = ancestry_.sources.isBuiltin(path) ? "" : ancestry_.sources.read(path);
+      return std::regex_search(text.begin(), text.end(), std::regex(concat("kernel ", kernel, R"(\b)")));
+    };
+    if (kernel.empty() || std::ranges::any_of(table.sources, declaresIt)) return false;
+    if (!ancestry_.warning) {
+      ancestry_.warning = {Rule::DeadRoute,
+                           at(entry),
+                           concat("this route was made for an earlier release's ", kernel,
+                                  "; it and all like it give way to the built-in routes, so tune again"),
+                           {},
+                           Severity::Warning};
+    }
+    return true;
+  }
+
+  std::string builtinRoutesOf(const RouteTable& table) const {
+    return ancestry_.sources.findBuiltin(table.op.text + ".yaml");
+  }
+
+  void addBuiltinRoutes(RouteTable& table) const {
+    const Renaming same;
+    for (const Route& route : borrow(builtinRoutesOf(table), table).routes)
+      table.routes.push_back(inherit(route, {}, std::span(&same, 1)));
   }
 
   void addRoutes(const YAML::Node& entry, RouteTable& table) const {
@@ -385,7 +441,9 @@ const RouteTable& readFile(Ancestry& ancestry, const std::string& path) {
 
 RouteTable readRoutes(Sources& sources, const std::string& path) {
   Ancestry ancestry{sources};
-  return withInvariantRoutesApart(readFile(ancestry, path));
+  RouteTable table = withInvariantRoutesApart(readFile(ancestry, path));
+  table.warning = ancestry.warning;
+  return table;
 }
 
 void addEveryTuning(RouteTable& table) {

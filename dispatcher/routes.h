@@ -3,6 +3,7 @@
 
 #include <array>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -84,7 +85,8 @@ struct RouteTable {
   std::shared_ptr<const OpDeclaration> declaration = {};  // once the sources are read, if they have one
   // Whether the routes must fit it. A user's route file only borrows from an op of the library.
   bool isBound = false;
-  bool isCalledInvariantly = false;  // by an invariant route, so it is to be invariant too if it has tokens
+  bool isCalledInvariantly = false;        // by an invariant route, so it is to be invariant too if it has tokens
+  std::optional<Diagnostic> warning = {};  // of this file, or of one that it names
 
   // The dimension that counts tokens, if the op has it.
   std::string tokens() const { return declaration && !declaration->tokens.empty() ? declaration->tokens : "T"; }

@@ -6,7 +6,7 @@ admits:
   - where: norm_operands(K, C, I)
 routes:
   # Each wave of blocks does the norm again.
-  - {kernel: norm_mul_mats_decode, when: &few_waves N0 + N1 + N2 <= 4 * TILES * TILE_ROWS * multiprocessors}
+  - {kernel: norm_mul_mats_decode, when: &few_waves N0 + N1 + N2 <= 32 * TILE_ROWS * multiprocessors}
   - {kernel: norm_mixed_mats_decode, when: *few_waves}
   - {before: &norm [{call: add_rms_norm.yaml, as: {R: T, y: normed}}], kernel: mul_mats_decode, when: N1 + N2 > 0}
   - {before: *norm, kernel: mixed_mats_decode, when: N1 + N2 > 0}

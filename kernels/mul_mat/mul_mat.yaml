@@ -33,54 +33,15 @@ routes:
   - {kernel: mul_mat_general}
 
   # Packed weights.
-  - {kernel: mul_mat_decode, when: "T <= 1, suits_twenty_warps(W, K)", tune: {TOKENS: 1, WARPS: 20}}
-  - {kernel: mul_mat_decode, when: T <= 1, tune: {TOKENS: 1, WARPS: 16}}
-  - {kernel: mul_mat_decode, when: "T <= 2, suits_twenty_warps(W, K)", tune: {TOKENS: 2, WARPS: 20}}
-  - {kernel: mul_mat_decode, when: T <= 2, tune: {TOKENS: 2, WARPS: 16}}
-  - {kernel: mul_mat_decode, when: "T <= 4, suits_twelve_warps(N, K)", tune: {TOKENS: 4, WARPS: 12}}
-  - {kernel: mul_mat_decode, when: T <= 4, tune: {TOKENS: 4}}
-  - {kernel: mul_mat_decode, when: "T <= 8, suits_twelve_warps(N, K)", tune: {TOKENS: 8, WARPS: 12}}
-  - {kernel: mul_mat_decode, when: T <= 8, tune: {TOKENS: 8}}
+  - {kernel: mul_mat_decode, when: "T <= 8, TOKENS > 1 || ROOM < 100 || walks_far(N, K)"}
   - {before: [stage_fragments], kernel: mul_mat_sixteen, when: T <= 16}
-  - before: [stage_spans]
-    kernel: mul_mat_split
-    after: [sum_parts]
-    when: T <= 32, fills_better(ceil_div(N, 64), 3 * multiprocessors, ceil_div(N, 64), 2 * multiprocessors)
-    tune: {TOKENS: 32, RESIDENT: 3}
-  - before: [stage_spans]
-    kernel: mul_mat_split
-    after: [sum_parts]
-    when: T <= 32
-    tune: {TOKENS: 32, WARPS: 4, RESIDENT: 2}
-  - before: [stage_spans]
-    kernel: mul_mat_split
-    after: [sum_parts]
-    when: fills_better(ceil_div(T, 64) * ceil_div(N, 192), multiprocessors,
-                       ceil_div(T, 64) * ceil_div(N, 64), 2 * multiprocessors)
-    tune: {TOKENS: 64, WARPS: 12}
-  - before: [stage_spans]
-    kernel: mul_mat_split
-    after: [sum_parts]
-    when: T <= 64 || ceil_div(T, 64) * ceil_div(N, 64) <= 2 * multiprocessors
-    tune: {TOKENS: 64, WARPS: 4}
-  # The times are microseconds for a wave of blocks at K = 5120.
-  - before: [stage_tokens]
-    kernel: mul_mat_tiled
-    when: >-
-      no_slower(N, T, 256, 128, 60, 176, 128, 44), no_slower(N, T, 256, 128, 60, 128, 192, 51),
-      no_slower(N, T, 256, 128, 60, 128, 128, 36)
-    tune: {TOKENS: 256}
-  - before: [stage_tokens]
-    kernel: mul_mat_tiled
-    when: no_slower(N, T, 176, 128, 44, 128, 192, 51), no_slower(N, T, 176, 128, 44, 128, 128, 36)
-    tune: {TOKENS: 176}
-  - before: [stage_tokens]
-    kernel: mul_mat_tiled
-    when: no_slower(N, T, 128, 192, 51, 128, 128, 36)
-    tune: {TOKENS: 128, WARPS: 12}
-  - {before: [stage_tokens], kernel: mul_mat_tiled, tune: {TOKENS: 128, WARPS: 8}}
-  # For GPUs without wgmma. Those with less shared memory have no room for mul_mat_sixteen.
-  - {before: [stage_fragments], kernel: mul_mat_sixteen, when: T <= 48 && arch != 90}
-  - {kernel: mul_mat_decode, when: T <= 32 && arch != 90, tune: {TOKENS: 8}}
-  - {before: [stage_tokens], kernel: mul_mat_tiled, when: arch != 90, tune: {HOPPER: 0}}
+  # The tunings are in the order of a block's work, so the first whose blocks all run at once ends first.
+  - {before: &tokens [stage_tokens], kernel: mul_mat_split, when: "fits_a_wave(N, K, T, TOKENS, GROUPS, PARTS)"}
+  - {before: *tokens, kernel: mul_mat_tiled, when: "fits_a_wave(N, K, T, TOKENS, GROUPS, 1), GROUPS > 1"}
+  - {before: *tokens, kernel: mul_mat_tiled, when: T <= 32, tune: {TOKENS: 32}}
+  - {before: *tokens, kernel: mul_mat_tiled, when: T <= 64, tune: {TOKENS: 64, GROUPS: 4}}
+  - {before: *tokens, kernel: mul_mat_tiled, when: "no_slower(N, T, 176, 2, 128, 2), no_slower(N, T, 176, 2, 128, 3)", tune: {TOKENS: 176}}
+  - {before: *tokens, kernel: mul_mat_tiled, when: "no_slower(N, T, 128, 3, 128, 2)", tune: {TOKENS: 128, GROUPS: 3}}
+  - {before: *tokens, kernel: mul_mat_tiled, tune: {TOKENS: 128, GROUPS: 2}}
+  - {before: *tokens, kernel: mul_mat_tiled, tune: {ROOM: 99}}
   - {kernel: mul_mat_packed_general}

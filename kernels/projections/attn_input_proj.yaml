@@ -7,9 +7,7 @@ admits:
   # Beyond this, the workspace's size might not fit 63 bits.
   - where: T <= 1 << 26
 routes:
-  - {kernel: attn_decode, when: T <= 8, tune: {TOKENS: 8}}
-  - {kernel: attn_decode, when: T <= 12, tune: {TOKENS: 12}}
-  - {kernel: attn_decode, when: T <= 16, tune: {TOKENS: 16}}
+  - {kernel: attn_decode}
   - before:
       - {call: mul_mat.yaml, as: {w: query_key, W: W1, N: NQ + NK, y: first_products}}
       - {call: mul_mat.yaml, as: {w: gate_value, W: W2, N: NG + NV, y: second_products}}

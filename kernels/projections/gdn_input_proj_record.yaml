@@ -8,9 +8,7 @@ admits:
   # Beyond this, the workspace's size might not fit 63 bits.
   - where: T <= 1 << 26, B <= 1 << 26, NQ + NK + NV <= 1 << 29
 routes:
-  - {kernel: gdn_record_decode, when: T <= 8, tune: {TOKENS: 8}}
-  - {kernel: gdn_record_decode, when: T <= 12, tune: {TOKENS: 12}}
-  - {kernel: gdn_record_decode, when: T <= 16, tune: {TOKENS: 16}}
+  - {kernel: gdn_record_decode}
   - before:
       - {call: mul_mat.yaml, as: {w: qk, W: W1, N: NQ + NK, y: first_products}}
       - {call: mul_mat.yaml, as: {w: value_z, W: W2, N: NV + NZ, y: second_products}}

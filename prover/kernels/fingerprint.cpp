@@ -77,7 +77,7 @@ class TableHasher {
   void add(const RouteTable& table) {
     // The declaration counts through the op's name.
     const auto& [op, sources, admits, routes, operands, model, batch, broadcast, invariantRoutes, merge, declaration,
-                 isBound, isCalledInvariantly] = table;
+                 isBound, isCalledInvariantly, warning] = table;
     addAll(op, admits, routes, operands, model, batch, broadcast, invariantRoutes, merge, isCalledInvariantly);
   }
   template <class Item>

@@ -73,8 +73,12 @@ TEST_CASE("nvfp4_swizzled has its scales in tiles of 128 rows by four") {
 }
 
 TEST_CASE("planar formats quantize at any scale, and their planes keep every value") {
-  const auto [name, limit] = GENERATE(table<std::string, double>(
-      {{"q4_g64", 0.11}, {"q5_g64", 0.055}, {"q6_g64", 0.028}, {"q8_g32", 0.007}, {"nvfp4_swizzled", 0.11}}));
+  const auto [name, limit] = GENERATE(table<std::string, double>({{"q4_g64", 0.11},
+                                                                  {"q4_g128", 0.12},
+                                                                  {"q5_g64", 0.055},
+                                                                  {"q6_g64", 0.028},
+                                                                  {"q8_g32", 0.007},
+                                                                  {"nvfp4_swizzled", 0.11}}));
   const double scale = GENERATE(0x1p-6, 3000.0);
   CAPTURE(name, scale);
   const Shape shape{131, 320};

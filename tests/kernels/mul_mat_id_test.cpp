@@ -60,7 +60,6 @@ const std::set<std::string> kPackedKernels{"mul_mat_id_decode", "mul_mat_id_grou
 
 TEST_CASE("mul_mat_id is right for each format, stored or packed", "[experts][formats]") {
   Rig rig(builtinOp(kOp));
-  Rig held(kernelsOf(kOp, "mul_mat_id_held"));
   for (const std::string& w : packableFormats()) {
     CAPTURE(w);
     const int64_t k = 256 + findFormat(w)->blockValues / 4 * 4;
@@ -69,7 +68,6 @@ TEST_CASE("mul_mat_id is right for each format, stored or packed", "[experts][fo
     const Outcome grouped = rig.run(slots(w + "_packed", {.e = 2, .k = k, .t = 9}));
     CHECK_THAT(problemOf(kOp, grouped), isEmpty());
     CHECK(grouped.instance.kernel == "mul_mat_id_grouped");
-    CHECK_THAT(problemOf(kOp, held.run(slots(w + "_packed", {.e = 1, .n = 20, .k = k, .u = 1}))), isEmpty());
   }
 }
 
@@ -90,25 +88,23 @@ TEST_CASE("a block of mul_mat_id_decode is right with the most rows that it take
   CHECK(outcome.instance.kernel == "mul_mat_id_decode");
 }
 
-TEST_CASE("a group that is held whole is right over several turns and blocks, with zeros for invalid ids",
-          "[experts]") {
-  Rig rig(kernelsOf(kOp, "mul_mat_id_held"));
-  const auto [n, k] = GENERATE(table<int64_t, int64_t>({{1100, 32}, {300, 768}, {260, 2048}}));
+TEST_CASE("a group is right over several turns and blocks, with zeros for invalid ids", "[experts]") {
+  Rig rig(kernelsOf(kOp, "mul_mat_id_grouped"));
+  const auto [n, k] = GENERATE(table<int64_t, int64_t>({{2100, 32}, {300, 768}, {260, 1280}}));
   CAPTURE(n, k);
   const Call call = slots("q4_0_packed", {.e = 2, .n = n, .k = k, .t = 12, .u = 5, .hasRowPerSlot = k == 768}, "f32",
                           k == 32 ? "bf16" : "f32");
   const Call mixed = withIds(call, [](int64_t slot) { return slot % 7 == 3 ? slot - 4 : 1; });
-  CHECK(checkEach(rig, placed(mixed, {{"y", {n + 4, 4}}})) == std::set<std::string>{"mul_mat_id_held"});
+  CHECK(checkEach(rig, placed(mixed, {{"y", {n + 4, 4}}})) == std::set<std::string>{"mul_mat_id_grouped"});
 }
 
 TEST_CASE("invalid ids give zeros for more tokens than the blocks that write those take at once", "[experts]") {
-  Rig rig(kernelsOf(kOp, GENERATE("mul_mat_id_held", "mul_mat_id_grouped")));
+  Rig rig(kernelsOf(kOp, "mul_mat_id_grouped"));
   const Call call = slots("q4_0_packed", {.e = 1, .n = 12, .k = 32, .t = 300, .u = 1});
   CHECK(checkEach(rig, withIds(call, [](int64_t slot) { return slot % 29 == 0 ? 0 : -1; })).size() == 1);
 }
 
-TEST_CASE("a lone token of any scale and type is right on e2m1, whose codes it multiplies as tiny floats",
-          "[experts]") {
+TEST_CASE("a lone token of any scale and type is right on e2m1", "[experts]") {
   Rig rig(kernelsOf(kOp, "mul_mat_id_decode"));
   const std::string w = GENERATE("mxfp4", "nvfp4_swizzled");
   for (const auto& [x, scale] : {std::pair{"f32", 0x1p100}, {"bf16", 0x1p-100}, {"f16", 0x1p12}, {"f16", 0x1p-16}}) {
@@ -152,9 +148,7 @@ TEST_CASE("NaN in one token's row reaches only its own valid slots, at any scale
   const std::array<double, 4> scales{0x1p100, NAN, 0x1p-100, 1};
   for (size_t i = 0; i < values.size(); ++i) values[i] *= scales.at(i / 64);
   call.inputs["x"] = encodeTensor(formatOf(Element::F32), {4, 1, 64}, values);
-  std::set<std::string> expected = kPackedKernels;
-  if (n % 4 == 0) expected.insert("mul_mat_id_held");
-  CHECK(checkEach(rig, call) == expected);
+  CHECK(checkEach(rig, call) == kPackedKernels);
 }
 
 TEST_CASE("mul_mat_id is right in bf16 at K = 90, 92, 1472 and 1480", "[experts]") {

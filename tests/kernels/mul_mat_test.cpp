@@ -62,7 +62,8 @@ TEST_CASE("each tuning of each kernel for packed weights is right where it accep
       kernels.insert(outcome.instance.kernel);
     }
   }
-  for (const std::string kernel : {"mul_mat_decode", "mul_mat_sixteen", "mul_mat_tiled", "mul_mat_packed_general"})
+  for (const std::string kernel :
+       {"mul_mat_decode", "mul_mat_sixteen", "mul_mat_split", "mul_mat_tiled", "mul_mat_packed_general"})
     CHECK(kernels.contains(kernel));
 }
 
@@ -78,10 +79,26 @@ TEST_CASE("packed weights take each span of each token at its own scale", "[pack
 
 TEST_CASE("a block may have several rows of tiles, of which the last lie past N", "[packed]") {
   Rig rig(mulMatRoutes());
-  for (const int t : {2, 8, 16}) {
+  for (const int t : {1, 2, 8, 16}) {
     CAPTURE(t);
     CHECK_THAT(mulMatProblem(rig.run(product("q4_0_packed", 4249, 800, t))), isEmpty());
   }
+}
+
+TEST_CASE("a lone token is right where a warp has two tiles on their way, over rows and spans", "[packed]") {
+  Rig rig(mulMatRoutes());
+  for (const Call& call : {product("q4_0_packed", 2130, 5152, 1), product("q5_K_packed", 7, 20480, 1, "bf16")}) {
+    const Outcome outcome = rig.run(call);
+    CHECK(outcome.instance.tuning.at("ROOM") > 100);
+    CHECK_THAT(mulMatProblem(outcome), isEmpty());
+  }
+}
+
+TEST_CASE("each tuning for many tokens is right over several blocks of them", "[packed]") {
+  Rig rig(mulMatKernels(GENERATE("mul_mat_split", "mul_mat_tiled")));
+  const std::vector<Outcome> outcomes = rig.runEach(product("q4_0_packed", 70, 1056, 181));
+  REQUIRE_FALSE(outcomes.empty());
+  for (const Outcome& outcome : outcomes) CHECK_THAT(mulMatProblem(outcome), isEmpty());
 }
 
 TEST_CASE("each packed format is right at each kind of token count", "[packed]") {

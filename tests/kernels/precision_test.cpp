@@ -93,6 +93,48 @@ TEST_CASE("packed weights of any bits keep their precision with many tokens", "[
   checkMulMatKernel(GENERATE("mul_mat_split", "mul_mat_tiled"), "_packed");
 }
 
+TEST_CASE("a lone token keeps the precision of weights of any bits", "[precision]") {
+  Rig rig(mulMatRoutes());
+  for (const std::string& w : preciseFormats()) {
+    CAPTURE(w);
+    Call call = product(w + "_packed", 30, 512, 1);
+    call.inputs["w"] = wildWeights(*findFormat(w), {30, 512});
+    checkPrecision(rig, "mul_mat", call, {1, 512});
+  }
+}
+
+TEST_CASE("a value keeps its precision down to 2^-27 of its neighbours, whatever lies between", "[precision]") {
+  const std::string w = GENERATE("q4_0", "q8_0", "q4_1", "q6_K", "mxfp4");
+  // Row n has only weight n, which meets a value of about 2^-n.
+  constexpr int64_t kRows = 28;
+  std::vector<double> weights(kRows * 256);
+  for (int64_t n = 0; n < kRows; ++n) weights[257 * n] = 1;
+  Rig rig(mulMatRoutes());
+  for (const int64_t tokens : {1, 2, 16, 17}) {
+    CAPTURE(w, tokens);
+    const auto fall = [](int64_t, int64_t k, double value) {
+      return std::ldexp(1 + std::abs(value) / 8, -static_cast<int>(k % kRows));
+    };
+    Call call = withActivations(product(w + "_packed", kRows, 256, tokens), fall);
+    call.inputs["w"] = encodeTensor(*findFormat(w), {kRows, 256}, weights);
+    const Outcome outcome = rig.run(call);
+    REQUIRE_THAT(mulMatProblem(outcome), isEmpty());
+    CHECK(compareWithReference("mul_mat", outcome).worst.share < kLoneTermShare);
+  }
+}
+
+TEST_CASE("a lone token's infinity or NaN reaches its products", "[precision]") {
+  const double spike = GENERATE(INFINITY, -INFINITY, NAN);
+  Rig rig(mulMatRoutes());
+  for (const std::string w : {"q4_0_packed", "q4_K_packed", "mxfp4_packed"}) {
+    CAPTURE(w, spike);
+    const auto withSpike = [&](int64_t, int64_t k, double value) { return k == 300 ? spike : value; };
+    const Outcome outcome = rig.run(withActivations(product(w, 40, 512, 1), withSpike));
+    CHECK(std::ranges::none_of(decodeTensor(outcome.outputs.at("y")), [](double each) { return std::isfinite(each); }));
+    CHECK_THAT(mulMatProblem(outcome), isEmpty());
+  }
+}
+
 TEST_CASE("an outlier on a weight that cancels adds nothing, at the least scales too", "[precision]") {
   const std::string w = GENERATE("q2_K", "q4_K", "q5_K");
   const Format& format = *findFormat(w);
@@ -172,8 +214,7 @@ TEST_CASE("the fused forms are right on weights of any bits", "[precision]") {
 }
 
 TEST_CASE("experts of any bits keep their precision", "[precision][experts]") {
-  Rig rig(kernelsOf("mul_mat_id", GENERATE("mul_mat_id_decode", "mul_mat_id_held", "mul_mat_id_grouped",
-                                           "mul_mat_id_packed_general")));
+  Rig rig(kernelsOf("mul_mat_id", GENERATE("mul_mat_id_decode", "mul_mat_id_grouped", "mul_mat_id_packed_general")));
   for (const std::string& w : kTellingFormats) {
     Call call{{{"E", 2}, {"N", 36}, {"K", 768}, {"T", 4}, {"U", 2}, {"U_OR_1", 1}}, {{"w", w + "_packed"}}};
     call.inputs = {{"w", wildWeights(*findFormat(w), {2, 36, 768})}, {"ids", chooseExperts({4, 2}, 2, 1)}};

@@ -75,7 +75,7 @@ std::vector<Outcome> checkBothForms(const Call& call) {
 
 TEST_CASE("attn_input_proj is right on each route and tuning", "[projections]") {
   static Rig rig(builtinOp(kAttn));
-  const auto [tokens, candidates] = GENERATE(table<int64_t, size_t>({{2, 4}, {12, 3}, {16, 2}, {17, 1}}));
+  const auto [tokens, candidates] = GENERATE(table<int64_t, size_t>({{1, 5}, {2, 4}, {8, 3}, {16, 2}, {17, 1}}));
   for (const TypeNames& types : {TypeNames{{"X", "bf16"}, {"Y", "bf16"}},
                                  TypeNames{{"W1", "q4_K_packed"}, {"W2", "q6_K_packed"}, {"Y", "f16"}}}) {
     const std::vector<Outcome> outcomes = rig.runEach(placed(attention(tokens, types), {{"k", {.stride = 17}}}));

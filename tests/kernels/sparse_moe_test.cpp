@@ -68,6 +68,7 @@ class EachRoute {
  public:
   std::vector<Outcome> run(const Call& call) {
     std::vector<Outcome> outcomes{decoding_.run(call), composed_.run(call)};
+    if (call.values.at("U") * call.values.at("T") > 0) outcomes.push_back(grouped_.run(call));
     for (const Outcome& outcome : outcomes) REQUIRE_THAT(problemOf(kOp, outcome), isEmpty());
     return outcomes;
   }
@@ -82,6 +83,7 @@ class EachRoute {
   }
 
   Rig decoding_{only("routed_swiglu")};
+  Rig grouped_{only("grouped_swiglu")};
   Rig composed_{only("add_experts")};
 };
 
@@ -93,7 +95,7 @@ TEST_CASE("sparse_moe is right for each profile of codecs, in decoding and in pr
                                    Profile{"q4_K_packed", "q6_K_packed", "q4_K_packed"});
   CAPTURE(profile.routed, profile.down);
   Rig rig(builtinOp(kOp));
-  for (const auto& [t, kernel] : {std::pair{1, "routed_swiglu"}, {5, "add_experts"}}) {
+  for (const auto& [t, kernel] : {std::pair{1, "routed_swiglu"}, {5, "grouped_swiglu"}}) {
     const Outcome outcome = rig.run(layer({.t = t, .e = 3, .h = 256, .i = 256, .j = 256}, profile, "bf16"));
     CHECK_THAT(problemOf(kOp, outcome), isEmpty());
     CHECK(outcome.instance.kernel == kernel);
@@ -120,7 +122,7 @@ TEST_CASE("each tuning of sparse_moe is right on ragged, strided operands", "[ex
     CHECK_THAT(problemOf(kOp, outcome), isEmpty());
     kernels.insert(outcome.instance.kernel);
   }
-  CHECK(kernels == std::set<std::string>{"add_experts", "routed_swiglu"});
+  CHECK(kernels == std::set<std::string>{"add_experts", "grouped_swiglu", "routed_swiglu"});
 }
 
 TEST_CASE("sparse_moe can overwrite y, whatever that holds", "[experts]") {

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <vector>
 
+#include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringRef.h>
 
 #include "contracts/diagnostic.h"
@@ -19,7 +20,9 @@ Format dense(Element element, std::optional<uint32_t> ggmlType) {
   return {nameOf(element), 1, sizeOf(element), ggmlType, decoderOf(element), encoderOf(element), element};
 }
 
-std::vector<Format> withGgmlFormats(std::vector<Format> formats) {
+std::vector<Format> withCodedFormats(std::vector<Format> formats) {
+  llvm::append_range(formats, planarFormats());
+  formats.push_back(swizzledFormat("nvfp4_swizzled"));
   formats.insert(formats.end(), ggmlFormats().begin(), ggmlFormats().end());
   return formats;
 }
@@ -37,7 +40,7 @@ Encoder Format::requireEncoder() const {
 }
 
 std::span<const Format> allFormats() {
-  static const std::vector<Format> kFormats = withGgmlFormats({
+  static const std::vector<Format> kFormats = withCodedFormats({
       dense(Element::F32, 0),
       dense(Element::F16, 1),
       dense(Element::BF16, 30),
@@ -65,11 +68,6 @@ std::span<const Format> allFormats() {
       {"tq2_0", 256, 66, 35},
       {"q1_0", 128, 18, 41},
       {"q2_0", 64, 18, 42},
-      planarFormat("q4_g64", 4),
-      planarFormat("q5_g64", 5),
-      planarFormat("q6_g64", 6),
-      planarFormat("q8_g32", 8),
-      swizzledFormat("nvfp4_swizzled"),
   });
   return kFormats;
 }

@@ -33,9 +33,9 @@ double extremeOf(std::span<const double> values) {
 }
 
 // A block: the low bits, the high bits, the scale.
-template <int Bits>
+template <int Bits, int Group>
 struct Grouped {
-  static constexpr int kGroup = Bits == 8 ? 32 : 64;
+  static constexpr int kGroup = Group;
   static constexpr int kLow = Bits == 8 ? 8 : 4;
   static constexpr int kHigh = Bits - kLow;
   static constexpr int kHighAt = kGroup * kLow / 8;
@@ -186,10 +186,9 @@ void forEachPiece(const Format& format, const Shape& shape, bool withCopies, Vis
 
 }  // namespace
 
-Format planarFormat(std::string_view name, int bits) {
-  if (bits == 4) return Grouped<4>::format(name);
-  if (bits == 5) return Grouped<5>::format(name);
-  return bits == 6 ? Grouped<6>::format(name) : Grouped<8>::format(name);
+std::vector<Format> planarFormats() {
+  return {Grouped<4, 64>::format("q4_g64"), Grouped<4, 128>::format("q4_g128"), Grouped<5, 64>::format("q5_g64"),
+          Grouped<6, 64>::format("q6_g64"), Grouped<8, 32>::format("q8_g32")};
 }
 
 Format swizzledFormat(std::string_view name) {

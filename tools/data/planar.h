@@ -6,7 +6,7 @@
 namespace tenon {
 
 // Two's-complement codes of 4, 5, 6 or 8 bits, and an f16 scale for each group.
-Format planarFormat(std::string_view name, int bits);
+std::vector<Format> planarFormats();
 // e2m1 codes, an e4m3 scale for each 16, and an f32 scale for the tensor, which each block repeats.
 Format swizzledFormat(std::string_view name);
 

@@ -115,6 +115,7 @@ class Linter {
   }
 
   void addRoutes(const std::string& path, const RouteTable& written) {
+    if (written.warning) findings_.add({*written.warning});
     const LoadedOp& loaded = *ops_.emplace_back(std::make_unique<LoadedOp>(sources_, written));
     const Program& program = loaded.program();
     const RouteTable& table = loaded.table();

@@ -2,6 +2,8 @@
 #include "tools/cli/request/job.h"
 
 #include <algorithm>
+#include <iostream>
+#include <mutex>
 #include <set>
 #include <utility>
 
@@ -116,6 +118,9 @@ void Job::loadOp(const Options& options, Sources& sources) {
   isDirect_ = !file.empty() && !file.ends_with_insensitive(".yaml") && !file.ends_with_insensitive(".yml");
   RouteTable table = isDirect_ ? routeTo(sources, options.file, options.entry)
                                : readRoutes(sources, file.empty() ? findBuiltinOp(sources, options.op) : options.file);
+  // A command may load its op many times.
+  static std::once_flag warned;
+  if (table.warning) std::call_once(warned, [&] { std::cerr << sources.render(*table.warning); });
   table = withSources(std::move(table), options.uses);
   if (options.batchInvariant) {
     if (!options.entry.empty()) failUsage("--entry ignores the routes, so it cannot go with --batch-invariant");
