@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times cuBLAS in bf16 and PyTorch's int4 kernel as `tenon bench` times Tenon, and writes a CSV for its --peers."""
+"""Times cuBLAS (bf16, FP8) and PyTorch's int4 kernel as `tenon bench` times Tenon; writes a CSV for its --peers."""
 
 import argparse
 import csv
@@ -21,6 +21,7 @@ class Peer:
     format: str
     make: Callable[[int, int], Weights]
     multiply: Callable[..., torch.Tensor]
+    activations: torch.dtype = torch.bfloat16
 
 
 def random_bf16(*shape: int) -> torch.Tensor:
@@ -33,8 +34,18 @@ def make_int4(n: int, k: int) -> Weights:
     return torch._convert_weight_to_int4pack(pairs, 8), random_bf16(k // GROUP, n, 2)
 
 
+def make_f8(n: int, k: int) -> Weights:
+    """Codes, and one scale that serves both operands."""
+    return random_bf16(n, k).to(torch.float8_e4m3fn), torch.ones((), device="cuda")
+
+
+def multiply_f8(x: torch.Tensor, w: torch.Tensor, scale: torch.Tensor) -> torch.Tensor:
+    return torch._scaled_mm(x, w.t(), scale, scale, out_dtype=torch.bfloat16)
+
+
 PEERS = {
     "cublas": Peer("bf16", lambda n, k: (random_bf16(n, k),), torch.nn.functional.linear),
+    "cublas-f8": Peer("f8_e4m3", make_f8, multiply_f8, torch.float8_e4m3fn),
     "torch-int4": Peer("int4_g32", make_int4, lambda x, w, scales: torch._weight_int4pack_mm(x, w, GROUP, scales)),
 }
 
@@ -58,6 +69,8 @@ def main() -> None:
         parser.error("sizes start at 1")
     if "torch-int4" in names and any(n % 8 or k % 128 for n, k in arguments.shapes):
         parser.error("torch-int4 needs N to be a multiple of 8, and K of 128; add --peer cublas")
+    if "cublas-f8" in names and any(n % 16 or k % 16 for n, k in arguments.shapes):
+        parser.error("cublas-f8 needs N and K to be multiples of 16; add --peer cublas")
     if not torch.cuda.is_available():
         parser.error("PyTorch finds no GPU")
 
@@ -71,7 +84,7 @@ def main() -> None:
             size = sum(part.nbytes for part in weights)
             copies = cold_copies(weights)
             for t in arguments.tokens:
-                us = time_call(partial(peer.multiply, random_bf16(t, k)), copies)
+                us = time_call(partial(peer.multiply, random_bf16(t, k).to(peer.activations)), copies)
                 rows.writerow([torch.cuda.get_device_name(), name, peer.format, n, k, t, size, f"{us:.2f}"])
                 sys.stdout.flush()
 
