@@ -1,4 +1,4 @@
-// Runs the front end and the passes, and keeps each instance's inlined IR.
+// Runs the front end and the passes, and keeps the inlined IR of recent instances.
 #include "compiler/compiler.h"
 
 #include <mlir/Pass/Pass.h>
@@ -15,6 +15,9 @@ namespace tenon {
 namespace {
 
 using Module = mlir::OwningOpRef<mlir::ModuleOp>;
+
+// An instance takes megabytes, and a sweep reads the contracts of a thousand.
+constexpr size_t kKeptInstances = 64;
 
 // The front end builds valid IR and the passes keep it so; tenon-opt verifies that, and a JIT does not pay for it.
 void runPasses(mlir::ModuleOp module, const std::function<void(mlir::OpPassManager&)>& add) {
@@ -92,6 +95,7 @@ struct Compiler::State {
   }
 
   mlir::ModuleOp inlined(const Program& program, const Instance& instance) {
+    if (instances.size() >= kKeptInstances && !instances.contains(instance.spelling())) instances.clear();
     Module& module = instances[instance.spelling()];
     if (!module) module = build(program, instance);
     return *module;

@@ -43,5 +43,5 @@ routes:
   - {before: *tokens, kernel: mul_mat_tiled, when: "no_slower(N, T, 176, 2, 128, 2), no_slower(N, T, 176, 2, 128, 3)", tune: {TOKENS: 176}}
   - {before: *tokens, kernel: mul_mat_tiled, when: "no_slower(N, T, 128, 3, 128, 2)", tune: {TOKENS: 128, GROUPS: 3}}
   - {before: *tokens, kernel: mul_mat_tiled, tune: {TOKENS: 128, GROUPS: 2}}
-  - {before: *tokens, kernel: mul_mat_tiled, tune: {ROOM: 99}}
+  - {before: *tokens, kernel: mul_mat_tiled, when: arch != 90, tune: {ROOM: 99}}
   - {kernel: mul_mat_packed_general}

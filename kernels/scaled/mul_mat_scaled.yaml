@@ -2,6 +2,7 @@
 version: 1
 op: mul_mat_scaled
 sources: [scaled.tn, choices.tn]
+operands: [w, w_scales, x, y]
 routes:
   - {before: &stage [stage_scaled], kernel: mul_mat_scaled, when: "fits_a_wave(N, K, T, TOKENS, GROUPS, PARTS), GROUPS > 1"}
   - {before: *stage, kernel: mul_mat_scaled, when: T <= TOKENS || TOKENS == 128, tune: {GROUPS: 2, PARTS: 1}}

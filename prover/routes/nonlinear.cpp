@@ -11,6 +11,8 @@ namespace {
 constexpr int kMostProducts = 8;
 constexpr int kGuesses = 16384;
 constexpr int kHintedGuesses = 512;
+// If none of those holds, these follow. They have as many rows as a vocabulary where the others have thousands.
+constexpr int kLargeGuesses = 8192;
 constexpr auto kSizes = std::to_array<int64_t>(
     {0, 1, 2, 3, 4, 8, 16, 32, 48, 64, 128, 192, 256, 384, 512, 1024, 3072, 4096, 5120, 7168, 12288, 16384});
 
@@ -111,10 +113,12 @@ std::optional<Point> guessRequest(const Requests& requests, std::span<const Term
   double leastWork = INFINITY;
   std::vector<int64_t> sizes(requests.dimensions().size());
   int arch = 0;
-  for (int guess = 0; guess < (hints.empty() ? kGuesses : kHintedGuesses); ++guess) {
+  const int usual = hints.empty() ? kGuesses : kHintedGuesses;
+  for (int guess = 0; guess < usual + (best ? 0 : kLargeGuesses); ++guess) {
     double work = 1;
     for (size_t i = 0; i < sizes.size(); ++i) {
       sizes[i] = !hints.empty() && random() % 3 != 0 ? hints[i] : kSizes[random() % kSizes.size()];
+      if (guess >= usual && sizes[i] >= 4096) sizes[i] *= 16;
       // An empty request shows little, so it counts as a large one.
       work *= static_cast<double>(sizes[i] == 0 ? kMaxExtent : sizes[i]);
     }
@@ -133,6 +137,7 @@ std::optional<Point> guessRequest(const Requests& requests, std::span<const Term
     for (const int64_t smaller : std::span(kSizes).subspan(1)) {
       size = std::min(smaller, guessed);
       if (size == guessed || requests.allHold(conditions, requests.denseAt(*best, arch))) break;
+      size = guessed;
     }
   }
   return requests.denseAt(*best, arch);

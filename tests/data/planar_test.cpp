@@ -81,7 +81,7 @@ TEST_CASE("planar formats quantize at any scale, and their planes keep every val
                                                                   {"nvfp4_swizzled", 0.11}}));
   const double scale = GENERATE(0x1p-6, 3000.0);
   CAPTURE(name, scale);
-  const Shape shape{131, 320};
+  const Shape shape{131, name == "q4_g128" ? 384 : 320};
   std::vector<double> values = decodeTensor(randomTensor(format("f32"), shape, 1));
   for (double& value : values) value *= scale;
   const HostTensor tensor = encodeTensor(format(name), shape, values);
