@@ -38,8 +38,7 @@ routes:
   # The tunings are in the order of a block's work, so the first whose blocks all run at once ends first.
   - {before: &tokens [stage_tokens], kernel: mul_mat_split, when: "fits_a_wave(N, K, T, TOKENS, GROUPS, PARTS)"}
   - {before: *tokens, kernel: mul_mat_tiled, when: "fits_a_wave(N, K, T, TOKENS, GROUPS, 1), GROUPS > 1"}
-  - {before: *tokens, kernel: mul_mat_tiled, when: T <= 32, tune: {TOKENS: 32}}
-  - {before: *tokens, kernel: mul_mat_tiled, when: T <= 64, tune: {TOKENS: 64, GROUPS: 4}}
+  - {before: *tokens, kernel: mul_mat_tiled, when: T <= TOKENS, tune: {GROUPS: 4}}
   - {before: *tokens, kernel: mul_mat_tiled, when: "no_slower(N, T, 176, 2, 128, 2), no_slower(N, T, 176, 2, 128, 3)", tune: {TOKENS: 176}}
   - {before: *tokens, kernel: mul_mat_tiled, when: "no_slower(N, T, 128, 3, 128, 2)", tune: {TOKENS: 128, GROUPS: 3}}
   - {before: *tokens, kernel: mul_mat_tiled, tune: {TOKENS: 128, GROUPS: 2}}

@@ -292,6 +292,27 @@ def check_experts() -> None:
     check("sparse_moe", inputs, {"ids": ids, "y": routed + shared}, "U=2,adds=0")
 
 
+def check_scaled() -> None:
+    # Whole numbers up to 16 are exact in FP8.
+    w, x = (RANDOM.integers(-8, 9, (rows, 256)).astype(np.float32) for rows in (130, 3))
+    w_scales, x_scales = normal(2, 2), normal(3, 2)
+    weights = w * np.kron(w_scales, np.ones((128, 128)))[:130]
+    inputs = {"w": w, "w_scales": w_scales, "x": x}
+    check("mul_mat_scaled", inputs, {"y": x @ weights.T}, options=["--type", "w=f8_e4m3"])
+    check(
+        "mul_mat_f8",
+        inputs | {"x_scales": x_scales},
+        {"y": x * x_scales.repeat(128, 1) @ weights.T},
+        options=["--type", "w=f8_e4m3,x=f8_e4m3"],
+    )
+    check("mul_mat_rounded", {"w": w, "x": x}, {"y": x @ w.T})
+    x[:, ::128] = -448
+    scales = 2.0 ** RANDOM.integers(-9, 9, (3, 2))
+    check(
+        "quantize_f8", {"x": (x * scales.repeat(128, 1)).astype(np.float32)}, {"codes": x, "scales": scales}, "B=2", 0
+    )
+
+
 def check_projections() -> None:
     first, second, x = normal(6, 32), normal(10, 32), normal(2, 3, 32)
     columns = np.concatenate([x @ first.T, x @ second.T], -1)
@@ -323,6 +344,7 @@ if __name__ == "__main__":
     check_rows()
     check_attention()
     check_products()
+    check_scaled()
     check_experts()
     check_projections()
     untested = {path.stem for path in Path(sys.argv[1]).glob("*/*.yaml")} - TESTED
