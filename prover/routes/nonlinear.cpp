@@ -131,13 +131,17 @@ std::optional<Point> guessRequest(const Requests& requests, std::span<const Term
     leastWork = work;
   }
   if (!best) return std::nullopt;
-  // Among many dimensions, even the best guess has some large ones.
-  for (int64_t& size : *best) {
-    const int64_t guessed = size;
-    for (const int64_t smaller : std::span(kSizes).subspan(1)) {
-      size = std::min(smaller, guessed);
-      if (size == guessed || requests.allHold(conditions, requests.denseAt(*best, arch))) break;
-      size = guessed;
+  // Among many dimensions, even the best guess has some large ones. One may hold up another, so there are rounds, and
+  // in the third all equal ones shrink together.
+  for (int round = 0; round < 4; ++round) {
+    for (size_t i = 0; i < sizes.size(); ++i) {
+      for (const int64_t smaller : std::span(kSizes).subspan(1)) {
+        if (smaller >= (*best)[i]) break;
+        sizes = *best;
+        if (round == 2) std::ranges::replace(sizes, (*best)[i], smaller);
+        sizes[i] = smaller;
+        if (requests.allHold(conditions, requests.denseAt(sizes, arch))) best = sizes;
+      }
     }
   }
   return requests.denseAt(*best, arch);
