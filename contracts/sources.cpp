@@ -72,16 +72,19 @@ bool Sources::isBuiltinText(std::string_view text) const {
   return std::ranges::any_of(library_, [&](const EmbeddedFile& file) { return !file.isUsers && file.text == text; });
 }
 
-std::string Sources::resolve(const std::string& name, const Location& user) const {
+std::string Sources::find(const std::string& name, const Location& user) const {
   if (!user.file.starts_with(kBuiltinPrefix)) {
     const std::string beside = (fs::path(user.file).parent_path() / name).lexically_normal().string();
     std::error_code error;
     if (texts_.contains(beside) || fs::is_regular_file(beside, error)) return beside;
   }
-  std::string builtin = findBuiltin(name);
-  if (builtin.empty())
-    fail(Rule::Type, user, "there is no file '", name, "' beside this one or in the built-in library");
-  return builtin;
+  return findBuiltin(name);
+}
+
+std::string Sources::resolve(const std::string& name, const Location& user) const {
+  std::string path = find(name, user);
+  if (path.empty()) fail(Rule::Type, user, "there is no file '", name, "' beside this one or in the built-in library");
+  return path;
 }
 
 std::string describe(const Location& location) {

@@ -32,6 +32,8 @@ class Sources {
 
   // The file that `name` means in the file at `user`: one beside it, or else one of the built-in library.
   std::string resolve(const std::string& name, const Location& user) const;
+  // The same, but empty if there is none.
+  std::string find(const std::string& name, const Location& user) const;
   // The path of a built-in file, by its name with any of its folders; empty if there is none.
   std::string findBuiltin(std::string_view name) const;
   bool isBuiltin(std::string_view path) const;

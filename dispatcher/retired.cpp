@@ -2,7 +2,10 @@
 #include "dispatcher/retired.h"
 
 #include <algorithm>
+#include <set>
 #include <vector>
+
+#include "contracts/lexer.h"
 
 namespace tenon {
 namespace {
@@ -43,16 +46,36 @@ const std::vector<Retired>& retired() {
   return all;
 }
 
+// Looks through the user's files among these, and those that they use.
+bool usersDeclare(Sources& sources, std::span<const Located> files, std::string_view kernel) {
+  std::set<std::string> seen;
+  for (std::vector pending(files.begin(), files.end()); !pending.empty();) {
+    const std::string path = sources.resolve(pending.back().text, pending.back().location);
+    pending.pop_back();
+    if (sources.isBuiltin(path) || !seen.insert(path).second) continue;
+    for (Tokens tokens(sources.read(path), {path, 1, 1}); !tokens.atEnd(); tokens.take()) {
+      const Token& next = tokens.peek(1);
+      if (tokens.at("kernel") && next.text == kernel) return true;
+      if (tokens.at("use") && next.kind == TokenKind::String)
+        pending.push_back({std::string(next.text.substr(1, next.text.size() - 2)), tokens.here()});
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
-bool isRetiredSource(std::string_view name) { return name == "id_held.tn"; }
+bool isRetiredSource(const Sources& sources, const Located& source) {
+  return source.text == "id_held.tn" && sources.find(source.text, source.location).empty();
+}
 
-std::string findRetiredKernel(std::span<const std::string> steps, const Values& tuning) {
+std::string findRetiredKernel(Sources& sources, std::span<const Located> files, std::span<const std::string> steps,
+                              const Values& tuning) {
   for (const auto& [kernel, name, values] : retired()) {
     if (std::ranges::count(steps, kernel) == 0) continue;
     const auto given = tuning.find(std::string(name));
-    if (name.empty() || (given != tuning.end() && std::ranges::count(values, given->second) > 0))
-      return std::string(kernel);
+    const bool isGone = name.empty() || (given != tuning.end() && std::ranges::count(values, given->second) > 0);
+    if (isGone && !usersDeclare(sources, files, kernel)) return std::string(kernel);
   }
   return {};
 }

@@ -5,13 +5,15 @@
 #include <span>
 #include <string>
 
-#include "contracts/contract.h"
+#include "dispatcher/routes.h"
 
 namespace tenon {
 
-bool isRetiredSource(std::string_view name);
+bool isRetiredSource(const Sources& sources, const Located& source);
 
-// The kernel among a route's steps that is gone, or has lost one of these tuning values; empty if there is none.
-std::string findRetiredKernel(std::span<const std::string> steps, const Values& tuning);
+// The built-in kernel among a route's steps that is gone, or has lost one of these tuning values; empty if there is
+// none. A kernel that the user's `files` declare is theirs, whatever its name.
+std::string findRetiredKernel(Sources& sources, std::span<const Located> files, std::span<const std::string> steps,
+                              const Values& tuning);
 
 }  // namespace tenon

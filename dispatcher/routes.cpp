@@ -3,8 +3,6 @@
 
 #include <algorithm>
 #include <charconv>
-#include <filesystem>
-#include <regex>
 #include <set>
 
 #include <yaml-cpp/yaml.h>
@@ -53,11 +51,7 @@ class Reader {
     if (root["gpu"]) scalar(required(root, "gpu"), "a GPU's name");
     for (const YAML::Node& source : list(required(root, "sources")))
       result.sources.push_back(scalar(source, "a file name"));
-    std::erase_if(result.sources, [&](const Located& source) {
-      std::error_code unknown;
-      return isRetiredSource(source.text) &&
-             !std::filesystem::exists(std::filesystem::path(path_).parent_path() / source.text, unknown);
-    });
+    std::erase_if(result.sources, [&](const Located& source) { return isRetiredSource(ancestry_.sources, source); });
     result.operands = names(root, "operands", "an operand's name");
     result.batch = names(root, "batch", "an operand's name");
     result.broadcast = names(root, "broadcast", "an operand's name");
@@ -336,13 +330,8 @@ class Reader {
     for (const char* key : {"before", "kernel", "pick"}) {
       for (const YAML::Node& step : optionalList(entry, key)) steps.push_back(step.IsScalar() ? step.Scalar() : "");
     }
-    const std::string kernel = findRetiredKernel(steps, tuning(entry));
-    const auto declaresIt = [&](const Located& source) {
-      const std::string path = ancestry_.sources.resolve(source.text, source.location);
-      const std::string_view text = ancestry_.sources.isBuiltin(path) ? "" : ancestry_.sources.read(path);
-      return std::regex_search(text.begin(), text.end(), std::regex(concat("kernel ", kernel, R"(\b)")));
-    };
-    if (kernel.empty() || std::ranges::any_of(table.sources, declaresIt)) return false;
+    const std::string kernel = findRetiredKernel(ancestry_.sources, table.sources, steps, tuning(entry));
+    if (kernel.empty()) return false;
     if (!ancestry_.warning) {
       ancestry_.warning = {Rule::DeadRoute,
                            at(entry),
