@@ -35,7 +35,7 @@ void runPasses(mlir::ModuleOp module, const std::function<void(mlir::OpPassManag
 // one.
 std::string typeBehind(const Program& program, const std::string& entry, const Parameter& parameter) {
   const ast::Codec* codec = program.codecOfEntry(entry);
-  if (codec != nullptr && codec->name == parameter.type) return entry.substr(0, entry.find('.'));
+  if (codec != nullptr && codec->self == parameter.type) return entry.substr(0, entry.find('.'));
   if (codec != nullptr && codec->base == parameter.type) return program.baseOf(entry.substr(0, entry.find('.')));
   std::string name = program.fullName(parameter.type, parameter.location);
   for (int depth = 0; depth < kMaxNesting; ++depth) {

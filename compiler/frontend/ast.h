@@ -138,11 +138,13 @@ struct Plane {
   int values = kMaxExtent;
 };
 
-// With planes, a new format. Else it gives members to the element types of `extended`, and `name` stands for each.
-// With both it is a layout: a format for each type of `extended`, for which `base` stands.
+// With planes, a new format. Else it gives members to the element types of `extended`. With both it is a layout: a
+// format for each type of `extended`, for which `base` stands. The parser makes one of these for each format of a
+// family.
 struct Codec {
   std::string name;
   Location location;
+  std::string self = {};  // what its members call their type
   std::vector<Plane> planes = {};
   bool isTiled = false;
   std::string base = {};

@@ -164,7 +164,7 @@ std::optional<Value> Elaborator::findMotif(const Expr& name) {
 
 std::optional<Value> Elaborator::findGlobal(const Expr& name) {
   if (const ast::Codec* codec = codecAround(name)) {
-    if (name.text == codec->name) return typeValue(self_);
+    if (name.text == codec->self) return typeValue(self_);
     if (name.text == codec->base) return typeValue(typeNamed(self_->storage.base));
     const ast::Member* member = codec->find(name.text);
     if (const auto* constant = std::get_if<ast::Constant>(member)) return valueOf(*constant, self_);

@@ -20,6 +20,7 @@ constexpr auto kForeignStatements = std::to_array<std::pair<std::string_view, st
     {"elif", "write 'else if'"},
 });
 
+constexpr size_t kMaxFamily = 16;
 constexpr std::array kAssignments{"=", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>="};
 
 class Parser {
@@ -28,7 +29,13 @@ class Parser {
 
   std::vector<Declaration> file() {
     std::vector<Declaration> declarations;
-    while (!tokens_.atEnd()) declarations.push_back(declaration());
+    while (!tokens_.atEnd()) {
+      if (tokens_.accept("codec")) {
+        addCodecs(declarations);
+      } else {
+        declarations.push_back(declaration());
+      }
+    }
     return declarations;
   }
 
@@ -73,7 +80,6 @@ class Parser {
     if (tokens_.accept("use")) return use();
     if (tokens_.accept("contract")) return contract();
     if (tokens_.accept("types")) return typeSet();
-    if (tokens_.accept("codec")) return codec();
     if (tokens_.accept("layout")) return layout();
     if (tokens_.accept("kernel")) return function(/*isKernel=*/true);
     if (tokens_.accept("op")) return op();
@@ -183,17 +189,31 @@ class Parser {
     codec.planes.push_back(std::move(result));
   }
 
-  void codecBody(Codec& codec, bool hasPlanes) {
+  void codecBody(Codec& codec, bool needsPlanes) {
+    codec.self = codec.name;
     tokens_.expect("{");
-    while (hasPlanes && (codec.planes.empty() || tokens_.at("plane"))) plane(codec);
+    while ((needsPlanes && codec.planes.empty()) || tokens_.at("plane")) plane(codec);
     while (!tokens_.accept("}")) codec.members.push_back(member("'motif', 'struct', 'const' or '}'"));
   }
 
-  Codec codec() {
-    auto result = named<Codec>("the format's name");
-    if (tokens_.accept("in")) result.extended = typeList();
-    codecBody(result, result.extended.empty());
-    return result;
+  // With a list and planes it is a family, which declares each format of the list.
+  void addCodecs(std::vector<Declaration>& declarations) {
+    auto codec = named<Codec>("the format's name");
+    const bool isListed = tokens_.at("{", 1);
+    if (tokens_.accept("in")) codec.extended = typeList();
+    codecBody(codec, codec.extended.empty());
+    if (codec.planes.empty() || codec.extended.empty()) {
+      declarations.emplace_back(std::move(codec));
+      return;
+    }
+    if (!isListed || codec.extended.size() > kMaxFamily)
+      fail(Rule::Type, codec.location, "a codec with planes declares its formats, so list up to ", kMaxFamily,
+           " new names in braces");
+    for (const Expr& format : std::exchange(codec.extended, {})) {
+      codec.name = format.text;
+      codec.location = format.location;
+      declarations.emplace_back(codec);
+    }
   }
 
   Codec layout() {

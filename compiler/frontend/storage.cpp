@@ -94,7 +94,7 @@ class Evaluator {
 
   Constant name(const Expr& expr, const std::string& self) {
     if (const ast::Codec* codec = program_.codecAround(self, expr.location)) {
-      if (expr.text == codec->name) return self;
+      if (expr.text == codec->self) return self;
       if (expr.text == codec->base) return program_.baseOf(self);
       if (const auto* own = std::get_if<ast::Constant>(codec->find(expr.text))) return eval(own->value, self);
     }

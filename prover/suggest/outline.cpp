@@ -2,6 +2,7 @@
 #include "prover/suggest/outline.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "prover/kernels/prover.h"
 
@@ -87,6 +88,7 @@ std::vector<Owner> ownersOf(const Program& program, const std::string& root) {
       if (&program.entry(entry) == &function) owner.entries.push_back(entry);
     }
   };
+  Location lastPlane;
   for (const ast::Declaration& declaration : program.declarations()) {
     if (const auto* function = std::get_if<ast::Function>(&declaration)) {
       addFunction(*function, "");
@@ -95,6 +97,10 @@ std::vector<Owner> ownersOf(const Program& program, const std::string& root) {
     } else if (const auto* constant = std::get_if<ast::Constant>(&declaration)) {
       if (const auto value = evaluateConstant(constant->value, constants)) constants[constant->name] = *value;
     } else if (const auto* codec = std::get_if<ast::Codec>(&declaration)) {
+      // The formats of a family have one text.
+      if (!codec->planes.empty() &&
+          std::exchange(lastPlane, codec->planes.front().location) == codec->planes.front().location)
+        continue;
       for (const ast::Member& member : codec->members) {
         if (const auto* motif = std::get_if<ast::Function>(&member)) addFunction(*motif, codec->name + ".");
       }

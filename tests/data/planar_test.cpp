@@ -58,6 +58,20 @@ TEST_CASE("q8_g32 has whole bytes, and eight scales a row") {
               {{31, -128}, {192 + 160, -63.5}});
 }
 
+TEST_CASE("a group's word has its scale above its zero point") {
+  // The scales are 0.5, 0x3f000000, and -2, 0xc0000000. A code of 0 gives a value too, so the test is of single groups.
+  const auto valuesOf = [](std::string_view name, int64_t size, const Sparse<uint8_t>& bytes) {
+    std::vector<uint8_t> planes(size);
+    for (const auto& [at, byte] : bytes) planes.at(at) = byte;
+    return decodeTensor(fromPlanes(format(name), {1, 64}, std::as_bytes(std::span(planes))));
+  };
+  const std::vector<double> four =
+      valuesOf("q4_z32", 256 + 16, {{0, 0xf3}, {256, 3}, {259, 0x3f}, {16, 0x01}, {260, 16}, {263, 0xc0}});
+  CHECK(std::vector{four[0], four[1], four[2], four[32], four[33]} == std::vector{0.0, 6.0, -1.5, 30.0, 32.0});
+  const std::vector<double> eight = valuesOf("q8_z32", 256 + 16, {{0, 0xff}, {256, 200}, {259, 0x3f}});
+  CHECK(std::vector{eight[0], eight[1], eight[32]} == std::vector{27.5, -100.0, 0.0});
+}
+
 TEST_CASE("nvfp4_swizzled has its scales in tiles of 128 rows by four") {
   // 130 rows of 40 bytes end at 5200. Two by two tiles follow from 5376, and the tensor's scale, 0.25, at 7424.
   checkPlanes("nvfp4_swizzled", {130, 80}, 7428,
@@ -78,6 +92,9 @@ TEST_CASE("planar formats quantize at any scale, and their planes keep every val
                                                                   {"q5_g64", 0.055},
                                                                   {"q6_g64", 0.028},
                                                                   {"q8_g32", 0.007},
+                                                                  {"q4_z32", 0.09},
+                                                                  {"q4_z64", 0.1},
+                                                                  {"q8_z32", 0.006},
                                                                   {"nvfp4_swizzled", 0.11}}));
   const double scale = GENERATE(0x1p-6, 3000.0);
   CAPTURE(name, scale);

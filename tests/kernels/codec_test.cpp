@@ -3,6 +3,7 @@
 #include <numeric>
 #include <random>
 
+#include "tests/kernels/arch.h"
 #include "tests/kernels/support.h"
 #include "tools/data/gguf.h"
 
@@ -104,7 +105,7 @@ TEST_CASE("unpacking restores the formats of few bits") {
 
 TEST_CASE("the formats of few bits are multiplied rightly, stored and packed") {
   Sources sources(builtinLibrary());
-  Packer packer(sources, testedGpu() != nullptr ? deviceOf(*testedGpu()).arch : 90);
+  Packer packer(sources, testedArch());
   Rig rig(mulMatRoutes());
   for (const std::string& name : kSmallFormats) {
     const HostTensor w =
@@ -155,7 +156,7 @@ TEST_CASE("packing refuses rows that are not whole blocks, and launches nothing 
 
 TEST_CASE("weights that are made from a codec alone decode to about the size that was asked for") {
   Sources sources(builtinLibrary());
-  Packer packer(sources, testedGpu() != nullptr ? deviceOf(*testedGpu()).arch : 90);
+  Packer packer(sources, testedArch());
   for (const std::string& name : packableFormats()) {
     const Format& format = *findFormat(name);
     if (format.element) continue;

@@ -3,9 +3,11 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <cstring>
 
+#include <llvm/Support/Endian.h>
 #include <llvm/Support/Parallel.h>
 
 #include "contracts/diagnostic.h"
@@ -80,6 +82,48 @@ struct Grouped {
     if (kHigh > 0) tiles.planes.push_back({"HIGH", 1, kPaddedValues * kHigh / 8, 1, kPaddedValues});
     tiles.planes.push_back({"SCALES", 2, kPaddedValues / kGroup, 1, kPaddedValues});
     return {name, kGroup, kBytes, {}, decode, encode, {}, std::move(tiles)};
+  }
+};
+
+// A block: the codes, and then an f32 scale whose low byte is the zero point.
+template <int Bits, int Group>
+struct Shifted {
+  static constexpr int kWordAt = Group * Bits / 8;
+  static constexpr int kBytes = kWordAt + 4;
+  static constexpr int kLargest = (1 << Bits) - 1;
+
+  static double scaleOf(const std::byte* block) {
+    return std::bit_cast<float>(llvm::support::endian::read32le(block + kWordAt) & ~0xffU);
+  }
+
+  static void decode(const std::byte* block, std::span<double> values) {
+    for (; !values.empty(); values = values.subspan(Group), block += kBytes) {
+      const int zero = std::to_integer<int>(block[kWordAt]) & ((2 * kLargest) + 1);
+      for (int i = 0; i < Group; ++i) values[i] = scaleOf(block) * (readField<Bits>(block, i) - zero);
+    }
+  }
+
+  static void encode(std::span<const double> values, std::byte* block) {
+    for (; !values.empty(); values = values.subspan(Group), block += kBytes) {
+      std::fill_n(block, kBytes, std::byte{0});
+      const auto [least, most] = std::ranges::minmax(values.first(Group));
+      const double wanted = (std::max(most, 0.0) - std::min(least, 0.0)) / kLargest;
+      encoderOf(Element::F32)({&wanted, 1}, block + kWordAt);
+      const auto codeOf = [scale = scaleOf(block)](double value, int zero) {
+        const double code = std::nearbyint(value / scale) + zero;
+        return std::isfinite(code) ? static_cast<int>(std::clamp<double>(code, 0, kLargest)) : zero;
+      };
+      const int zero = codeOf(-least, 0);
+      block[kWordAt] = static_cast<std::byte>(zero);
+      for (int i = 0; i < Group; ++i) addField<Bits>(block, i, codeOf(values[i], zero));
+    }
+  }
+
+  static Format format(std::string_view name) {
+    Storage tiles{.blockValues = Group,
+                  .planes = {{"LOW", 1, kPaddedValues * Bits / 8, 1, kPaddedValues},
+                             {"GROUPS", 4, kPaddedValues / Group, 1, kPaddedValues}}};
+    return {name, Group, kBytes, {}, decode, encode, {}, std::move(tiles)};
   }
 };
 
@@ -188,7 +232,8 @@ void forEachPiece(const Format& format, const Shape& shape, bool withCopies, Vis
 
 std::vector<Format> planarFormats() {
   return {Grouped<4, 64>::format("q4_g64"), Grouped<4, 128>::format("q4_g128"), Grouped<5, 64>::format("q5_g64"),
-          Grouped<6, 64>::format("q6_g64"), Grouped<8, 32>::format("q8_g32")};
+          Grouped<6, 64>::format("q6_g64"), Grouped<8, 32>::format("q8_g32"),   Shifted<4, 32>::format("q4_z32"),
+          Shifted<4, 64>::format("q4_z64"), Shifted<8, 32>::format("q8_z32")};
 }
 
 Format swizzledFormat(std::string_view name) {
