@@ -10,7 +10,7 @@ admits:
   - from: mul_mat.yaml
     where: T <= 1 << 28 || N <= 1 << 28
 routes:
-  - {kernel: mul_mat_add_decode, when: "TOKENS > 1 || ROOM < 100 || walks_far(N, K)"}
+  - {kernel: mul_mat_add_decode, when: "suits_walk(N, K, TOKENS, ROOM)"}
   - from: mul_mat.yaml
     as: {y: products}
     after: [finish_add]

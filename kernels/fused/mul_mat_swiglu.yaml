@@ -11,7 +11,7 @@ admits:
     as: [{w: gate}, {w: up}]
     where: T <= 1 << 28 || N <= 1 << 28
 routes:
-  - {kernel: mul_mat_swiglu_decode, when: "TOKENS > 1 || ROOM < 100 || walks_far(2 * N, K)"}
+  - {kernel: mul_mat_swiglu_decode, when: "suits_walk(2 * N, K, TOKENS, ROOM)"}
   - from: mul_mat.yaml
     as: [{w: gate, y: gates}, {w: up, y: ups}]
     after: [finish_swiglu]

@@ -33,7 +33,7 @@ routes:
   - {kernel: mul_mat_general}
 
   # Packed weights.
-  - {kernel: mul_mat_decode, when: "T <= 8, TOKENS > 1 || ROOM < 100 || walks_far(N, K)"}
+  - {kernel: mul_mat_decode, when: "T <= 8, suits_walk(N, K, TOKENS, ROOM)"}
   - {before: [stage_fragments], kernel: mul_mat_sixteen, when: T <= 16}
   # The tunings are in the order of a block's work, so the first whose blocks all run at once ends first.
   - {before: &tokens [stage_tokens], kernel: mul_mat_split, when: "fits_a_wave(N, K, T, TOKENS, GROUPS, PARTS)"}

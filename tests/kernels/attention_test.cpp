@@ -1,5 +1,6 @@
 // `attention` on each of its kernels, against its reference and against what must not change its bits.
 #include "dispatcher/invariance.h"
+#include "tests/kernels/arch.h"
 #include "tests/kernels/layer.h"
 
 namespace tenon {
@@ -75,7 +76,7 @@ TEST_CASE("attention is right for each size of head, and takes the kernel that i
   Layer layer = layerWith(0.11);
   Call call = attention(heads, {}, {{"causal", 1}});
   CAPTURE(heads.tokens, heads.head);
-  if (testedGpu() == nullptr || testedGpu()->arch() == 90) {
+  if (isHopper()) {
     layer.run(call);
     CHECK(layer.instance().kernel == kernel);
   }
@@ -237,7 +238,7 @@ TEST_CASE("slices that share the GPU take fewer parts of the keys", "[attention]
   Call call = attention({tokens, 1, 4, 300, 64}, {}, {{"slices", 200}});
   call.multiprocessors = kUsualMultiprocessors;
   layer.run(call);
-  CHECK(layer.instance().kernel == kernel);
+  if (isHopper()) CHECK(layer.instance().kernel == kernel);
   call.values["slices"] = 50;
   layer.run(call);
   for (const int64_t slices : {-1, 0, 2}) layer.run(attention({tokens, 1, 1, 4200, 64}, {}, {{"slices", slices}}));

@@ -1,4 +1,5 @@
 // Clusters on the tested device, against the host's arithmetic.
+#include "tests/kernels/arch.h"
 #include "tests/kernels/support.h"
 
 namespace tenon {
@@ -12,7 +13,7 @@ HostTensor counting(Element element, const Shape& shape) {
 
 TEST_CASE("the blocks of a cluster add up their rows through each other's shared memory", "[clusters]") {
   const int64_t blocks = GENERATE(1, 2, 3, 8);
-  if (blocks > 1 && testedGpu() != nullptr && testedGpu()->arch() < 90) return;
+  if (blocks > 1 && testedArch() < 90) return;
   Rig rig(fromText(concat("const BLOCKS = ", blocks, ";", R"(
     kernel sums(x: view<i32>[3 * BLOCKS, 64], out y: view<i32>[3 * BLOCKS, 3, 64]) where BLOCKS == 1 || arch >= 90
       launch grid(3 * BLOCKS) block(64) cluster(BLOCKS) {
@@ -49,7 +50,7 @@ TEST_CASE("the blocks of a cluster add up their rows through each other's shared
 // The shares of the last tile are whole, cut short and empty.
 TEST_CASE("a multicast gives each block the whole tile, and zeros outside its source", "[clusters]") {
   const int64_t blocks = GENERATE(1, 2, 4);
-  if (blocks > 1 && testedGpu() != nullptr && testedGpu()->arch() < 90) return;
+  if (blocks > 1 && testedArch() < 90) return;
   Rig rig(fromText(concat("const BLOCKS = ", blocks, ";", R"(
     kernel copies(x: view<f16>[R, 72], out y: view<f16>[2 * BLOCKS, 160, 128]) where aligned(x, 16), BLOCKS == 1 || arch >= 90
       launch grid(2 * BLOCKS) block(128) cluster(BLOCKS) producers(32) {

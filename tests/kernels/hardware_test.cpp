@@ -3,12 +3,11 @@
 #include <cmath>
 #include <numeric>
 
+#include "tests/kernels/arch.h"
 #include "tests/kernels/support.h"
 
 namespace tenon {
 namespace {
-
-bool hasWgmma() { return testedGpu() == nullptr || testedGpu()->arch() == 90; }
 
 // `b` has a tile for each step. In a swizzled one, column n has its k at k ^ 8 (n % 8).
 void checkProduct(const Outcome& outcome, int64_t steps, int64_t columns, bool isSwizzled) {
@@ -55,7 +54,7 @@ TEST_CASE("bulk copies fill a ring, and warp_max finds the largest word", "[hard
 }
 
 TEST_CASE("a group may hold bulk and small copies, and may be left in flight", "[hardware]") {
-  if (testedGpu() != nullptr && testedGpu()->arch() < 90) return;
+  if (testedArch() < 90) return;
   const Outcome outcome = Rig(fromText(R"(
     kernel reverse(x: view<f32>[512], out y: view<f32>[512]) where arch >= 90, aligned(x, 16) launch grid(1) block(48) {
       shared tile: f32[512];
@@ -89,14 +88,14 @@ TEST_CASE("a kernel can ask for a view's alignment as it runs", "[hardware]") {
 }
 
 TEST_CASE("lane 0 may commit and wait by itself", "[hardware]") {
-  if (testedGpu() != nullptr && testedGpu()->arch() < 90) return;
+  if (testedArch() < 90) return;
   const Outcome outcome = Rig(fromFile("tests/cases/hardware/lane_zero.tn")).run({{{"R", 20}}});
   REQUIRE_THAT(outcome.problem(), isEmpty());
   CHECK_THAT(firstDifference(outcome.outputs.at("y"), outcome.inputs.at("x")), isEmpty());
 }
 
 TEST_CASE("wgmma multiplies in the documented layout, within f32's rounding", "[hardware]") {
-  if (!hasWgmma()) return;
+  if (!isHopper()) return;
   const auto [type, columns] = GENERATE(table<std::string, int64_t>({{"f16", 8}, {"bf16", 40}, {"f16", 256}}));
   CAPTURE(type, columns);
   Rig rig(fromFile("tests/cases/hardware/product.tn", "stored"), testedGpu(), {{"N", columns}});
@@ -104,7 +103,7 @@ TEST_CASE("wgmma multiplies in the documented layout, within f32's rounding", "[
 }
 
 TEST_CASE("products that overlap each other and copies give the same sums", "[hardware]") {
-  if (!hasWgmma()) return;
+  if (!isHopper()) return;
   const auto [type, columns] = GENERATE(table<std::string, int64_t>({{"bf16", 16}, {"f16", 128}}));
   CAPTURE(type, columns);
   Rig rig(fromFile("tests/cases/hardware/product.tn", "copied"), testedGpu(), {{"N", columns}});
@@ -141,7 +140,7 @@ void checkBytes(const std::string& kernel, const std::string& a, const std::stri
 
 TEST_CASE("products of 8-bit integers are exact, with either sign on either side", "[hardware]") {
   const std::string kernel = GENERATE("warp_integers", "group_integers");
-  if (kernel == "group_integers" && !hasWgmma()) return;
+  if (kernel == "group_integers" && !isHopper()) return;
   checkBytes(kernel, GENERATE("i8", "u8"), GENERATE("i8", "u8"), [](double actual, double sum, double) {
     REQUIRE(actual == static_cast<double>(wrapTo(Element::I32, static_cast<int64_t>(sum))));
   });
@@ -150,7 +149,7 @@ TEST_CASE("products of 8-bit integers are exact, with either sign on either side
 TEST_CASE("products of 8-bit floats keep the bits of an f32 in a warp, and 14 in a warp group", "[hardware]") {
   const auto [kernel, unit] =
       GENERATE(table<std::string, double>({{"warp_floats", 0x1p-21}, {"group_floats", 0x1p-12}}));
-  if (testedGpu() != nullptr && (kernel == "group_floats" ? !hasWgmma() : testedGpu()->arch() < 89)) return;
+  if (kernel == "group_floats" ? !isHopper() : testedArch() < 89) return;
   checkBytes(kernel, GENERATE("f8_e4m3", "f8_e5m2"), GENERATE("f8_e4m3", "f8_e5m2"),
              [unit](double actual, double sum, double size) { REQUIRE(std::abs(actual - sum) <= 2 * unit * size); });
 }
@@ -171,7 +170,7 @@ TEST_CASE("a dependent launch sees all that the launch before it wrote", "[hardw
       await_previous();
       y[i] = x[N - 1 - i] + addend;
     })")(sources));
-  Dispatcher dispatcher(loaded.op(), loaded.op().completeTypes({}), gpu != nullptr ? deviceOf(*gpu).arch : 90);
+  Dispatcher dispatcher(loaded.op(), loaded.op().completeTypes({}), testedArch());
   Jit jit(loaded, gpu);
 
   // w[i] = i, and then x and y, which swap roles.

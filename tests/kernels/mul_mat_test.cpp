@@ -2,6 +2,7 @@
 #include <cmath>
 #include <set>
 
+#include "tests/kernels/arch.h"
 #include "tests/kernels/support.h"
 
 namespace tenon {
@@ -64,7 +65,7 @@ TEST_CASE("each tuning of each kernel for packed weights is right where it accep
   }
   for (const std::string kernel :
        {"mul_mat_decode", "mul_mat_sixteen", "mul_mat_split", "mul_mat_tiled", "mul_mat_packed_general"})
-    CHECK(kernels.contains(kernel));
+    CHECK(kernels.contains(kernel) == (isHopper() || kernel != "mul_mat_split"));
 }
 
 TEST_CASE("packed weights take each span of each token at its own scale", "[packed]") {
@@ -89,13 +90,15 @@ TEST_CASE("a lone token is right where a warp has two tiles on their way, over r
   Rig rig(mulMatRoutes());
   for (const Call& call : {product("q4_0_packed", 2130, 5152, 1), product("q5_K_packed", 7, 20480, 1, "bf16")}) {
     const Outcome outcome = rig.run(call);
-    CHECK(outcome.instance.tuning.at("ROOM") > 100);
+    if (isHopper()) CHECK(outcome.instance.tuning.at("ROOM") > 100);
     CHECK_THAT(mulMatProblem(outcome), isEmpty());
   }
 }
 
 TEST_CASE("each tuning for many tokens is right over several blocks of them", "[packed]") {
-  Rig rig(mulMatKernels(GENERATE("mul_mat_split", "mul_mat_tiled")));
+  const std::string kernel = GENERATE("mul_mat_split", "mul_mat_tiled");
+  if (kernel == "mul_mat_split" && !isHopper()) return;
+  Rig rig(mulMatKernels(kernel));
   const std::vector<Outcome> outcomes = rig.runEach(product("q4_0_packed", 70, 1056, 181));
   REQUIRE_FALSE(outcomes.empty());
   for (const Outcome& outcome : outcomes) CHECK_THAT(mulMatProblem(outcome), isEmpty());

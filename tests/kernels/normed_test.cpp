@@ -1,5 +1,6 @@
 // The products after a norm, on each of their kernels.
 #include "dispatcher/invariance.h"
+#include "tests/kernels/arch.h"
 #include "tests/kernels/layer.h"
 
 namespace tenon {
@@ -23,7 +24,7 @@ TEST_CASE("three products after a norm are right in one launch, in two and apart
                                                                   {9, "q4_K_packed", "add_and_norm_rows"}}) {
     for (const Values& more : {Values{}, Values{{"I", 512}, {"N1", 0}}}) {
       layer.run(threeProducts(tokens, last, more));
-      CHECK(layer.instance().kernel == kernel);
+      if (isHopper()) CHECK(layer.instance().kernel == kernel);
     }
   }
   layer.run(threeProducts(4, "q4_K_packed", {{"N1", 0}, {"N2", 0}}));
@@ -47,7 +48,7 @@ TEST_CASE("a norm in a product's launch is right for long rows, and for squares 
     call.inputs["a"] = randomTensor(formatOf(Element::F32), {tokens, length}, 1, size);
     call.inputs["b"] = randomTensor(formatOf(Element::F32), {tokens, length}, 2, size);
     layer.run(call);
-    CHECK(layer.instance().kernel == "norm_swiglu_decode");
+    if (isHopper()) CHECK(layer.instance().kernel == "norm_swiglu_decode");
   }
 }
 

@@ -1,6 +1,7 @@
 // `paged_attention` on each of its kernels, with tables that are right and with tables that are not.
 #include <numeric>
 
+#include "tests/kernels/arch.h"
 #include "tests/kernels/layer.h"
 
 namespace tenon {
@@ -71,7 +72,7 @@ TEST_CASE("paged attention is right in decoding, in prefill and in both at once"
   CAPTURE(cache, kernel, batch.head);
   Layer layer = pagedLayer();
   Call call = paged(batch, cache);
-  if (testedGpu() == nullptr || testedGpu()->arch() == 90) {
+  if (isHopper()) {
     layer.run(call);
     CHECK(layer.instance().kernel == kernel);
   }

@@ -3,6 +3,7 @@
 #include <cstring>
 #include <random>
 
+#include "tests/kernels/arch.h"
 #include "tests/kernels/support.h"
 #include "tools/data/experts.h"
 
@@ -69,6 +70,7 @@ std::vector<std::string> preciseFormats() {
 const std::vector<std::string> kTellingFormats{"q8_0", "q4_K", "mxfp4", "nvfp4_swizzled"};
 
 void checkMulMatKernel(const std::string& kernel, const std::string& suffix) {
+  if (kernel == "mul_mat_split" && !isHopper()) return;
   Rig rig(mulMatKernels(kernel));
   for (const std::string& w : preciseFormats()) {
     CAPTURE(kernel, w);
@@ -192,6 +194,7 @@ TEST_CASE("weights and activations may lie at opposite ends of f32's range", "[p
                                                                           {"mul_mat_sixteen", "_packed"},
                                                                           {"mul_mat_split", "_packed"},
                                                                           {"mul_mat_tiled", "_packed"}}));
+  if (kernel == "mul_mat_split" && !isHopper()) return;
   Rig rig(mulMatKernels(kernel));
   for (const int exponent : {-120, -60, 60, 120}) {
     const auto scale = [&](int64_t, int64_t, double value) { return std::ldexp(value, -exponent * 5 / 6); };

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "dispatcher/invariance.h"
+#include "tests/kernels/arch.h"
 #include "tests/kernels/support.h"
 
 namespace tenon {
@@ -79,7 +80,7 @@ TEST_CASE("attn_input_proj is right on each route and tuning", "[projections]") 
   for (const TypeNames& types : {TypeNames{{"X", "bf16"}, {"Y", "bf16"}},
                                  TypeNames{{"W1", "q4_K_packed"}, {"W2", "q6_K_packed"}, {"Y", "f16"}}}) {
     const std::vector<Outcome> outcomes = rig.runEach(placed(attention(tokens, types), {{"k", {.stride = 17}}}));
-    CHECK(outcomes.size() >= candidates);
+    CHECK(outcomes.size() >= (isHopper() ? candidates : 1));
     for (const Outcome& outcome : outcomes) CHECK_THAT(problemOf(kAttn, outcome), isEmpty());
   }
 }
@@ -151,7 +152,7 @@ TEST_CASE("seven rows of tiles are right, which the warps do not share equally",
   call.values["K"] = 576;
   const Outcome outcome = Rig(builtinOp(kAttn)).run(call);
   CHECK_THAT(problemOf(kAttn, outcome), isEmpty());
-  CHECK(outcome.instance.kernel == "attn_decode");
+  if (isHopper()) CHECK(outcome.instance.kernel == "attn_decode");
 }
 
 TEST_CASE("rows longer than shared memory holds are right, with tokens of any scale", "[projections]") {

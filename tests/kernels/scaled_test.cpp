@@ -1,4 +1,5 @@
 // The products with 8-bit floats, and the op that rounds activations for them.
+#include "tests/kernels/arch.h"
 #include "tests/kernels/support.h"
 
 namespace tenon {
@@ -16,9 +17,10 @@ Call scaledProduct(int64_t tokens, Values scales) {
 }
 
 void checkEach(const std::string& op, const Call& call) {
+  if (op == "mul_mat_f8" && testedArch() < 89) return;
   Rig rig(kernelsOf(op, op));
   const std::vector<Outcome> outcomes = rig.runEach(call);
-  CHECK(outcomes.size() >= 4);
+  CHECK(outcomes.size() >= (isHopper() ? 4 : 1));
   for (const Outcome& outcome : outcomes) CHECK_THAT(problemOf(op, outcome), isEmpty());
 }
 
@@ -31,7 +33,7 @@ TEST_CASE("FP8 weights have a scale for the tensor, for each row or for each blo
       Call call = scaledProduct(5, {{"R", rows}, {"C", columns}});
       CHECK_THAT(problemOf("mul_mat_scaled", wide.run(call)), isEmpty());
       call.values.insert({{"S", rows == 1 ? 1 : 5}, {"B", columns}});
-      CHECK_THAT(problemOf("mul_mat_f8", narrow.run(call)), isEmpty());
+      if (testedArch() >= 89) CHECK_THAT(problemOf("mul_mat_f8", narrow.run(call)), isEmpty());
     }
   }
   CHECK_THAT(wide.run(scaledProduct(5, {{"R", 3}, {"C", 1}})).problem(), Catch::Contains("R"));
@@ -71,8 +73,8 @@ TEST_CASE("mul_mat_rounded rounds long batches of its own format, and leaves the
            {"q4_g128_packed", 200, true}, {"q4_g128_packed", 3, false}, {"q4_0_packed", 200, false}}) {
     const Outcome outcome = rig.run(product(format, 70, 640, tokens));
     CHECK_THAT(problemOf("mul_mat_rounded", outcome), isEmpty());
-    CHECK((outcome.instance.kernel == "mul_mat_rounded") == isRounded);
-    if (!isRounded) CHECK_THAT(mulMatProblem(outcome), isEmpty());
+    CHECK((outcome.instance.kernel == "mul_mat_rounded") == (isRounded && isHopper()));
+    if (!isRounded || !isHopper()) CHECK_THAT(mulMatProblem(outcome), isEmpty());
   }
 }
 

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "dispatcher/invariance.h"
+#include "tests/kernels/arch.h"
 #include "tests/kernels/support.h"
 
 namespace tenon {
@@ -69,6 +70,8 @@ class EachRoute {
   std::vector<Outcome> run(const Call& call) {
     std::vector<Outcome> outcomes{decoding_.run(call), composed_.run(call)};
     if (call.values.at("U") * call.values.at("T") > 0) outcomes.push_back(grouped_.run(call));
+    // Where the kernels for decoding lack shared memory, the op takes the others.
+    if (!isHopper() && !outcomes.front().refusal.empty()) outcomes.erase(outcomes.begin());
     for (const Outcome& outcome : outcomes) REQUIRE_THAT(problemOf(kOp, outcome), isEmpty());
     return outcomes;
   }

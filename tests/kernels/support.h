@@ -12,8 +12,8 @@ inline auto isEmpty() { return Catch::Equals(""); }
 
 inline const std::vector<std::string> kBlockFormats{"q4_0", "q4_1", "q5_0", "q5_1",   "q8_0",   "q2_K",  "q3_K",
                                                     "q4_K", "q5_K", "q6_K", "iq4_nl", "iq4_xs", "mxfp4", "nvfp4"};
-inline const std::vector<std::string> kPlanarFormats{"q4_g64", "q4_g128", "q5_g64",
-                                                     "q6_g64", "q8_g32",  "nvfp4_swizzled"};
+inline const std::vector<std::string> kPlanarFormats{"q4_g64", "q4_g128", "q5_g64", "q6_g64",        "q8_g32",
+                                                     "q4_z32", "q4_z64",  "q8_z32", "nvfp4_swizzled"};
 
 inline std::vector<std::string> packableFormats() {
   std::vector<std::string> names{"f16", "bf16", "f8_e4m3"};

@@ -1,6 +1,7 @@
 // Tiles and pipelines on the tested device, with Hopper's engines and without, against the host's arithmetic.
 #include <numeric>
 
+#include "tests/kernels/arch.h"
 #include "tests/kernels/support.h"
 
 namespace tenon {
@@ -84,7 +85,7 @@ TEST_CASE("dot takes 8-bit floats, and the steps of mma in an array", "[tiles]")
   const std::vector<double> b = decodeTensor(call.inputs.at("b"));
   std::vector<double> expected(m * 24, 1);
   for (int64_t i = 0; i < m * 24 * 128; ++i) expected[i / 128] += a[i / 128 / 24 * 128 + i % 128] * b[i % (24 * 128)];
-  for (const int arch : {0, 89}) {
+  for (const int arch : {std::max(testedArch(), 89), 89}) {
     CAPTURE(m, left, arch);
     call.arch = arch;
     const Outcome outcome = rig.run(call);
