@@ -161,7 +161,8 @@ Answer Logic::askNear(Term focus, Term context) {
   std::vector<Term> others = assumed_;
   flatten(context, others);
   const std::vector<Term> conditions = gather({focus}, std::move(others));
-  return startsLinear && isLinearlyImpossible(*this, conditions) ? Answer::Impossible : check(terms, conditions);
+  // Most products stand in guards that do not matter, and they make the solver several times slower.
+  return isLinearlyImpossible(*this, conditions) ? Answer::Impossible : check(terms, conditions);
 }
 
 std::vector<bool> Logic::selectTrue(std::span<const Term> claims, Term context, const llvm::DenseSet<Term>& far) {

@@ -82,8 +82,6 @@ class Logic {
 
   Terms& terms;
   int64_t queries = 0;
-  // Whether a question is first asked without its products of variables.
-  bool startsLinear = false;
 
  private:
   std::vector<Term> gather(std::vector<Term> chosen, std::vector<Term> others, const llvm::DenseSet<Term>& far = {});

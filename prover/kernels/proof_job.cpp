@@ -6,7 +6,6 @@
 #include "compiler/check.h"
 #include "compiler/frontend/entry.h"
 #include "compiler/passes/placement.h"
-#include "dialect/pipelines.h"
 #include "dialect/queries.h"
 #include "prover/kernels/checks.h"
 #include "prover/kernels/invariants.h"
@@ -70,8 +69,6 @@ class Worker {
     const KernelContract contract = prepare(kernel, /*unrollsChoices=*/approach == Approach::Unrolled);
     KernelModel model(kernel);
     if (!assumeContract(model, contract)) return {};
-    // The paths through a kernel with producers are long, and their products seldom matter.
-    model.logic().startsLinear = ir::producersOf(kernel) > 0;
     CounterexampleFinder finder(model, program_, signature_, instance, isExplaining);
     checkRequest(model, finder);
     inferInvariants(model);
@@ -105,7 +102,7 @@ bool canRunAlone(const Program& program, const std::string& entry, const ast::Fu
     const ast::Codec* codec = program.findCodec(entry.substr(0, entry.find('.')));
     return llvm::all_of(signature.parameters, [&](const Parameter& each) {
       return each.type == "bool" || program.storageOf(each.type) || signature.findTypeParameter(each.type) != nullptr ||
-             (codec != nullptr && (each.type == codec->name || each.type == codec->base));
+             (codec != nullptr && (each.type == codec->self || each.type == codec->base));
     });
   } catch (const Error&) {
     return false;
