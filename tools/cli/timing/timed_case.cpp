@@ -182,7 +182,22 @@ void TimedCase::rotate(const Trial& trial) {
   if (rotation_ && rotation_->bytes() == bytes && !timedOp_.form().held.empty()) return;
   if (bytes == 0) failUsage("the ids name no expert, so there is nothing to time");
   common_.weightBytes = bytes;
-  common_.floorUs = floor_.microseconds(rotation_.emplace(trial.rotatedParts(), bytes));
+  const Rotation& rotation = rotation_.emplace(trial.rotatedParts(), bytes);
+  if (!floors_.contains(bytes)) floors_[bytes] = floor_.microseconds(rotation);
+  common_.floorUs = floors_[bytes];
+}
+
+void TimedCase::timeFloors(std::span<const int64_t> values) {
+  Job& job = timedOp_.job();
+  const std::vector<size_t>& held = timedOp_.form().held;
+  for (const int64_t t : values) {
+    job.resize(timedOp_.form().dimensionsAt({common_.n, common_.k}, t));
+    if (!job.dispatcher().route(job.sketch())) continue;
+    rotate(Trial(*this));
+    // Plain matrices have one floor.
+    if (!held.empty() && llvm::all_of(held, [&](size_t each) { return job.operands()[each].shape.size() < 3; })) break;
+  }
+  rotation_.reset();
 }
 
 void TimedCase::measure(int64_t t, const Record& record, const std::vector<std::string>& only) {

@@ -16,6 +16,9 @@ class TimedCase {
   // All must outlive it.
   TimedCase(const Options& options, const Target& target, TimedOp& timedOp, const MatrixShape& shape, Floor& floor);
 
+  // After some of the products have run, the floor's launches take 0.4 us more for the rest of the process. So the
+  // floors of all cases come before any candidate.
+  void timeFloors(std::span<const int64_t> values);
   // Records a row for the routes' choice, and in a search for the other candidates; if `only` names some, just for
   // those. Throws `Error` only if the GPU cannot go on.
   void measure(int64_t t, const Record& record, const std::vector<std::string>& only = {});
@@ -32,6 +35,7 @@ class TimedCase {
   Floor& floor_;
   TimedOp::Weights weights_;
   std::optional<Rotation> rotation_;
+  std::map<int64_t, double> floors_;  // by bytes
   Measurement common_;
   std::map<std::string, Measurement> latest_;  // by candidate
 };

@@ -1,9 +1,11 @@
 // Parses the lists of a sweep, compiles for all of it at once, and then times one matrix after another.
 #include "tools/cli/timing/timing_run.h"
 
+#include <deque>
 #include <future>
 #include <iomanip>
 #include <iostream>
+#include <thread>
 
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringExtras.h>
@@ -13,6 +15,9 @@
 
 namespace tenon::cli {
 namespace {
+
+constexpr double kHeavy = 4;  // times the floor
+constexpr std::chrono::milliseconds kLongestRest{400};
 
 using Status = Measurement::Status;
 
@@ -181,22 +186,33 @@ void TimingRun::run(const std::vector<Matrices>& matrices, std::span<const int64
   const std::vector<std::unique_ptr<TimedOp>> timedOps = prepare(matrices, values);
   const auto prepared = std::chrono::steady_clock::now();
   Floor floor(report_.sources(), target_);
+  std::deque<TimedCase> cases;
+  for (const auto& [each, timedOp] : llvm::zip(matrices, timedOps)) {
+    for (const MatrixShape& shape : each.shapes) cases.emplace_back(options_, target_, *timedOp, shape, floor);
+  }
+  try {
+    for (TimedCase& timedCase : cases) timedCase.timeFloors(values);
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+    // It comes again below, after the rows that it leaves possible.
+  }
   size_t done = 0;
   try {
-    for (const auto& [each, timedOp] : llvm::zip(matrices, timedOps)) {
-      for (const MatrixShape& shape : each.shapes) {
-        TimedCase timedCase(options_, target_, *timedOp, shape, floor);
-        std::vector<Measurement> own;
-        const Record record = [&](const Measurement& row, const std::string& problem) {
-          add(own.emplace_back(row), problem);
-          progress.show(done, describeRequest(row));
-        };
-        for (const int64_t t : values) {
-          timedCase.measure(t, record);
-          ++done;
-        }
-        if (followUp) followUp(timedCase, record, own);
+    for (; !cases.empty(); cases.pop_front()) {
+      std::vector<Measurement> own;
+      const Record record = [&](const Measurement& row, const std::string& problem) {
+        add(own.emplace_back(row), problem);
+        progress.show(done, describeRequest(row));
+      };
+      const auto begun = std::chrono::steady_clock::now();
+      for (const int64_t t : values) {
+        cases.front().measure(t, record);
+        ++done;
       }
+      if (followUp) followUp(cases.front(), record, own);
+      // Heavy work lowers the GPU's clock for a while, which would slow the next case's first candidates.
+      if (llvm::any_of(own, [](const Measurement& row) { return row.us > kHeavy * row.floorUs; }))
+        std::this_thread::sleep_for(
+            std::min<std::chrono::nanoseconds>(kLongestRest, 4 * (std::chrono::steady_clock::now() - begun)));
     }
   } catch (const Error& error) {
     if (rows_.empty()) throw;
