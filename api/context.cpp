@@ -94,15 +94,27 @@ void Context::load(const std::string& path, const char* text) {
   } else {
     texts.erase(normal);
   }
-  const std::unique_ptr<Sources> sources = makeSources(texts);
-  std::vector<RouteTable> tables = blaming(TENON_BAD_SOURCE, *sources, [&] { return readTables(*sources, normal); });
-  Program program(*sources);
-  if (!isRouteFile(path))
-    blaming(TENON_BAD_SOURCE, *sources, [&] {
-      if (addsTypes(*sources, normal)) program.load(normal);
+  perform({normal, text != nullptr, *makeSources(texts)});
+  texts_ = std::move(texts);
+}
+
+void Context::copyLoads(Context& source) {
+  if (&source == this) invalid("a context cannot copy its own loads");
+  const std::scoped_lock lock(mutex_, source.mutex_);
+  for (const Load& load : source.loads_) perform(load);
+  for (const auto& [path, text] : source.texts_) texts_[path] = text;
+}
+
+void Context::perform(Load load) {
+  Sources& sources = load.sources;
+  std::vector<RouteTable> tables = blaming(TENON_BAD_SOURCE, sources, [&] { return readTables(sources, load.path); });
+  Program program(sources);
+  if (!isRouteFile(load.path))
+    blaming(TENON_BAD_SOURCE, sources, [&] {
+      if (addsTypes(sources, load.path)) program.load(load.path);
     });
   const bool addsFormats = !program.filesThatAdd().empty();
-  if (tables.empty() && text == nullptr && !addsFormats) throw Problem(TENON_BAD_SOURCE, path + " has no kernel");
+  if (tables.empty() && !load.isText && !addsFormats) throw Problem(TENON_BAD_SOURCE, load.path + " has no kernel");
   std::vector<std::unique_ptr<ServedOp>> ops;
   ops.reserve(tables.size());
   for (RouteTable& table : tables) {
@@ -110,12 +122,12 @@ void Context::load(const std::string& path, const char* text) {
       const LogScope log(environment_.log());
       logWarning(concat(describe(table.warning->location), ": ", table.warning->message));
     }
-    ops.push_back(std::make_unique<ServedOp>(environment_, std::make_unique<Sources>(*sources), std::move(table),
+    ops.push_back(std::make_unique<ServedOp>(environment_, std::make_unique<Sources>(sources), std::move(table),
                                              isBatchInvariant_));
   }
-  if (addsFormats) addFormats(normal, *sources, program);
+  if (addsFormats) addFormats(load.path, sources, program);
+  loads_.push_back({load.path, load.isText, ops.empty() ? sources : ops.front()->sources()});
   for (std::unique_ptr<ServedOp>& op : ops) builtins_.erase(add(std::move(op)).op().name());
-  texts_ = std::move(texts);
 }
 
 // The built-in ops are loaded again at their next use, with the file as it is now.

@@ -22,6 +22,7 @@ class Context {
   const char* const* listOps();
   // `text` may be null. If it fails, nothing has changed.
   void load(const std::string& path, const char* text);
+  void copyLoads(Context& source);
   // Of an element type, or of a format of any op.
   Storage storageOf(const tenon_tensor& tensor);
   tenon_counters counters();
@@ -29,15 +30,23 @@ class Context {
  private:
   using Texts = std::map<std::string, std::string>;
 
+  struct Load {
+    std::string path;
+    bool isText = false;
+    Sources sources;  // once it is done, with all that it has read
+  };
+
   static std::unique_ptr<Sources> makeSources(const Texts& texts);
   ServedOp& add(std::unique_ptr<ServedOp> op);
 
+  void perform(Load load);
   void addFormats(const std::string& path, Sources& sources, const Program& program);
 
   Environment environment_;
   bool isBatchInvariant_;
   std::mutex mutex_;
   Texts texts_;  // that stand for files
+  std::vector<Load> loads_;
   std::vector<std::unique_ptr<ServedOp>> ops_;
   std::map<std::string, ServedOp*, std::less<>> names_;
   std::set<std::string> builtins_;      // those of `names_`

@@ -3,6 +3,9 @@
 
 #include <algorithm>
 
+#include <llvm/ADT/SmallVector.h>
+#include <llvm/ADT/StringRef.h>
+
 namespace tenon::api {
 namespace {
 
@@ -17,6 +20,25 @@ uint32_t flagsOf(const Op& op, const Parameter& parameter) {
         (own.isStable ? TENON_STABLE : 0) | (own.isDistinct ? TENON_DISTINCT : 0) | (own.isSorted ? TENON_SORTED : 0);
   }
   return flags;
+}
+
+// The lines that start with `mark`, from the 1-based line `first` on in that direction.
+std::string commentAt(llvm::StringRef text, int first, int direction, llvm::StringRef mark) {
+  llvm::SmallVector<llvm::StringRef> lines;
+  text.split(lines, '\n');
+  std::vector<std::string> found;
+  for (int i = first - 1; i >= 0 && i < std::ssize(lines); i += direction) {
+    llvm::StringRef line = lines[i].trim();
+    if (!line.consume_front(mark)) break;
+    found.insert(direction > 0 ? found.end() : found.begin(), line.ltrim().str());
+  }
+  return join(found, "\n");
+}
+
+std::string docOf(const RouteTable& table, const Location& declared, Sources& sources) {
+  const std::string routes = commentAt(sources.read(table.op.location.file), 1, 1, "#");
+  const std::string own = declared.line > 0 ? commentAt(sources.read(declared.file), declared.line - 1, -1, "//") : "";
+  return concat(routes, routes.empty() || own.empty() ? "" : "\n\n", own);
 }
 
 }  // namespace
@@ -39,7 +61,7 @@ std::vector<std::string> listChoices(const Op& op, const std::string& operand) {
   return choices;
 }
 
-Description::Description(const Op& op) {
+Description::Description(const Op& op, Sources& sources) {
   const Signature& declared = op.table().isBound ? op.table().declaration->signature : op.interface();
   for (const Parameter& parameter : op.interface().parameters) {
     std::vector<std::string> extents(parameter.shape.size());
@@ -51,8 +73,12 @@ Description::Description(const Op& op) {
                         parameter.overwriter.empty() ? nullptr : texts_.keep(parameter.overwriter)}));
   }
   const std::string tokens = op.table().tokens();
-  signature_ = {texts_.keep(op.name()), pointers_.data(), pointers_.size(),
-                op.knowsDimension(tokens) ? texts_.keep(tokens) : nullptr};
+  signature_ = {texts_.keep(op.name()),
+                pointers_.data(),
+                pointers_.size(),
+                op.knowsDimension(tokens) ? texts_.keep(tokens) : nullptr,
+                texts_.keep(op.table().op.location.file),
+                texts_.keep(docOf(op.table(), declared.location, sources))};
 }
 
 }  // namespace tenon::api

@@ -24,7 +24,7 @@ std::vector<std::string> listChoices(const Op& op, const std::string& operand);
 
 class Description {
  public:
-  explicit Description(const Op& op);
+  Description(const Op& op, Sources& sources);
   Description(const Description&) = delete;
 
   const tenon_signature& signature() const { return signature_; }

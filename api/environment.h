@@ -33,6 +33,7 @@ class Environment {
   void closeLog();
 
   Workers workers;
+  std::function<bool()> isInterrupted;  // may be empty
   std::atomic<bool> isFrozen = false;
   std::atomic<uint64_t> launchHits = 0;
   std::atomic<uint64_t> launchMisses = 0;

@@ -3,6 +3,8 @@
 
 #include <deque>
 
+#include "simulator/interruption.h"
+
 namespace tenon::api {
 namespace {
 
@@ -49,6 +51,8 @@ Problem currentProblem() {
     throw;
   } catch (const Problem& problem) {
     return problem;
+  } catch (const Interrupted& interrupted) {
+    return {TENON_INTERRUPTED, interrupted.what()};
   } catch (const std::bad_alloc&) {
     return {TENON_OUT_OF_MEMORY, outOfMemory.message};
   } catch (const std::exception& other) {

@@ -37,7 +37,7 @@ class ServedOp {
   std::unique_ptr<Sources> sources_;
   std::unique_ptr<LoadedOp> loaded_;
   Jit jit_;
-  Description description_{op()};
+  Description description_{op(), *sources_};
   std::vector<std::vector<std::string>> choices_;  // the types of each parameter, over all routes
   std::mutex mutex_;
   std::map<std::vector<int>, std::unique_ptr<TypedOp>> typed_;  // by the indices of those choices

@@ -82,6 +82,18 @@ tenon_status tenon_load(tenon_context* context, const char* path, const char* te
   return guard(error, [&] { contextOf(context).load(&api::required(path, "path"), text); });
 }
 
+tenon_status tenon_copy_loads(tenon_context* context, tenon_context* source, tenon_error** error) {
+  return guard(error, [&] { contextOf(context).copyLoads(api::required(sharedOf(source), "source")); });
+}
+
+tenon_status tenon_set_interrupt(tenon_context* context, int32_t (*function)(void*), void* data, tenon_error** error) {
+  return guard(error, [&] {
+    std::function<bool()>& isInterrupted = contextOf(context).environment().isInterrupted;
+    isInterrupted = nullptr;
+    if (function != nullptr) isInterrupted = [function, data] { return function(data) != 0; };
+  });
+}
+
 tenon_status tenon_freeze(tenon_context* context, int32_t frozen, tenon_error** error) {
   return guard(error, [&] { contextOf(context).environment().isFrozen = frozen != 0; });
 }

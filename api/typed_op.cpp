@@ -3,6 +3,8 @@
 
 #include <set>
 
+#include "simulator/interruption.h"
+
 namespace tenon::api {
 
 TypedOp::TypedOp(ServedOp& served, const TypeNames& types)
@@ -135,7 +137,12 @@ void TypedOp::launch(const TensorList& tensors, const tenon_launch_options& opti
                           .isDependent = (options.flags & TENON_LAUNCH_DEPENDENT) != 0,
                           .overlapsSteps = true};
   std::optional<Gpu::Scope> scope;
-  if (const Gpu* gpu = environment_.gpu()) scope.emplace(*gpu, Gpu::Scope::Launching);
+  std::optional<Interruption> interruption;
+  if (const Gpu* gpu = environment_.gpu()) {
+    scope.emplace(*gpu, Gpu::Scope::Launching);
+  } else if (environment_.isInterrupted) {
+    interruption.emplace(environment_.isInterrupted);
+  }
   const auto start = [&] { return ready.launch(routed.arguments, routed.numbers, how); };
   if (const std::optional<Diagnostic> fault = blaming(TENON_DEVICE_ERROR, served_.sources(), start))
     throw problemOf(TENON_FAULT, served_.sources(), *fault);

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "simulator/arithmetic.h"
+#include "simulator/interruption.h"
 #include "simulator/messages.h"
 
 namespace tenon::simulator {
@@ -76,6 +77,7 @@ std::optional<Diagnostic> Interpreter::advance(std::span<const Instruction> code
         }
         registers[loop.induction] = value;
         if (++registers[loop.round] > loop.mostRounds) return endlessLoop(loop, thread);
+        if (++rounds_ == 0) Interruption::poll();
         if (value < registers[loop.upper]) next = &code[loop.body];
         break;
       }

@@ -25,6 +25,7 @@ class Interpreter {
   const Program& program_;
   Memory& memory_;
   const Simulation::Printer& print_;
+  uint16_t rounds_ = 0;         // of all loops; it wraps
   std::string explanation_;     // of the requirement that is about to fail
   std::vector<int64_t> nodes_;  // room for the values of the longest formula
 };

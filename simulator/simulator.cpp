@@ -9,6 +9,7 @@
 #include "simulator/arithmetic.h"
 #include "simulator/collectives.h"
 #include "simulator/interpreter.h"
+#include "simulator/interruption.h"
 #include "simulator/memory.h"
 #include "simulator/messages.h"
 #include "simulator/overlap.h"
@@ -60,6 +61,7 @@ class Launch {
     for (int64_t z = 0; z < grid_[2]; ++z) {
       for (int64_t y = 0; y < grid_[1]; ++y) {
         for (int64_t x = 0; x < grid_[0]; x += program_.clusterSize) {
+          Interruption::poll();
           if (auto fault = runCluster({x, y, z})) return fault;
           if (memory_.fault() && !memory_.awaitsLaterBlocks()) return memory_.fault();
         }

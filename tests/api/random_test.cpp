@@ -24,9 +24,10 @@ const std::map<std::string, std::vector<std::string>> kOps{{"mul_mat", {"wNK", "
 struct Typed {
   Typed(Random& random, int index) {
     const auto& [name, roles] = *std::next(kOps.begin(), index % std::ssize(kOps));
-    const std::string stored = random.pick(
-        {"f16",  "bf16",   "q4_0",   "q4_1",  "q5_0",  "q5_1",   "q8_0",   "q2_K",   "q3_K",   "q4_K",          "q5_K",
-         "q6_K", "iq4_nl", "iq4_xs", "mxfp4", "nvfp4", "q4_g64", "q5_g64", "q6_g64", "q8_g32", "nvfp4_swizzled"});
+    const std::string stored =
+        random.pick({"f16",    "bf16",   "q4_0",   "q4_1",   "q5_0",   "q5_1",          "q8_0",  "q2_K",
+                     "q3_K",   "q4_K",   "q5_K",   "q6_K",   "iq4_nl", "iq4_xs",        "mxfp4", "nvfp4",
+                     "q4_g64", "q5_g64", "q6_g64", "q8_g32", "q4_z64", "nvfp4_swizzled"});
     const std::string packed = stored + "_packed";
     const std::string weights = random.oneIn(12) ? "f32" : random.pick({stored, packed});
     const std::map<char, std::string> formats{{'w', weights},

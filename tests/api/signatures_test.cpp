@@ -28,6 +28,25 @@ std::vector<std::string> listOf(const char* const* texts) {
   return list;
 }
 
+TEST_CASE("a signature has its file and the comments that describe it") {
+  Context context(testedOptions());
+  context.load("two.tn",
+               "// Not this.\n\n// Writes\r\n  //   two.\nkernel two(out y: view<f32>[1]) launch grid(1) block(1) { "
+               "y[0] = 2; }");
+  CHECK(context.signature("two").doc == std::string("Writes\ntwo."));
+  context.load("pair.yaml", "# A pair.\nop: pair\n# Nor this.\nsources: [two.tn]\nroutes: [{kernel: two}]");
+  CHECK_THAT(context.signature("pair").doc, Catch::StartsWith("A pair.") && !Contains("Nor"));
+  CHECK(context.signature("pair").file == std::string("pair.yaml"));
+  CHECK_THAT(context.signature("mul_mat").file, Catch::StartsWith("<tenon>/"));
+}
+
+TEST_CASE("a context takes over the loads of another") {
+  Context copy(testedOptions());
+  copy.copyLoads(withShift());
+  CHECK(copy.signature("shift").count == 4);
+  CHECK_THAT(failureOf(TENON_INVALID_ARGUMENT, [&] { copy.copyLoads(copy); }).what(), Contains("its own"));
+}
+
 TEST_CASE("each op that is listed has a signature") {
   const Context context = withShift();
   const std::vector<std::string_view> ops = context.ops();

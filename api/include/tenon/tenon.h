@@ -1,7 +1,7 @@
 /* Tenon's C API. docs/embedding.md has the rules for threads, lifetimes and versions.
  *
  * Any thread may call any function at any time, except on an object that is being destroyed. No function keeps a
- * pointer that it was given, bar the log's.
+ * pointer that it was given, bar the log's and the interrupt's.
  *
  * A struct that the caller allocates starts with `size`: set that to its sizeof, and zero what you do not use. */
 #ifndef TENON_TENON_H
@@ -33,7 +33,8 @@ enum {
   TENON_DEVICE_ERROR = 7,     /* there is no such GPU, or its driver refused a call */
   TENON_FAULT = 8,            /* the simulator caught a bad access, a race or the like */
   TENON_OUT_OF_MEMORY = 9,    /* on the host */
-  TENON_INTERNAL_ERROR = 10
+  TENON_INTERNAL_ERROR = 10,
+  TENON_INTERRUPTED = 11 /* see tenon_set_interrupt */
 };
 
 /* The library allocates these three, and they live as long as their error. Only `type` and the links can be null. */
@@ -142,6 +143,16 @@ void tenon_context_destroy(tenon_context* context);
  * A .tn file that adds formats to the library's sets gives them to the built-in ops. */
 tenon_status tenon_load(tenon_context* context, const char* path, const char* text, tenon_error** error);
 
+/* Repeats the loads of another context, with the files as they were then. It is how to serve one set of ops on
+ * several devices. */
+tenon_status tenon_copy_loads(tenon_context* context, tenon_context* source, tenon_error** error);
+
+/* A launch in the simulator calls `function` on its own thread, about every 50 ms. If that gives other than 0, the
+ * launch ends with TENON_INTERRUPTED, and its outputs hold anything. Null removes it. Call this before any launch has
+ * begun. */
+tenon_status tenon_set_interrupt(tenon_context* context, int32_t (*function)(void* data), void* data,
+                                 tenon_error** error);
+
 /* While `frozen` is not 0, a call that needs a kernel which is not loaded gives TENON_FROZEN, and names it. */
 tenon_status tenon_freeze(tenon_context* context, int32_t frozen, tenon_error** error);
 
@@ -190,6 +201,8 @@ typedef struct tenon_signature {
   const tenon_parameter* const* parameters; /* in the order of a request */
   size_t count;
   const char* tokens; /* the dimension that counts tokens, or null */
+  const char* file;   /* its route file or source; those of the built-in ops start with "<tenon>/" */
+  const char* doc;    /* the comments at the top of its route file and above its declaration, without their marks */
 } tenon_signature;
 
 /* The built-in ops and those that were loaded, in the order of their names. A null pointer ends the list. */

@@ -112,6 +112,7 @@ class Context {
 
   tenon_context* get() const { return context_.get(); }
   void load(const char* path, const char* text = nullptr) { detail::call(tenon_load, get(), path, text); }
+  void copyLoads(const Context& source) { detail::call(tenon_copy_loads, get(), source.get()); }
   void freeze(bool frozen = true) { detail::call(tenon_freeze, get(), frozen ? 1 : 0); }
 
   tenon_counters counters() const {
