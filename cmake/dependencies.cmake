@@ -29,3 +29,14 @@ tenon_llvm_archives(tenon_llvm LLVMSupport LLVMDemangle)
 file(GLOB mlir_archives ${TENON_LLVM_ROOT}/lib/libMLIR*.a)
 tenon_llvm_archives(tenon_mlir)
 target_link_libraries(tenon_mlir INTERFACE ${mlir_archives} tenon_llvm)
+
+# Packages of Tenon pass on the notices of these.
+set(tenon_linked_packages libcli11-dev libfmt-dev libminizip-dev libspdlog-dev libyaml-cpp-dev llvm-22-dev zlib1g-dev)
+
+if(SKBUILD)
+  find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module Development.SABIModule)
+  find_package(nanobind CONFIG REQUIRED)
+  execute_process(COMMAND ${Python_EXECUTABLE} -c "import nvidia.cu13; print(next(iter(nvidia.cu13.__path__)))"
+                  OUTPUT_VARIABLE nvrtc_wheel OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+  set(TENON_CUDA_ROOT ${nvrtc_wheel} CACHE PATH "" FORCE)
+endif()

@@ -18,7 +18,7 @@ install(DIRECTORY docs examples DESTINATION ${docdir} USE_SOURCE_PERMISSIONS)
 install(FILES README.md CHANGELOG.md DESTINATION ${docdir})
 
 # The notices of what is linked in, where the system has them.
-foreach(package IN ITEMS libcli11-dev libfmt-dev libminizip-dev libspdlog-dev libyaml-cpp-dev llvm-22-dev zlib1g-dev)
+foreach(package IN LISTS tenon_linked_packages)
   file(REAL_PATH /usr/share/doc/${package}/copyright notice)
   install(FILES ${notice} DESTINATION ${docdir}/notices RENAME ${package} OPTIONAL)
 endforeach()

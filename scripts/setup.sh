@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the Debian packages that are missing for one job.
-# usage: scripts/setup.sh build|lint|package|venv
+# usage: scripts/setup.sh build|lint|package|venv|wheel
 set -euo pipefail
 
 case "${1:-}" in
@@ -11,8 +11,9 @@ case "${1:-}" in
   lint) packages=(clang-format-22 clang-tidy-22 git shellcheck) ;;
   package) packages=(dpkg-dev file g++ git pkgconf) ;;
   venv) packages=(python3-venv ca-certificates) ;;
+  wheel) packages=(python3-dev git) ;;
   *)
-    echo "usage: $0 build|lint|package|venv" >&2
+    echo "usage: $0 build|lint|package|venv|wheel" >&2
     exit 2
     ;;
 esac

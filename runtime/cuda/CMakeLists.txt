@@ -7,7 +7,10 @@ list(FILTER nvrtc_libraries INCLUDE REGEX "\\.so\\.[0-9]+$")
 if(NOT nvrtc_include OR NOT nvrtc_libraries)
   message(FATAL_ERROR "No nvrtc.h and libnvrtc.so.N under ${TENON_CUDA_ROOT}; set TENON_CUDA_ROOT")
 endif()
-list(GET nvrtc_libraries 0 nvrtc_library)
+# A wheel finds the one beside it.
+if(NOT SKBUILD)
+  list(GET nvrtc_libraries 0 nvrtc_library)
+endif()
 
 tenon_library(tenon_cuda SOURCES driver.cpp library.cpp nvrtc.cpp USES tenon_contracts tenon_store ${CMAKE_DL_LIBS})
 target_include_directories(tenon_cuda SYSTEM PRIVATE ${nvrtc_include})

@@ -9,7 +9,6 @@ cuda=$1
 mock=$2
 shift 2
 here=$(dirname "$(realpath "$0")")
-source=$(dirname "$(dirname "$here")")
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
@@ -17,11 +16,7 @@ export TENON_CACHE_DIR=$work/cache
 unset TENON_LIBRARY_DIR TENON_NVRTC
 ln -s "$cuda" cuda
 
-mkdir origin
-git -C "$source" ls-files -z | tar --create -C "$source" --null --ignore-failed-read -T - | tar --extract -C origin
-git -C origin init --quiet --initial-branch main
-git -C origin add --all
-git -C origin -c user.name=test -c user.email= -c commit.gpgsign=false commit --quiet --no-verify --message test
+"$here/copy_repository.sh" origin
 
 # With the same relative paths as in the checkout, ccache has most of the objects.
 export CCACHE_BASEDIR=$work/build/_deps/tenon-src

@@ -1,0 +1,5 @@
+"""`python -m tenon` is the command."""
+
+from tenon.command import main
+
+main()

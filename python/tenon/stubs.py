@@ -1,0 +1,25 @@
+"""Type stubs from the ops' declarations. `python -m tenon.stubs FILE...` prints those of your own."""
+
+import sys
+
+from tenon import modules, ops
+from tenon.op import Op
+
+
+def stub_of(op: Op) -> str:
+    signature = str(op.__signature__).replace("typing.", "").replace("tenon.arrays.", "")
+    return f"def {op.__name__}{signature}:\n    {op.declaration.doc()!r}\n"
+
+
+def main() -> None:
+    found = [
+        each for each in vars(modules.load(*sys.argv[1:]) if sys.argv[1:] else ops).values() if isinstance(each, Op)
+    ]
+    print("from typing import Any, Union\n\nfrom tenon import Tensor\n")
+    for op in found:
+        if op.declaration.is_built_in != bool(sys.argv[1:]):
+            print(stub_of(op))
+
+
+if __name__ == "__main__":
+    main()
