@@ -57,6 +57,23 @@ TEST_CASE("FP8 weights run on every architecture, and FP8 activations from sm_89
   CHECK_THAT(problemOf("mul_mat_f8", rig.run(call)), isEmpty());
 }
 
+TEST_CASE("huge scales of the weights may meet tiny activations", "[scaled]") {
+  const auto scales = [](const Shape& shape, int exponent) {
+    return encodeTensor(formatOf(Element::F32), shape, std::vector(shape[0] * shape[1], std::ldexp(1, exponent)));
+  };
+  const auto tiny = [](int64_t, int64_t, double value) { return std::ldexp(value, -90); };
+  Call wide = scaledProduct(11, {{"N", 19}, {"K", 272}, {"R", 19}, {"C", 3}});
+  wide.inputs["w_scales"] = scales({19, 3}, 118);
+  Call narrow = wide;
+  wide.types["x"] = "f32";
+  checkEach("mul_mat_scaled", withActivations(wide, tiny));
+
+  narrow.values.insert({{"S", 11}, {"B", 1}});
+  narrow.inputs["x"] = randomTensor(formatOf(Element::E4M3), {11, 272}, 2, 100);
+  narrow.inputs["x_scales"] = scales({11, 1}, -100);
+  checkEach("mul_mat_f8", narrow);
+}
+
 TEST_CASE("activations of any size get FP8 codes, with a scale for a token or for a block", "[scaled]") {
   Rig rig(builtinOp("quantize_f8"));
   for (const auto& [length, scales] : std::vector<std::pair<int64_t, int64_t>>{{4, 1}, {kLength, 6}, {8500, 1}}) {
@@ -76,6 +93,14 @@ TEST_CASE("mul_mat_rounded rounds long batches of its own format, and leaves the
     CHECK((outcome.instance.kernel == "mul_mat_rounded") == (isRounded && isHopper()));
     if (!isRounded || !isHopper()) CHECK_THAT(mulMatProblem(outcome), isEmpty());
   }
+}
+
+TEST_CASE("rounding does not make an infinite activation finite", "[scaled]") {
+  Rig rig(builtinOp("mul_mat_rounded"));
+  const auto spoil = [](int64_t token, int64_t k, double value) { return token == 1 && k == 5 ? INFINITY : value; };
+  const Outcome outcome = rig.run(withActivations(product("q4_g128_packed", 16, 128, 200), spoil));
+  const std::vector<double> y = decodeTensor(outcome.outputs.at("y"));
+  for (size_t i = 0; i < y.size(); ++i) CHECK(std::isfinite(y[i]) == (i / 16 != 1));
 }
 
 }  // namespace
