@@ -194,6 +194,9 @@ const char* typeOf(const tenon_tensor& tensor, const Parameter& parameter) {
 
 std::string describeType(const tenon_tensor& tensor) {
   if (const char* name = typeOf(tensor)) return name;
+  constexpr std::array kKinds{"int", "uint", "float", "pointer", "bfloat", "complex", "bool"};  // DLPack's codes
+  if (tensor.dtype.code < kKinds.size() && tensor.dtype.lanes == 1)
+    return concat(kKinds[tensor.dtype.code], +tensor.dtype.bits);
   return concat("dtype(code ", +tensor.dtype.code, ", bits ", +tensor.dtype.bits, ", lanes ", tensor.dtype.lanes, ")");
 }
 

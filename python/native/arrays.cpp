@@ -6,12 +6,15 @@
 namespace tenon::python {
 namespace {
 
+constexpr auto kUnsigned = static_cast<uint8_t>(nb::dlpack::dtype_code::UInt);
+
 struct Names {
   nb::handle arrays = nb::module_::import_("tenon.arrays").release();
   nb::handle tensorType = nb::object(arrays.attr("Tensor")).release();
   nb::handle data = PyUnicode_InternFromString("data");
   nb::handle format = PyUnicode_InternFromString("format");
   nb::handle shape = PyUnicode_InternFromString("shape");
+  nb::handle isNegated = PyUnicode_InternFromString("is_neg");
   nb::handle requiresGrad = PyUnicode_InternFromString("requires_grad");
 };
 
@@ -63,6 +66,8 @@ bool Borrowed::readArray(bool isWritten, tenon_tensor& tensor) {
       PyErr_Clear();
       return false;
     }
+    // DLPack cannot tell that PyTorch reads a view with the other sign.
+    if (lent.dtype.code != kUnsigned && array_.attr(names().isNegated)().is(Py_True)) return false;
   } else {
     if (!nb::try_cast(array_, imported_, /*convert=*/false)) return false;
     if (nb::ndarray<> writable; isWritten && !nb::try_cast(array_, writable, /*convert=*/false))

@@ -1,5 +1,8 @@
 """GPU kernels with shape contracts. `tenon.ops` has the built-in ops, and `tenon.load` gives your own."""
 
+import importlib
+from types import ModuleType
+
 from tenon import _native, ops
 from tenon.arrays import Tensor
 from tenon.errors import CheckpointError, DeviceError, Error, Failed, Failure, Fault, Refused, SourceError
@@ -28,3 +31,10 @@ __all__ = [
     "ops",
     "sweep",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """`tenon.torch` is imported at its first use, since PyTorch takes seconds."""
+    if name != "torch":
+        raise AttributeError(f"module 'tenon' has no attribute {name!r}")
+    return importlib.import_module("tenon.torch")

@@ -65,6 +65,8 @@ def classify(kind: type) -> tuple[Any, ...] | None:
         if not hasattr(kind, "__dlpack_c_exchange_api__"):
             raise TypeError(f"Tenon needs PyTorch 2.10 or newer, not {torch.__version__}")
         return kind.__dlpack_c_exchange_api__, torch.is_grad_enabled, torch._C._increment_version
+    if issubclass(kind, np.ma.MaskedArray):
+        raise TypeError("an op would not see the mask of a masked array; pass what its filled() gives")
     cupy = sys.modules.get("cupy")
     return () if issubclass(kind, np.ndarray) or (cupy is not None and kind is cupy.ndarray) else None
 
@@ -74,7 +76,7 @@ def adopted(value: Any) -> Any:
     if isinstance(value, Tensor):
         return Tensor(adopted(value.data), value.format, value.shape)
     if isinstance(value, tuple | list):
-        return tuple(adopted(each) for each in value)
+        return (tuple if isinstance(value, tuple) else list)(adopted(each) for each in value)
     if not hasattr(value, "__dlpack__") or classify(type(value)) is not None:
         return value
     if value.__dlpack_device__()[0] != _CUDA:

@@ -58,6 +58,9 @@ def _maker(context: _native.Context, place: Place, operand: Operand) -> Callable
 
 def recipe_for(library: Library, declaration: Declaration, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Recipe:
     arguments = declaration.bind(args, kwargs)
+    for each in declaration.inputs:
+        if each.is_scalar and not hasattr(value := arguments[each.keyword], "__float__"):
+            raise TypeError(f"{each.keyword} must be a number, not {type(value).__name__}")
     operands = infer(declaration, arguments)
     arrays = {}
     for each, operand in zip(declaration.parameters, operands, strict=True):

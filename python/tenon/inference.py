@@ -60,7 +60,7 @@ def infer_types(declaration: Declaration, given: dict[str, str], dtype: Any) -> 
 
 
 def _read_dimensions(parameter: Parameter, shape: tuple[Any, ...], values: dict[str, Any]) -> tuple[Any, ...]:
-    """Gives its batch axes."""
+    """Gives the axes in front of its own."""
     missing = len(parameter.extents) - len(shape)
     omitted = [axis for axis, extent in enumerate(parameter.extents[:-1]) if extent.endswith("_OR_1")]
     if missing == 1 and omitted:
@@ -71,7 +71,22 @@ def _read_dimensions(parameter: Parameter, shape: tuple[Any, ...], values: dict[
     for extent, size in zip(parameter.extents, shape[leading:], strict=True):
         if extent.isidentifier():
             values.setdefault(extent, size)
-    return shape[:leading] if parameter.is_batched else ()
+    return shape[:leading]
+
+
+def _check_outputs(declaration: Declaration, arguments: dict[str, Any], given: dict[str, Operand]) -> None:
+    """Keywords must agree with the arrays of `out=`."""
+    for each in declaration.outputs:
+        if each.name not in given:
+            continue
+        kind, shape = given[each.name]
+        stated = {"dtype": kind} if each in declaration.free_outputs else {}
+        extents = dict(zip(reversed(each.extents), reversed(shape), strict=False))
+        stated |= {keyword: extents[name] for keyword, name in declaration.free_dimensions.items() if name in extents}
+        for keyword, actual in stated.items():
+            wanted = arguments[keyword]
+            if wanted is not None and (_as_listed(each, type_name(wanted)) if keyword == "dtype" else wanted) != actual:
+                raise ValueError(f"{keyword} is {wanted}, but {each.name} of out= is {kind}{list(shape)}")
 
 
 def infer(declaration: Declaration, arguments: dict[str, Any]) -> list[Operand]:
@@ -87,11 +102,11 @@ def infer(declaration: Declaration, arguments: dict[str, Any]) -> list[Operand]:
         for keyword, name in declaration.free_dimensions.items()
         if arguments[keyword] is not None
     }
-    batch = max(
-        (_read_dimensions(each, given[each.name].shape, values) for each in views if each.name in given),
-        key=len,
-        default=(),
-    )
+    _check_outputs(declaration, arguments, given)
+    leading = {each: _read_dimensions(each, given[each.name].shape, values) for each in views if each.name in given}
+    # An op without batch axes still takes leading axes of 1, and its outputs keep them.
+    batched = [each for each in views if each.is_batched] or views
+    batch = max((leading[each] for each in batched if each in leading), key=len, default=())
     absent = [each for each in views if each.name not in given]
     for each in absent:
         if not each.is_output and (
@@ -102,7 +117,7 @@ def infer(declaration: Declaration, arguments: dict[str, Any]) -> list[Operand]:
     shapes = {name: operand.shape for name, operand in given.items()}
     for each in absent:
         shapes[each.name] = (
-            *(batch if each.is_batched else ()),
+            *(batch if each in batched else ()),
             *(evaluate(extent, values) for extent in each.extents),
         )
     for each in absent:

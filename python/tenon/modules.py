@@ -37,10 +37,7 @@ def load(*paths: PathLike, batch_invariant: bool = False) -> Module:
     """
     library = Library(batch_invariant=batch_invariant)
     for path in paths:
-        absolute = Path(path).absolute()
-        absolute.stat()
-        library.paths.append(str(absolute))
-        for warning in library.host.load(os.fsencode(absolute)):
+        for warning in library.load(Path(path).absolute()):
             warnings.warn(warning, stacklevel=2)
     return Module(library)
 

@@ -66,9 +66,15 @@ class Op:
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         torch = sys.modules.get("torch")
         if torch is None or not torch.compiler.is_dynamo_compiling():
-            result = self._call(args, kwargs)
-            if result is not NotImplemented:
-                return result
+            # A dispatch mode, a tracer or a forward-mode gradient would not see a direct launch.
+            if torch is None or not (
+                torch._C._len_torch_dispatch_stack()
+                or torch._C._is_tracing()
+                or torch.autograd.forward_ad._current_level >= 0
+            ):
+                result = self._call(args, kwargs)
+                if result is not NotImplemented:
+                    return result
             if not _has_torch_tensor([*args, *kwargs.values()]):
                 return self.run(adopted(args), {name: adopted(value) for name, value in kwargs.items()})
         from tenon.torch.tracing import call

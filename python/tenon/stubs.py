@@ -3,6 +3,7 @@
 import sys
 
 from tenon import modules, ops
+from tenon.errors import Error
 from tenon.op import Op
 
 
@@ -12,9 +13,11 @@ def stub_of(op: Op) -> str:
 
 
 def main() -> None:
-    found = [
-        each for each in vars(modules.load(*sys.argv[1:]) if sys.argv[1:] else ops).values() if isinstance(each, Op)
-    ]
+    try:
+        module = modules.load(*sys.argv[1:]) if sys.argv[1:] else ops
+    except (OSError, Error) as error:
+        sys.exit(str(error))
+    found = [each for each in vars(module).values() if isinstance(each, Op)]
     print("from typing import Any, Union\n\nfrom tenon import Tensor\n")
     for op in found:
         if op.declaration.is_built_in != bool(sys.argv[1:]):

@@ -11,9 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from tenon.arrays import Tensor, is_from, type_name
+from tenon.arrays import DTYPES, Tensor, is_from, type_name
 from tenon.command import PROGRAM
-from tenon.errors import Error, Failed, Failure, Refused
+from tenon.errors import DeviceError, Error, Failed, Failure, Refused
+from tenon.library import Library
 from tenon.modules import Module, PathLike
 from tenon.op import Op
 
@@ -45,6 +46,13 @@ def _findings(report: Report) -> Iterator[str]:
         yield f"{problem.get('request', '')}: {problem['message']}"
 
 
+def _error_for(message: str) -> Exception:
+    """The command has one status for a malformed request and for a missing device."""
+    if message.startswith("cannot use a GPU") or "NVRTC" in message:
+        return DeviceError(message)
+    return ValueError(message.replace("; add --set ", "; pass "))
+
+
 def _run(command: str, arguments: Sequence[str]) -> Report:
     done = subprocess.run([PROGRAM, command, "--format", "json", *arguments], capture_output=True, check=False)
     if not done.stdout:
@@ -61,18 +69,29 @@ def _run(command: str, arguments: Sequence[str]) -> Report:
         raise Refused("\n  ".join(["the request is refused", *lines]), failures)
     if done.returncode != 0:
         message = "\n".join(_findings(report)) or done.stdout.decode(errors="replace")
-        raise Failed(message, report) if done.returncode == 1 else Error(message)
+        raise Failed(message, report) if done.returncode == 1 else _error_for(message.removesuffix(" [usage]"))
     for finding in _findings(report):
         warnings.warn(finding, stacklevel=3)
     return report
 
 
+def _paths_of(library: Library) -> list[str]:
+    if changed := library.changed_files():
+        warnings.warn(
+            f"{changed[0]} has changed: this checks the new text, but calls may run the old until you load again",
+            stacklevel=3,
+        )
+    return library.paths
+
+
 def _target(op: Op) -> list[str]:
+    if not isinstance(op, Op):
+        raise TypeError(f"this takes an op, such as tenon.ops.mul_mat, not {op!r}")
     file = op.declaration.file
     arguments = ["--op", op.__name__] if op.declaration.is_built_in else [file]
     if file.lower().endswith(".tn"):
         arguments += ["--entry", op.__name__]
-    arguments += [f"--use={path}" for path in op.library.paths if path != file and path.lower().endswith(".tn")]
+    arguments += [f"--use={path}" for path in _paths_of(op.library) if path != file and path.lower().endswith(".tn")]
     return arguments + ["--batch-invariant"] * op.library.batch_invariant
 
 
@@ -98,10 +117,8 @@ def _request(values: Mapping[str, Any], folder: str) -> list[str]:
             arguments.append(f"--set={name}={int(value) if isinstance(value, bool) else value}")
         elif hasattr(value, "__dlpack__") and not isinstance(value, type):
             np.save(Path(folder, f"{len(arguments)}.npy"), _on_host(value))
-            arguments += [
-                f"--in={name}={Path(folder, f'{len(arguments)}.npy')}",
-                f"--type={name}={type_name(value.dtype)}",
-            ]
+            arguments.append(f"--in={name}={Path(folder, f'{len(arguments)}.npy')}")
+            arguments += [f"--type={name}={type_name(value.dtype)}"] * (type_name(value.dtype) in DTYPES)
         else:
             arguments.append(f"--type={name}={type_name(value)}")
     return arguments
@@ -112,8 +129,9 @@ def lint(*targets: Module | Op | PathLike) -> Report:
     paths = []
     for target in targets:
         if isinstance(target, Module | Op):
-            paths += (target._library if isinstance(target, Module) else target.library).paths
+            paths += _paths_of(target._library if isinstance(target, Module) else target.library)
         else:
+            Path(target).stat()
             paths.append(os.fspath(target))
     if not paths:
         raise ValueError("lint needs a file, or what `load` gave; the built-in ops are proved already")

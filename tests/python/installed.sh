@@ -20,9 +20,10 @@ check() {
   local package
   package=$("$1/bin/python" -c 'import tenon; print(tenon.__path__[0])')
   # Nothing leads back to a checkout, or to a library that is not in the wheel or on every system.
-  test "$(find "$package" -type f -exec strings {} + | grep -cF -e "$source/" -e "$work/pip")" = 0
-  test "$(ldd "$package/bin/tenon" "$package"/*.so | grep '=>' |
-    grep -cvE "=> $package/|lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+)\.so")" = 0
+  find "$package" -type f -exec strings {} + >texts
+  ldd "$package/bin/tenon" "$package"/*.so | grep '=>' >libraries
+  test -z "$(grep -F -e "$source/" -e "$work/pip" texts || true)"
+  test -z "$(grep -vE "=> $package/|lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+)\.so" libraries || true)"
   "$1/bin/python" -m pytest -q -p no:cacheprovider test_calls.py
   "$1/bin/tenon" compile --op rms_norm --arch sm_90 --emit cubin -o norm.cubin
   # The import is timed in the CPU's seconds, which a busy machine does not stretch.

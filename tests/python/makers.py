@@ -43,10 +43,11 @@ def gptq(weight, bits=4, group=128, symmetric=True, permuted=False, version="gpt
     k = weight.shape[1]
     groups = (torch.randperm(k) if permuted else torch.arange(k)) // (k if group < 0 else group)
     codes, scales, zeros, values = _quantized(weight, bits, groups, symmetric)
-    stored = (zeros - int(version == "gptq")) % 2**bits
+    # GPTQModel converts to version 1 by one subtraction from each word.
+    ones = {4: 0x11111111, 8: 0x01010101}[bits] if version == "gptq" else 0
     tensors = {
         "qweight": _words(codes, bits).T,
-        "qzeros": _words(stored.T, bits),
+        "qzeros": _words(zeros.T, bits) - ones,
         "scales": scales.T,
         "g_idx": groups.int(),
     }

@@ -140,6 +140,9 @@ def test_malformed_calls_name_their_cause():
         (TypeError, "colour", (w, x), {"colour": 1}),
         (TypeError, "x must be an array", (w, [1.0]), {}),
         (TypeError, "byte order", (w, x.astype(">f4")), {}),
+        (TypeError, "masked array", (w, np.ma.masked_less(x, 0)), {}),
+        (tenon.Refused, "x = float64", (w, x.astype(np.float64)), {}),
+        (ValueError, "but y of out= is f32", (w, x), {"out": frozen.copy(), "dtype": "f16"}),
         (ValueError, "needs 2 axes", (w, x[0]), {}),
         (ValueError, "read-only", (w, x), {"out": frozen}),
         (ValueError, "takes 136 bytes, but has 135", (short, x), {}),
@@ -175,6 +178,14 @@ def test_a_users_op_from_a_route_file(tmp_path, layer_norm_text):
     assert tenon.sweep(mine.layer_norm, cases=5)["ops"][0]["cases"] == 5
     with pytest.raises(tenon.Refused, match="K >= 1"):
         tenon.check(mine.layer_norm, T=3, K=0)
+    with pytest.raises(ValueError, match="pass K="):
+        tenon.check(mine.layer_norm, T=3)
+    with pytest.raises(TypeError, match="epsilon must be a number"):
+        mine.layer_norm(x[:1], gain, bias, epsilon="1")
+    assert mine.layer_norm(x[None], gain, bias).shape == (1, 3, 50)
+    os.utime(tmp_path / "layer_norm.tn", (0, 0))
+    with pytest.warns(UserWarning, match="layer_norm.tn has changed"):
+        tenon.check(mine.layer_norm, T=1, K=1)
 
 
 def test_faults_show_their_lines(layer_norm_text):
@@ -194,6 +205,7 @@ def test_faults_show_their_lines(layer_norm_text):
 
 @pytest.mark.parametrize(("blocks", "turns"), [("rounds", "1"), ("1", "rounds")])
 def test_a_long_call_lets_other_threads_run_and_ends_at_ctrl_c(blocks, turns):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it
     mine = tenon.load_text(f"""kernel spin(rounds: int, inout y: view<f32>[1]) launch grid({blocks}) block(1) {{
         for i in 0 .. {turns} {{ if block.x == 0 {{ y[0] += 1; }} }} }}""")
     y = np.zeros(1, np.float32)

@@ -1,7 +1,9 @@
 """Tiny models with random weights, against transformers on the decoded ones."""
 
+import gc
 import json
 import re
+import weakref
 from functools import partial
 
 import gguf
@@ -75,6 +77,7 @@ fp8 = partial(compressed, layout="float-quantized", type="float", num_bits=8, st
         ("llama", partial(gptq, group=32, permuted=True), {"tie_word_embeddings": True}, []),
         ("qwen2", partial(awq, group=64), {}, []),
         ("gemma2", None, {"sliding_window": 2, "num_hidden_layers": 2, "attn_logit_softcapping": 1.0}, []),
+        ("mistral", None, {"sliding_window": 2, "layer_types": ["full_attention"]}, []),
         ("mixtral", partial(awq, group=32), EXPERTS, ["model.layers.0.mlp.gate"]),
         ("qwen3_moe", fp8, EXPERTS, ["model.layers.0.mlp.gate"]),
         ("gpt_oss", None, EXPERTS, ["model.layers.0.mlp.router", "model.layers.0.mlp.experts"]),
@@ -143,7 +146,7 @@ def write_gguf(path, architecture, **keys):
         "attn_v": (32, 64),
         "attn_output": (64, 64),
     }
-    if keys:
+    if "expert_count" in keys:
         shapes |= {
             "attn_q_norm": (32,),
             "attn_k_norm": (32,),
@@ -207,3 +210,55 @@ def test_damaged_files_are_named(tmp_path):
         with pytest.raises(tenon.CheckpointError, match=f"{name} is missing"):
             load_model(target, device="cpu")
         (tmp_path / name).write_bytes(whole)
+
+
+@pytest.mark.filterwarnings("ignore:.*do not run on Tenon")
+def test_attention_over_selected_keys_is_left_alone(tmp_path):
+    selection = {"index_n_heads": 1, "index_head_dim": 32, "index_block_size": 2, "index_topk_blocks": 1}
+    sizes = {"rotary_dim": 16, "dense_intermediate_size": 32, "shared_intermediate_size": 32}
+    tokens = {"bos_token_id": 1, "eos_token_id": 2}
+    reference = write_model(
+        tmp_path, "minimax_m3_vl_text", layer_types=["minimax_m3_sparse"], **selection, **sizes, **tokens, **EXPERTS
+    )
+    model = load_model(tmp_path, device="cpu")
+    assert "indexer" in model.left_alone["attention"]
+    assert_alike(model, reference)
+    reference.set_attn_implementation("tenon")
+    with pytest.raises(NotImplementedError, match="selection of keys"):
+        reference(TOKENS)
+
+
+def test_a_gguf_key_that_is_not_understood_is_refused(tmp_path):
+    write_gguf(tmp_path / "tiny.gguf", "llama", **{"rope.scaling.attn_factor": 1})
+    assert not load_model(tmp_path, device="cpu").left_alone
+    write_gguf(tmp_path / "tiny.gguf", "llama", **{"rope.scaling.attn_factor": 2})
+    with pytest.raises(tenon.CheckpointError, match="attn_factor = 2"):
+        load_model(tmp_path, device="cpu")
+
+
+def test_a_save_that_would_lose_something_is_refused(tmp_path):
+    write_model(tmp_path, "llama", tie_word_embeddings=True)
+    with pytest.raises(tenon.CheckpointError, match=r"index\.json is another model's"):
+        load_model(tmp_path / "plain", device="cpu").save_pretrained(tmp_path)
+    model = load_model(tmp_path, device="cpu")
+    with pytest.raises(tenon.CheckpointError, match=r"model\.safetensors is another model's"):
+        model.save_pretrained(tmp_path / "plain")
+    model.model.embed_tokens.weight[3] += 1
+    with pytest.raises(tenon.CheckpointError, match="lm_head is tied"):
+        model.save_pretrained(tmp_path / "saved")
+    with pytest.raises(tenon.CheckpointError, match="lost bits"):
+        load_model(tmp_path, device="cpu").bfloat16().save_pretrained(tmp_path / "saved")
+    assert not (tmp_path / "saved").exists()
+
+
+def test_dropping_a_model_frees_its_weights(tmp_path):
+    write_model(tmp_path, "llama")
+    model = load_model(tmp_path, device="cpu")
+    weights = weakref.ref(model.lm_head.tiles)
+    gc.collect()
+    gc.disable()
+    try:
+        del model
+        assert weights() is None
+    finally:
+        gc.enable()

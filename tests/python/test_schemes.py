@@ -59,7 +59,7 @@ def test_a_layer_has_its_makers_values(name, device):
     make, held = CASES[name]
     n, k = (256 if "block" in name else 136 if name == "nvfp4" else 24), 256
     weight = torch.randn(n, k) * torch.linspace(0.5, 2, n)[:, None] * torch.linspace(2, 1, k)
-    # This row's zero points are 0, which GPTQ's first version stores as the largest code.
+    # This row's zero points are 0, which in GPTQ's first version borrow from the next row's.
     weight[1] = weight[1].abs()
     tensors, config, values = make(weight)
     linear = Linear.from_checkpoint(tensors, config, k, n, device=device)
@@ -111,3 +111,15 @@ def test_what_is_not_understood_is_named(edit, tensors, cause):
     good, config, _ = gptq(torch.randn(8, 64), group=32)
     with pytest.raises(tenon.CheckpointError, match=cause):
         Linear.from_checkpoint(good | tensors, config | edit, 64, 8)
+
+
+def test_permuted_columns_need_their_order():
+    weight = torch.randn(16, 64)
+    tensors, config, _ = gptq(weight, group=32, permuted=True)
+    del tensors["g_idx"]
+    with pytest.raises(tenon.CheckpointError, match="g_idx is missing"):
+        Linear.from_checkpoint(tensors, config, 64, 16)
+    tensors, config, _ = integers(weight, num_bits=4, strategy="group", group_size=32)
+    next(iter(config["config_groups"].values()))["weights"]["actorder"] = "group"
+    with pytest.raises(tenon.CheckpointError, match="weight_g_idx is missing"):
+        Linear.from_checkpoint(tensors, config, 64, 16)

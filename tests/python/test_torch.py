@@ -2,6 +2,8 @@
 
 import pytest
 import torch
+from torch.autograd import forward_ad
+from torch.fx.experimental.proxy_tensor import make_fx
 
 import tenon
 import tenon.torch
@@ -135,3 +137,25 @@ def test_a_users_op_reaches_the_gpu_as_it_was_loaded(gpu, tmp_path, layer_norm_t
     (tmp_path / "mine.tn").unlink()
     x, gain = torch.randn(3, 100, device=gpu), torch.randn(100, device=gpu)
     assert_close(mine.layer_norm(x, gain, gain, 1e-5), torch.nn.functional.layer_norm(x, (100,), gain, gain))
+
+
+def test_a_view_with_the_other_sign_keeps_it(device):
+    w, x = torch.randn(4, 1, device=device), torch.randn(3, 1, device=device)
+    negated = torch.complex(x, x).conj().imag
+    assert negated.is_neg()
+    assert_close(tenon.ops.mul_mat(w, negated), -x @ w.T)
+
+
+@pytest.mark.filterwarnings("ignore:.*deprecated")
+def test_other_tracers_see_an_op_and_forward_gradients_are_an_error():
+    w, x, other = torch.randn(4, 8), torch.randn(3, 8), torch.randn(3, 8)
+
+    def product(tokens):
+        return tenon.ops.mul_mat(w, tokens)
+
+    for traced in (make_fx(product)(x), torch.jit.trace(product, x, check_trace=False)):
+        assert_close(traced(other), other @ w.T)
+    with forward_ad.dual_level(), pytest.raises(RuntimeError, match="no forward-mode gradient"):
+        product(forward_ad.make_dual(x, other))
+    with pytest.raises(RuntimeError, match="no forward-mode gradient"):
+        torch.func.jvp(product, (x,), (other,))

@@ -44,12 +44,12 @@ def attend(
     groups = key.shape[1]
     if (
         dropout
-        or kwargs.get("position_bias") is not None
+        or any(kwargs.get(name) is not None for name in ("position_bias", "indices", "block_indices"))
         or kwargs.get("output_attentions")
         or (attention_mask is not None and attention_mask.shape[1] != 1)
     ):
         raise NotImplementedError(
-            "Tenon's attention has no dropout and no bias for each head, and gives no weights; "
+            "Tenon's attention has no dropout, no bias for each head and no selection of keys, and gives no weights; "
             "use model.set_attn_implementation('eager')"
         )
     mask, causal = None, 0

@@ -2,6 +2,7 @@
 
 import json
 import re
+import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import torch
 from safetensors import safe_open
 from safetensors.torch import save_file
-from transformers import AutoConfig, GenerationConfig
+from transformers import CONFIG_MAPPING, AutoConfig, GenerationConfig
 from transformers.conversion_mapping import get_model_conversion_mapping
 from transformers.core_model_loading import WeightRenaming
 
@@ -30,6 +31,17 @@ def _json(path: Path) -> dict[str, Any]:
         return dict(json.loads(path.read_bytes()))
 
 
+def _config_from(path: Path, described: dict[str, Any]) -> Any:
+    if (kind := described.get("model_type")) not in CONFIG_MAPPING:
+        raise CheckpointError(f"{path} has the model type {kind!r}, which this version of transformers does not know")
+    # Only from a file does transformers amend the type and decode infinities, and it takes no byte order mark.
+    with reading(path), tempfile.TemporaryDirectory() as folder:
+        Path(folder, path.name).write_text(json.dumps(described))
+        config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
+    config.name_or_path = str(path.parent)
+    return config
+
+
 class Folder(Checkpoint):
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -41,8 +53,7 @@ class Folder(Checkpoint):
             quantization = {"quant_method": "gptq"} | _json(path / "quantize_config.json")
         with blaming(str(path)):
             self._choose = chooser_for(quantization)
-        with reading(path / "config.json"):
-            self.config = AutoConfig.for_model(**described)
+        self.config = _config_from(path / "config.json", described)
         self.dtype = self.config.dtype or torch.float32
         self._open_shards()
         self._extras: dict[str, torch.Tensor] = {}
@@ -130,6 +141,16 @@ class Folder(Checkpoint):
         del self._choose
 
     def save(self, path: Path, sources: Iterable[Source], tensors: dict[str, torch.Tensor]) -> None:
+        written = {*self._shards.values(), *self._texts}
+        for other in (*path.glob("*.safetensors"), path / _INDEX, path / "quantize_config.json"):
+            # What a loader would pass over, as beside the shards of an index, may stay.
+            is_read = (
+                other.suffix == ".json"
+                or other.name == "model.safetensors"
+                or not written & {_INDEX, "model.safetensors"}
+            )
+            if other.exists() and other.name not in written and is_read:
+                raise CheckpointError(f"{other} is another model's, and would be loaded in this one's place; remove it")
         everything = self._extras | tensors
         for source in sources:
             everything |= {

@@ -20,6 +20,19 @@ from tenon.torch.schemes import Dense, Stored
 # Others change their tensors in further ways, or need keys that transformers does not read.
 _ARCHITECTURES = ("llama", "qwen2", "qwen3", "qwen2moe", "qwen3moe")
 _FLOATS = {"F32": torch.float32, "F16": torch.float16, "BF16": torch.bfloat16}
+# After the architecture's name. Any other key could change the results, unless it has its neutral value.
+_KNOWN_KEYS = re.compile(
+    r"block_count|vocab_size|pooling_type|(context|embedding|(expert_(shared_)?)?feed_forward)_length|expert(_used)?_count"
+    r"|attention\.(head_count(_kv)?|layer_norm_rms_epsilon|(key|value)_length)"
+    r"|rope\.(freq_base|dimension_count|scale_linear|scaling\.(type|factor|original_context_length|finetuned))"
+)
+_NEUTRAL = {
+    "attention.causal": True,
+    "attention.sliding_window": 0,
+    "rope.scaling.attn_factor": 1,
+    "rope.scaling.yarn_beta_fast": 32,
+    "rope.scaling.yarn_beta_slow": 1,
+}
 
 
 def _reader(path: Path) -> gguf.GGUFReader:
@@ -54,6 +67,10 @@ class GgufFile(Checkpoint):
             raise CheckpointError(
                 f"{path} has the architecture {self._architecture!r}; of GGUF, Tenon knows {', '.join(_ARCHITECTURES)}"
             )
+        for name, (value, _) in self._keys.items():
+            owner, _, key = name.partition(".")
+            if owner == self._architecture and not _KNOWN_KEYS.fullmatch(key) and _NEUTRAL.get(key) != value:
+                raise CheckpointError(f"{path} has {name} = {value}, which Tenon does not know")
         with reading(path):
             self.config = AutoConfig.from_pretrained(path.parent, gguf_file=path.name)
         self._complete_config()

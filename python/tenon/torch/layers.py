@@ -7,6 +7,7 @@ import torch
 
 from tenon import ops
 from tenon.arrays import Tensor
+from tenon.errors import CheckpointError
 from tenon.library import BUILT_IN
 from tenon.torch.layouts import Layout
 from tenon.torch.matrices import Matrix, Source, common_format
@@ -15,6 +16,8 @@ from tenon.torch.schemes import Dense, Stored
 
 
 def _source_of(weight: Tensor | torch.Tensor) -> Source:
+    if not isinstance(weight, Tensor | torch.Tensor):
+        raise TypeError(f"a Linear takes its weight as a torch.Tensor or a tenon.Tensor, not {type(weight).__name__}")
     if len(weight.shape) != 2:
         raise ValueError(f"a Linear's weight has two axes, not the shape {list(weight.shape)}")
     if not isinstance(weight, Tensor):
@@ -65,6 +68,8 @@ class Linear(Matrix):
     ) -> "Linear":
         """From one layer's tensors by their last names, such as "qweight", and that part of config.json."""
         parts = {name: tensor for name, tensor in tensors.items() if name != "bias"}
+        if not parts:
+            raise CheckpointError("the layer has no weights")
         source = Source("", chooser_for(quantization_config)(parts, in_features), parts, (out_features, in_features))
         return cls(source, tensors.get("bias"), device=device)
 

@@ -15,7 +15,8 @@ from tenon.torch.checkpoint import Checkpoint
 from tenon.torch.folder import Folder
 from tenon.torch.gguf_file import GgufFile
 from tenon.torch.layers import Embedding, Experts, Linear, OneByOne, experts_of
-from tenon.torch.matrices import Matrix, Source
+from tenon.torch.matrices import Source
+from tenon.torch.saver import Saver
 from tenon.torch.schemes import FLOATS, Dense
 
 
@@ -45,35 +46,13 @@ def _why_not_experts(module: Any) -> str | None:
     return None
 
 
-class _Saver:
-    """`save_pretrained`, in the files' own format and under their own names."""
-
-    def __init__(self, model: Any, checkpoint: Checkpoint) -> None:
-        self.model = model
-        self.checkpoint = checkpoint
-        # By name in the model: that in the files, the type there, and the tensor itself if it was rounded.
-        self.plain: dict[str, tuple[str, torch.dtype, torch.Tensor | None]] = {}
-
-    def __call__(self, save_directory: str | Path) -> None:
-        now = dict(self.model.named_parameters(remove_duplicate=False)) | dict(
-            self.model.named_buffers(remove_duplicate=False)
-        )
-        tensors = {}
-        for name, (stored, dtype, original) in self.plain.items():
-            value = now[name].detach().cpu()
-            is_unchanged = original is not None and torch.equal(original.to(value.dtype), value)
-            tensors[stored] = original if original is not None and is_unchanged else value.to(dtype, copy=True)
-        matrices = (each for each in self.model.modules() if isinstance(each, Matrix) and each.sources[0].name)
-        self.checkpoint.save(Path(save_directory), (source for each in matrices for source in each.stored()), tensors)
-
-
 class _Loader:
     def __init__(self, checkpoint: Checkpoint, device: torch.device, dtype: torch.dtype) -> None:
         self.checkpoint = checkpoint
         self.device = device
         self.dtype = dtype
         self.model = _without_weights(checkpoint, dtype)
-        self.saver = _Saver(self.model, checkpoint)
+        self.saver = Saver(self.model, checkpoint)
         self.left_alone: dict[str, str] = {}
         self.tables: dict[str, Source] = {}  # that a Linear may be tied to
         self.tied: dict[str, str] = dict(self.model.all_tied_weights_keys)
@@ -84,10 +63,10 @@ class _Loader:
                 f"{stored} of {self.checkpoint.path} is {value.dtype}{list(value.shape)}, "
                 f"but the model needs {like.dtype}{list(like.shape)}"
             )
-        stays_wide = any(each in name for each in self.model._keep_in_fp32_modules_strict or ())
+        in_half = self.model._keep_in_fp32_modules if self.dtype == torch.float16 else None
+        stays_wide = any(each in name for each in (*(self.model._keep_in_fp32_modules_strict or ()), *(in_half or ())))
         dtype = torch.float32 if stays_wide and like.is_floating_point() else like.dtype
-        is_rounded = dtype not in (value.dtype, torch.float32)
-        self.saver.plain[name] = (stored, value.dtype, value.clone() if is_rounded else None)
+        self.saver.note(name, stored, value, dtype)
         return value.to(self.device, dtype, copy=True)
 
     def _tensor(self, name: str, like: torch.Tensor) -> torch.Tensor | None:
@@ -100,7 +79,9 @@ class _Loader:
     def _linear(self, path: str, module: torch.nn.Linear) -> Linear:
         source = self.checkpoint.take_matrix(path, tuple(module.weight.shape))
         if source is None and self.tied.get(f"{path}.weight") in self.tables:
-            source = replace(self.tables[self.tied[f"{path}.weight"]], name="")
+            table = self.tables[self.tied[f"{path}.weight"]]
+            self.saver.copies[path] = table.name
+            source = replace(table, name="")
         if source is None:
             raise self._missing(f"{path}.weight")
         bias = None if module.bias is None else self._tensor(f"{path}.bias", module.bias)
@@ -181,18 +162,30 @@ class _Loader:
             else:
                 model.set_submodule(path, new)
         self.checkpoint.finish(model)
-        if model.config._attn_implementation != "tenon":
+        if any(getattr(each, "indexer", None) is not None for each in model.modules()):
+            model.set_attn_implementation("eager")
+            self.left_alone["attention"] = "an indexer selects its keys"
+        elif model.config._attn_implementation != "tenon":
             self.left_alone["attention"] = f"{type(model).__name__} takes no other implementation than its own"
         model.left_alone = self.left_alone
         model.save_pretrained = self.saver
         return model.eval()
 
 
-def load(path: Path, device: torch.device, dtype: torch.dtype | None) -> Any:
-    register()
+def _checkpoint_at(path: Path) -> Checkpoint:
     if not path.exists():
         raise CheckpointError(f"{path} is missing")
-    checkpoint = Folder(path) if path.is_dir() else GgufFile(path)
+    if path.is_dir():
+        files = [] if (path / "config.json").exists() or any(path.glob("*.safetensors")) else list(path.glob("*.gguf"))
+        return GgufFile(files[0]) if len(files) == 1 else Folder(path)
+    if path.suffix.lower() in (".safetensors", ".json"):
+        raise CheckpointError(f"{path} is one file of a model; name its folder")
+    return GgufFile(path)
+
+
+def load(path: Path, device: torch.device, dtype: torch.dtype | None) -> Any:
+    register()
+    checkpoint = _checkpoint_at(path)
     with torch.no_grad():
         model = _Loader(checkpoint, device, dtype or checkpoint.dtype).load()
     if model.left_alone:

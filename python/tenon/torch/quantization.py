@@ -53,14 +53,15 @@ def _gptq(config: Config) -> Chooser:
         # Single layers may have other bits than the configuration's.
         bits = 32 * len(parts["qweight"]) // k
         _expect("gptq", "bits", bits, 4, 8)
-        return Gptq(bits, config.get("group_size", -1), version.lower() == "gptq")
+        is_permuted = bool(config.get("desc_act") and not config.get("static_groups"))
+        return Gptq(bits, config.get("group_size", -1), version.lower() == "gptq", is_permuted)
 
     return choose
 
 
 def _fp8(config: Config) -> Chooser:
     _expect("fp8", "weight_block_size", config.get("weight_block_size"), [128, 128], None)
-    return lambda parts, k: Fp8() if "weight_scale" in parts or "weight_scale_inv" in parts else Dense()
+    return lambda parts, k: Fp8() if "weight" in parts and parts["weight"].itemsize == 1 else Dense()
 
 
 def _check_weights(weights: Config) -> None:
@@ -100,7 +101,9 @@ def _compressed_tensors(config: Config) -> Chooser:
         if not fitting:
             raise CheckpointError(f"it has codes of {bits} bits, which no group of the configuration has")
         sizes = [each.get("group_size") or -1 for each in fitting]
-        return Integers(bits, sizes, is_packed, needs_zeros=not any(each.get("symmetric", True) for each in fitting))
+        needs_zeros = not any(each.get("symmetric", True) for each in fitting)
+        is_permuted = all(each.get("actorder") in (True, "group", "dynamic") for each in fitting)
+        return Integers(bits, sizes, is_packed, needs_zeros, is_permuted)
 
     return choose
 

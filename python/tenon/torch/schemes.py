@@ -108,11 +108,13 @@ class Awq(Coded):
 
 @dataclass
 class Gptq(Coded):
-    """A word has neighbouring columns of one row. Version 1 stores each zero point less one, modulo the codes."""
+    """A word has neighbouring columns of one row. Version 1 takes one from each zero point, in the whole word: a zero
+    point of 0 borrows from its neighbour."""
 
     bits: int
     group: int
     is_version_1: bool
+    is_permuted: bool
     bulk = "qweight"
     others = ("qzeros", "scales", "g_idx")
 
@@ -120,11 +122,10 @@ class Gptq(Coded):
         n, k = shape
         scales = _matrix(parts, "scales")
         codes = to_fields(part(parts, "qweight", [torch.int32], (k * self.bits // 32, n)).T, self.bits)
-        zeros = to_fields(part(parts, "qzeros", [torch.int32], (len(scales), -(-n * self.bits // 32))), self.bits)[
-            :, :n
-        ]
-        zeros = (zeros + int(self.is_version_1)) & (1 << self.bits) - 1
-        if "g_idx" in parts:
+        words = part(parts, "qzeros", [torch.int32], (len(scales), -(-n * self.bits // 32)))
+        ones = 0xFFFFFFFF // ((1 << self.bits) - 1)
+        zeros = to_fields(words + ones * self.is_version_1, self.bits)[:, :n]
+        if "g_idx" in parts or (self.is_permuted and len(scales) > 1):
             groups = part(parts, "g_idx", [torch.int32, torch.int64], (k,))
         else:
             groups = _even_groups(k, len(scales), [self.group], codes.device)
@@ -145,6 +146,7 @@ class Integers(Coded):
     groups: Sequence[int]
     is_packed: bool
     needs_zeros: bool
+    is_permuted: bool
     others = ("weight_scale", "weight_zero_point", "weight_g_idx", "weight_shape", *_ACTIVATION_SCALES)
 
     def __post_init__(self) -> None:
@@ -171,7 +173,9 @@ class Integers(Coded):
         if scales.numel() == 1:
             scales, zeros = scales.expand(n, 1), zeros.expand(n, 1)
         # Until it is calibrated, the order is all -1.
-        groups = parts.get("weight_g_idx")
+        groups = (
+            part(parts, "weight_g_idx", [torch.int32, torch.int64]) if self.is_permuted else parts.get("weight_g_idx")
+        )
         if groups is None or bool((groups == -1).all()):
             groups = _even_groups(k, scales.shape[1], self.groups, codes.device)
         return layouts.grouped(codes, self.bits, scales, zeros, groups)

@@ -3,6 +3,7 @@
 from typing import Any
 
 import torch
+from torch.autograd import forward_ad
 
 from tenon.arrays import DTYPES, Tensor, type_name
 from tenon.inference import infer, infer_types
@@ -95,6 +96,10 @@ def _dispatch(function: Any, parameters: list[Any], values: dict[str, Any], extr
         raise RuntimeError(
             "a Tenon op that writes to its arguments has no gradient, but one of them requires it; use torch.no_grad()"
         )
+    if forward_ad._current_level >= 0 and any(
+        isinstance(each, torch.Tensor) and forward_ad.unpack_dual(each).tangent is not None for each in listed
+    ):
+        raise RuntimeError("a Tenon op has no forward-mode gradient")
     return function(*listed, **extras)
 
 
