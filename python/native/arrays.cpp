@@ -106,7 +106,7 @@ bool Borrowed::read(nb::handle value, bool isWritten, tenon_tensor& tensor) {
 }
 
 void Borrowed::describe(const tenon_tensor& tensor, std::string& key) const {
-  appendBytes(key, kind_->type.ptr());
+  appendBytes(key, reinterpret_cast<uintptr_t>(kind_->type.ptr()));
   appendBytes(key, std::array<int64_t, 3>{int64_t{tensor.device.type} << 32 | tensor.device.id, bytes_,
                                           tensor.ndim << 16 | tensor.dtype.code << 8 | tensor.dtype.bits});
   key.append(reinterpret_cast<const char*>(tensor.shape), tensor.ndim * sizeof(int64_t));

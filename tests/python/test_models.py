@@ -236,6 +236,15 @@ def test_a_gguf_key_that_is_not_understood_is_refused(tmp_path):
         load_model(tmp_path, device="cpu")
 
 
+def test_an_unknown_model_or_activation_is_named(tmp_path):
+    write_model(tmp_path, "llama")
+    config = json.loads((tmp_path / "config.json").read_text())
+    for key in ("model_type", "hidden_act"):
+        (tmp_path / "config.json").write_text(json.dumps(config | {key: "novel"}), encoding="utf-8-sig")
+        with pytest.raises(tenon.CheckpointError, match=r"'novel', which .* does not know"):
+            load_model(tmp_path, device="cpu")
+
+
 def test_a_save_that_would_lose_something_is_refused(tmp_path):
     write_model(tmp_path, "llama", tie_word_embeddings=True)
     with pytest.raises(tenon.CheckpointError, match=r"index\.json is another model's"):

@@ -34,10 +34,12 @@ def _without_weights(checkpoint: Checkpoint, dtype: torch.dtype) -> Any:
         is_ours = threading.get_ident() == thread and value is not None and not value.is_meta
         return torch.nn.Parameter(value.to("meta"), requires_grad=False) if is_ours and value is not None else None
 
-    with torch.nn.modules.module.register_module_parameter_registration_hook(drop):
-        return kind._from_config(
-            config, dtype=dtype, attn_implementation="tenon" if kind._supports_attention_backend else "eager"
-        )
+    attention = "tenon" if kind._supports_attention_backend else "eager"
+    try:
+        with torch.nn.modules.module.register_module_parameter_registration_hook(drop):
+            return kind._from_config(config, dtype=dtype, attn_implementation=attention)
+    except KeyError as error:
+        raise CheckpointError(f"{checkpoint.path} asks for {error}, which {kind.__name__} does not know") from error
 
 
 def _why_not_experts(module: Any) -> str | None:
