@@ -65,7 +65,8 @@ def classify(kind: type) -> tuple[Any, ...] | None:
         if not hasattr(kind, "__dlpack_c_exchange_api__"):
             raise TypeError(f"Tenon needs PyTorch 2.10 or newer, not {torch.__version__}")
         return kind.__dlpack_c_exchange_api__, torch.is_grad_enabled, torch._C._increment_version
-    if issubclass(kind, np.ma.MaskedArray):
+    masked = sys.modules.get("numpy.ma")
+    if masked is not None and issubclass(kind, masked.MaskedArray):
         raise TypeError("an op would not see the mask of a masked array; pass what its filled() gives")
     cupy = sys.modules.get("cupy")
     return () if issubclass(kind, np.ndarray) or (cupy is not None and kind is cupy.ndarray) else None

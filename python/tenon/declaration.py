@@ -75,6 +75,10 @@ class Parameter:
             return None
         return self.scalar_class(self.fallback)
 
+    def as_listed(self, name: str) -> str:
+        """One of its types, named in any case. Another name stays as it is."""
+        return name if name in self.types else next((each for each in self.types if each.lower() == name.lower()), name)
+
     def __str__(self) -> str:
         access = "out " if self.is_output else "inout " if self.is_written else ""
         shape = "" if self.is_scalar else f"[{', '.join(self.extents)}]"

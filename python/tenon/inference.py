@@ -16,15 +16,7 @@ def operand_of(parameter: Parameter, value: Any) -> Operand:
     if not isinstance(value, Tensor) and not hasattr(value, "__dlpack__"):
         raise TypeError(f"{parameter.keyword} must be an array or a tenon.Tensor, not {type(value).__name__}")
     given = value.format if isinstance(value, Tensor) else type_name(value.dtype)
-    return Operand(_as_listed(parameter, given), tuple(value.shape))
-
-
-def _as_listed(parameter: Parameter, given: str) -> str:
-    return (
-        given
-        if given in parameter.types
-        else next((each for each in parameter.types if each.lower() == given.lower()), given)
-    )
+    return Operand(parameter.as_listed(given), tuple(value.shape))
 
 
 def _related_type(parameter: Parameter, bound: dict[str, str]) -> str | None:
@@ -50,7 +42,7 @@ def infer_types(declaration: Declaration, given: dict[str, str], dtype: Any) -> 
             continue
         related = _related_type(each, bound) if each.is_generic else each.written_type
         if each in declaration.free_outputs and dtype is not None:
-            types[each.name] = _as_listed(each, type_name(dtype))
+            types[each.name] = each.as_listed(type_name(dtype))
         else:
             # What the op does not take, it refuses by the name of the operand that was given.
             candidates = [related] if related is not None else models if each.is_output else []
@@ -85,7 +77,7 @@ def _check_outputs(declaration: Declaration, arguments: dict[str, Any], given: d
         stated |= {keyword: extents[name] for keyword, name in declaration.free_dimensions.items() if name in extents}
         for keyword, actual in stated.items():
             wanted = arguments[keyword]
-            if wanted is not None and (_as_listed(each, type_name(wanted)) if keyword == "dtype" else wanted) != actual:
+            if wanted is not None and (each.as_listed(type_name(wanted)) if keyword == "dtype" else wanted) != actual:
                 raise ValueError(f"{keyword} is {wanted}, but {each.name} of out= is {kind}{list(shape)}")
 
 

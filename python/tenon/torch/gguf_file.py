@@ -15,7 +15,7 @@ from tenon.errors import CheckpointError
 from tenon.torch.checkpoint import Checkpoint, reading, replacing
 from tenon.torch.layouts import bytes_of
 from tenon.torch.matrices import Source
-from tenon.torch.schemes import Dense, Stored
+from tenon.torch.schemes import Dense, Scheme, Stored
 
 # Others change their tensors in further ways, or need keys that transformers does not read.
 _ARCHITECTURES = ("llama", "qwen2", "qwen3", "qwen2moe", "qwen3moe")
@@ -137,22 +137,15 @@ class GgufFile(Checkpoint):
                 f"{name} of {self.path} has the shape {list(stored_shape)}, but the model needs {list(shape)}"
             )
         data = torch.from_numpy(np.array(self._left.pop(name).data).reshape(-1).view(np.uint8))
+        weights = ops.mul_mat.declaration.parameters[0]
+        scheme: Scheme
         if kind.name in _FLOATS:
-            return Source(
-                name,
-                Dense(),
-                {"weight": self._reordered(name, data.view(_FLOATS[kind.name]).view(shape), for_file=False)},
-                shape,
-            )
-        formats = {each.upper(): each for each in ops.mul_mat.declaration.parameters[0].types}
-        if kind.name not in formats:
+            scheme, rows = Dense(), data.view(_FLOATS[kind.name]).view(shape)
+        elif (listed := weights.as_listed(kind.name)) in weights.types:
+            scheme, rows = Stored(listed), data.view(shape[0], -1)
+        else:
             raise CheckpointError(f"{name} of {self.path} has the type {kind.name}, which Tenon does not know")
-        return Source(
-            name,
-            Stored(formats[kind.name]),
-            {"weight": self._reordered(name, data.view(shape[0], -1), for_file=False)},
-            shape,
-        )
+        return Source(name, scheme, {"weight": self._reordered(name, rows, for_file=False)}, shape)
 
     def _name_of(self, layer: str, last: str) -> str:
         return f"{self._names.get_name(layer)}.{last}"

@@ -1,6 +1,7 @@
 """Modules whose products run on Tenon. None has a gradient."""
 
 from collections.abc import Callable, Mapping, Sequence
+from itertools import takewhile
 from typing import Any
 
 import torch
@@ -9,7 +10,6 @@ from tenon import ops
 from tenon.arrays import Tensor
 from tenon.errors import CheckpointError
 from tenon.library import BUILT_IN
-from tenon.torch.layouts import Layout
 from tenon.torch.matrices import Matrix, Source, common_format
 from tenon.torch.quantization import chooser_for
 from tenon.torch.schemes import Dense, Stored
@@ -25,10 +25,10 @@ def _source_of(weight: Tensor | torch.Tensor) -> Source:
     data = weight.data if isinstance(weight.data, torch.Tensor) else torch.tensor(weight.data)
     if weight.format.lower().endswith("_packed"):
         return _source_of(ops.unpack(Tensor(data, weight.format, weight.shape)))
-    known = {name.lower(): name for name in ops.mul_mat.declaration.parameters[0].types}
     if (size := BUILT_IN.host.bytes_of(weight.format, weight.shape)) != data.nbytes:
         raise ValueError(f"{weight.format}{list(weight.shape)} takes {size} bytes, not {data.nbytes}")
-    return Source("", Stored(known.get(weight.format.lower(), weight.format)), {"weight": data}, weight.shape)
+    listed = ops.mul_mat.declaration.parameters[0].as_listed(weight.format)
+    return Source("", Stored(listed), {"weight": data}, weight.shape)
 
 
 class Linear(Matrix):
@@ -125,8 +125,9 @@ class OneByOne(torch.nn.ModuleList):
 
 
 def experts_of(sources: Sequence[Source], device: torch.device) -> Stack | OneByOne:
-    layouts: list[Layout] = [each.read(device) for each in sources]
-    if common_format(layouts) is not None and layouts[0].columns is None and layouts[0].scales is None:
+    # A Linear reads its source itself, so this stops at the first that rules a stack out.
+    layouts = list(takewhile(lambda layout: layout.can_stack, (each.read(device) for each in sources)))
+    if len(layouts) == len(sources) and common_format(layouts) is not None:
         return Stack(sources, layouts)
     return OneByOne(Linear(each, device=device) for each in sources)
 

@@ -20,6 +20,10 @@ class Layout:
     columns: torch.Tensor | None = None  # the column of x that each of its own meets
     scales: torch.Tensor | None = None  # for `mul_mat_scaled`
 
+    @property
+    def can_stack(self) -> bool:
+        return self.columns is None and self.scales is None
+
 
 def bytes_of(tensor: torch.Tensor) -> torch.Tensor:
     return tensor.contiguous().view(-1).view(torch.uint8)

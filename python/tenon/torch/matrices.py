@@ -41,7 +41,7 @@ def blaming(name: str) -> Iterator[None]:
 
 def common_format(layouts: Sequence[Layout]) -> str | None:
     """None if they cannot be one stack."""
-    if len(layouts) > 1 and any(each.columns is not None or each.scales is not None for each in layouts):
+    if len(layouts) > 1 and not all(each.can_stack for each in layouts):
         return None
     return next((name for name in layouts[0].formats if all(name in each.formats for each in layouts)), None)
 

@@ -31,8 +31,9 @@ def _without_weights(checkpoint: Checkpoint, dtype: torch.dtype) -> Any:
     thread = threading.get_ident()
 
     def drop(module: torch.nn.Module, name: str, value: torch.nn.Parameter | None) -> torch.nn.Parameter | None:
-        is_ours = threading.get_ident() == thread and value is not None and not value.is_meta
-        return torch.nn.Parameter(value.to("meta"), requires_grad=False) if is_ours and value is not None else None
+        if threading.get_ident() != thread or value is None or value.is_meta:
+            return None
+        return torch.nn.Parameter(value.to("meta"), requires_grad=False)
 
     attention = "tenon" if kind._supports_attention_backend else "eager"
     try:
